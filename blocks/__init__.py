@@ -1,0 +1,1 @@
+"""Prefect blocks. Flows take them by name."""

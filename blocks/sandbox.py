@@ -1,0 +1,17 @@
+"""The Sandbox block."""
+
+from typing import Literal
+
+from prefect.blocks.core import Block
+from pydantic import Field
+
+
+class Sandbox(Block):
+    """Where spanmend runs commands, and what the operator grants them."""
+
+    _block_type_name = "spanmend Sandbox"
+    _block_type_slug = "spanmend-sandbox"
+
+    sandbox: Literal["auto", "bubblewrap"] = "auto"
+    allow_network: bool = Field(False, description="Grant the network to cases that ask for it.")
+    mount: list[str] = Field([], description="Host folders to show read-only in the sandbox.")

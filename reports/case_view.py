@@ -1,0 +1,88 @@
+"""One case as a reader sees it, on the terminal and in the reports."""
+
+from dataclasses import dataclass
+
+from spanmend.cases.case import Case
+from spanmend.proposers.protocol import Span
+from spanmend.records.result import Result
+from spanmend.search.finding import count, name_numbers
+
+_CONTEXT = 2
+
+
+@dataclass(frozen=True)
+class CaseView:
+    id: str
+    ended: str
+    finding: str
+    facts: list[tuple[str, str]]
+    diff: list[str]
+    """Lines that begin with a space, `-` or `+`."""
+
+
+def view_case(case: Case, result: Result) -> CaseView:
+    facts = [("task", case.task)] if case.task else []
+    facts += _replay_facts(result) + _search_facts(result)
+    facts += [("warning", warning) for warning in result.warnings]
+    return CaseView(result.id, result.ended, result.finding, facts, _diff(case, result))
+
+
+def _replay_facts(result: Result) -> list[tuple[str, str]]:
+    if (replay := result.replay) is None:
+        return []
+    summary = f"{count(replay.steps, 'step')}, {replay.compared} compared"
+    summary += f", {len(replay.diverged)} diverged"
+    if replay.normalisers:
+        summary += f"; normalised: {', '.join(replay.normalisers)}"
+    facts = [("replay", summary), *((f"step {d.step}", d.how) for d in replay.divergences)]
+    if result.passed_after:
+        start = " (0 is the start state)" if 0 in result.passed_after else ""
+        facts.append(("timeline", f"passed after step {name_numbers(result.passed_after)}{start}"))
+    elif result.passed_after is not None:
+        facts.append(("timeline", "passed after no step"))
+    return facts
+
+
+def _search_facts(result: Result) -> list[tuple[str, str]]:
+    if (search := result.search) is None:
+        return []
+    facts = []
+    exhausted = (
+        f"{count(search.spans_exhausted, 'span')} and "
+        f"{count(search.candidates_exhausted, 'candidate')} exhausted"
+    )
+    terms = f"from length {search.min_span_length}, suffix {search.suffix}"
+    if repair := result.repair:
+        changed = f"{count(repair.length, 'action')} removed, {len(repair.replacement)} inserted"
+        facts.append(("repair", f"{changed}, from {repair.proposer}"))
+        doubts = "".join(f"; {doubt}" for doubt in search.doubts)
+        facts.append(
+            ("certificate", f"{repair.certificate}: {exhausted} below it, {terms}{doubts}")
+        )
+    else:
+        facts.append(("search", f"{exhausted}, {terms}"))
+    space = "; ".join(f"{name}: {offered}" for name, offered in search.space.items())
+    saw = "A" if search.saw_reference else "No"
+    facts.append(("space", f"{space}. {saw} reference solution was seen."))
+    verdicts = {True: "passes", False: "fails", None: "is unknown"}
+    appending, replacing = verdicts[search.append_passes], verdicts[search.replace_all_passes]
+    return [*facts, ("baselines", f"appending {appending}; replacing everything {replacing}")]
+
+
+def _diff(case: Case, result: Result) -> list[str]:
+    if (repair := result.repair) is None:
+        return []
+    numbered = tuple((str(number), str(action)) for number, action in enumerate(case.actions, 1))
+    before, removed, after = Span(repair.start, repair.length).split(numbered)
+    parts = (
+        (" ", before[-_CONTEXT:]),
+        ("-", removed),
+        ("+", [("", str(action)) for action in repair.replacement]),
+        (" ", after[:_CONTEXT]),
+    )
+    return [
+        f"{sign} {number if index == 0 else '':>3}  {line}"
+        for sign, actions in parts
+        for number, action in actions
+        for index, line in enumerate(action.rstrip("\n").split("\n"))
+    ]

@@ -1,0 +1,20 @@
+"""Text from logs stays text, wherever it is shown."""
+
+import re
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(value: object) -> str:
+    """Control characters spelt out, so that none can steer a terminal or reorder a line."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(value))
+
+
+def markdown(value: object) -> str:
+    """For a table cell, a heading or a paragraph."""
+    return re.sub(r"[\\`*_\[\]<>|&#!~$@]|:(?=//)", r"\\\g<0>", " ".join(printable(value).split()))
+
+
+def fenced(text: str, language: str) -> str:
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    return f"{fence}{language}\n{printable(text)}\n{fence}"

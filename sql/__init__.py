@@ -1,0 +1,1 @@
+"""The DuckDB schema and views. Every published number is a query here."""

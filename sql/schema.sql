@@ -1,0 +1,96 @@
+-- The tables, from a run's files. `files` has a row for each JSON value in them:
+-- (case_id, file, line, value), where `file` is case, result, trace or requests.
+
+CREATE TABLE cases AS
+SELECT
+    c.case_id AS id,
+    c.value ->> '$.environment.kind' AS environment,
+    c.value ->> 'task' AS task,
+    c.value ->> 'outcome' AS outcome,
+    json_array_length(c.value, '$.steps')::INTEGER AS steps,
+    r.value ->> 'ended' AS ended,
+    r.value ->> 'reason' AS reason,
+    r.value ->> 'finding' AS finding,
+    r.value ->> 'finding_kind' AS finding_kind,
+    (r.value ->> '$.replay.compared')::INTEGER AS compared,
+    (r.value -> '$.replay.diverged')::INTEGER[] AS diverged,
+    (r.value ->> '$.replay.check_passed')::BOOLEAN AS check_passed,
+    (r.value -> 'passed_after')::INTEGER[] AS passed_after,
+    (r.value ->> '$.repair.start')::INTEGER AS start,
+    (r.value ->> '$.repair.length')::INTEGER AS length,
+    r.value -> '$.repair.replacement' AS replacement,
+    json_array_length(r.value, '$.repair.replacement')::INTEGER AS inserted,
+    (r.value -> '$.repair.tied_starts')::INTEGER[] AS tied_starts,
+    r.value ->> '$.repair.proposer' AS proposer,
+    r.value ->> '$.repair.certificate' AS certificate,
+    (r.value ->> '$.search.saw_reference')::BOOLEAN AS saw_reference,
+    (r.value ->> '$.search.exhaustive')::BOOLEAN AS exhaustive,
+    (r.value ->> '$.search.attempts')::BIGINT AS attempts,
+    (r.value ->> '$.search.append_passes')::BOOLEAN AS append_passes,
+    (r.value ->> '$.search.replace_all_passes')::BOOLEAN AS replace_all_passes,
+    (r.value ->> 'steps_executed')::BIGINT AS steps_executed
+FROM files c
+LEFT JOIN files r ON r.case_id = c.case_id AND r.file = 'result'
+WHERE c.file = 'case'
+ORDER BY id;
+
+CREATE TEMPORARY TABLE trace AS
+SELECT case_id, line, value ->> 'type' AS type, value FROM files WHERE file = 'trace';
+
+CREATE TABLE steps AS
+WITH recorded AS (
+    SELECT case_id, unnest(steps) AS value, generate_subscripts(steps, 1)::INTEGER AS step
+    FROM (SELECT case_id, value -> '$.steps[*]' AS steps FROM files WHERE file = 'case')
+), replayed AS (
+    SELECT case_id, (value ->> 'step')::INTEGER AS step, value FROM trace WHERE type = 'replayed'
+)
+SELECT
+    case_id,
+    step,
+    recorded.value ->> 'action' AS action,
+    (recorded.value ->> 'exit_code')::HUGEINT AS recorded_exit_code,
+    recorded.value ->> 'output' AS recorded_output,
+    (replayed.value ->> '$.seen.exit_code')::INTEGER AS exit_code,
+    replayed.value ->> '$.seen.output' AS output,
+    (replayed.value ->> '$.seen.clipped.bytes')::BIGINT AS clipped_bytes,
+    replayed.value ->> '$.seen.clipped.sha256' AS clipped_sha256,
+    (replayed.value ->> '$.comparison.output_equal')::BOOLEAN AS output_equal,
+    (replayed.value -> '$.comparison.normalisers')::VARCHAR[] AS normalisers,
+    nullif(replayed.value ->> '$.comparison.divergence', '') AS divergence
+FROM recorded LEFT JOIN replayed USING (case_id, step)
+ORDER BY case_id, step;
+
+CREATE TABLE attempts AS
+WITH numbered AS (
+    SELECT case_id, type, (value ->> 'replacement')::BIGINT AS replacement, value
+    FROM trace WHERE type IN ('attempted', 'offered')
+)
+SELECT
+    a.case_id,
+    (a.value ->> 'number')::BIGINT AS number,
+    a.value ->> '$.attempt.purpose' AS purpose,
+    (a.value ->> '$.attempt.start')::INTEGER AS start,
+    (a.value ->> '$.attempt.length')::INTEGER AS length,
+    o.value -> 'actions' AS replacement,
+    a.value ->> '$.attempt.proposer' AS proposer,
+    (a.value ->> '$.attempt.snapshots')::BOOLEAN AS snapshots,
+    (a.value ->> '$.attempt.passed')::BOOLEAN AS passed,
+    nullif(a.value ->> '$.attempt.reason', '') AS reason
+FROM numbered a JOIN numbered o USING (case_id, replacement)
+WHERE a.type = 'attempted' AND o.type = 'offered'
+ORDER BY a.case_id, number;
+
+CREATE TABLE checks AS
+SELECT
+    case_id,
+    row_number() OVER (PARTITION BY case_id ORDER BY line) AS number,
+    value ->> 'stage' AS stage,
+    (value ->> '$.verdict.passed')::BOOLEAN AS passed,
+    nullif(value ->> '$.verdict.reason', '') AS reason,
+    (value ->> '$.verdict.exit_code')::INTEGER AS exit_code,
+    value ->> '$.verdict.output' AS output
+FROM trace WHERE type = 'checked'
+ORDER BY case_id, number;
+
+CREATE TABLE requests AS
+SELECT case_id, line AS number, value AS request FROM files WHERE file = 'requests';

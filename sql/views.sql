@@ -1,0 +1,59 @@
+CREATE VIEW endings AS
+SELECT coalesce(ended, 'unfinished') AS ended, count(*) AS cases
+FROM cases GROUP BY ALL ORDER BY cases DESC, ended;
+
+CREATE VIEW searched AS
+SELECT * FROM cases WHERE ended IN ('repaired', 'not_repaired', 'out_of_budget');
+
+CREATE VIEW repairs AS
+SELECT
+    id, environment, steps, start, length, inserted, replacement, tied_starts,
+    len(tied_starts) = steps - length + 1 AND len(tied_starts) > 1 AS every_start_ties,
+    proposer, certificate, saw_reference, finding_kind, finding,
+    CASE
+        WHEN len(diverged) > 0 THEN 'had divergent steps'
+        WHEN compared = 0 THEN 'had no step to compare'
+        ELSE 'matched'
+    END AS replay
+FROM cases WHERE ended = 'repaired';
+
+-- Each stage holds the cases that also passed every stage before it.
+CREATE VIEW funnel AS
+WITH done AS (SELECT * FROM cases WHERE ended NOT IN ('error', 'excluded'))
+SELECT * FROM (VALUES
+    (1, 'input', (SELECT count(*) FROM cases)),
+    (2, 'replayed', (SELECT count(*) FROM done)),
+    (3, 'replay holds', (SELECT count(*) FROM done WHERE ended <> 'diverged')),
+    (4, 'check fails, searched', (SELECT count(*) FROM searched)),
+    (5, 'repaired', (SELECT count(*) FROM repairs)),
+    (6, 'certified exact', (SELECT count(*) FROM repairs WHERE certificate = 'exact'))
+) AS stages(position, stage, cases)
+ORDER BY position;
+
+-- The last two are what the same replacements achieve with no search for a place.
+CREATE VIEW rates AS
+WITH counted(position, rate, numerator, denominator) AS (
+    SELECT 1, 'replay holds', count(*) FILTER (ended <> 'diverged'), count(*)
+    FROM cases WHERE ended NOT IN ('error', 'excluded')
+    UNION ALL SELECT 2, 'repaired', count(*) FILTER (ended = 'repaired'), count(*) FROM searched
+    UNION ALL SELECT 3, 'passes by appending', count(*) FILTER (append_passes),
+        count(append_passes) FROM searched
+    UNION ALL SELECT 4, 'passes by replacing everything', count(*) FILTER (replace_all_passes),
+        count(replace_all_passes) FROM searched
+)
+SELECT *, numerator / nullif(denominator, 0) AS share,
+    (SELECT count(*) FROM cases) - denominator AS left_out
+FROM counted ORDER BY position;
+
+CREATE VIEW span_lengths AS
+SELECT
+    length, count(*) AS repairs, count(*) FILTER (every_start_ties) AS every_start_ties,
+    sum(length)::BIGINT AS actions_removed, sum(inserted)::BIGINT AS actions_inserted
+FROM repairs GROUP BY length ORDER BY length;
+
+CREATE VIEW findings AS
+SELECT finding_kind, count(*) AS cases, count(*) FILTER (ended = 'repaired') AS repaired
+FROM cases WHERE finding_kind IS NOT NULL GROUP BY finding_kind ORDER BY cases DESC, finding_kind;
+
+CREATE VIEW repairs_by_replay AS
+SELECT replay, count(*) AS repairs FROM repairs GROUP BY replay ORDER BY repairs DESC, replay;

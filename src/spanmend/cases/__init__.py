@@ -1,0 +1,1 @@
+"""What a recorded run is: actions, steps, a check and an environment."""

@@ -1,0 +1,125 @@
+"""Actions, and what they give back."""
+
+import json
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    SerializerFunctionWrapHandler,
+    WrapSerializer,
+)
+
+from spanmend.base import Model
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("a shell cannot be given a NUL character")
+    return text
+
+
+ShellText = Annotated[str, AfterValidator(_without_nul)]
+
+
+class _Action(Model):
+    @cached_property
+    def key(self) -> str:
+        """Equal for equal actions only. Unlike `==`, it tells 1 from 1.0 and from true."""
+        return json.dumps(self.model_dump(), sort_keys=True)
+
+
+class Command(_Action):
+    kind: Literal["command"] = "command"
+    text: ShellText
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class FileEdit(_Action):
+    """Replace the one occurrence of `old` with `new`; without `old`, write the whole file."""
+
+    kind: Literal["edit"] = "edit"
+    path: ShellText = Field(min_length=1)
+    old: ShellText = ""
+    new: ShellText
+
+    def __str__(self) -> str:
+        if self.old:
+            return f"edit {self.path}: {self.old!r} -> {self.new!r}"
+        return f"write {self.path}:\n{self.new}"
+
+
+class ToolCall(_Action):
+    kind: Literal["tool_call"] = "tool_call"
+    name: str
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    caller: Literal["assistant", "user"] = "assistant"
+
+    def __str__(self) -> str:
+        arguments = ", ".join(
+            f"{name}={json.dumps(value, ensure_ascii=False)}"
+            for name, value in self.arguments.items()
+        )
+        return f"{'user: ' if self.caller == 'user' else ''}{self.name}({arguments})"
+
+
+class Code(_Action):
+    """Source for an environment that keeps an interpreter of its own."""
+
+    kind: Literal["code"] = "code"
+    source: str
+
+    def __str__(self) -> str:
+        return self.source
+
+
+_AnyAction = Command | FileEdit | ToolCall | Code
+
+
+def _tag_plain_text(value: Any) -> Any:
+    if isinstance(value, str):
+        return {"kind": "command", "text": value}
+    if not isinstance(value, dict | _Action):
+        raise ValueError("should be a command as text, or an object with a `kind`")
+    return value
+
+
+def _command_as_plain_text(action: _AnyAction, handler: SerializerFunctionWrapHandler) -> Any:
+    return action.text if isinstance(action, Command) else handler(action)
+
+
+Action = Annotated[
+    _AnyAction,
+    Field(discriminator="kind"),
+    BeforeValidator(_tag_plain_text),
+    WrapSerializer(_command_as_plain_text),
+]
+Actions = tuple[Action, ...]
+
+
+def keys_of(actions: Actions) -> tuple[str, ...]:
+    return tuple(action.key for action in actions)
+
+
+class Clipped(Model):
+    """The whole of an output of which only the head and the tail were kept."""
+
+    bytes: int
+    sha256: str
+
+
+class Observation(Model):
+    """What an action gave back just now. `exit_code` is None only after a timeout."""
+
+    exit_code: int | None
+    output: str
+    clipped: Clipped | None = None
+
+    @property
+    def timed_out(self) -> bool:
+        return self.exit_code is None

@@ -1,0 +1,130 @@
+"""A case: one recorded run."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import (
+    Field,
+    JsonValue,
+    SerializeAsAny,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from spanmend import plugins
+from spanmend.base import Model
+from spanmend.cases.actions import Action, Actions, ShellText
+
+MAX_TIMEOUT = 7 * 24 * 3600
+
+
+class Step(Model):
+    """An action and what the recording says it gave back; None where that was not recorded."""
+
+    action: Action
+    exit_code: int | None = None
+    output: str | None = None
+    timed_out: bool = False
+
+
+class Check(Model):
+    command: ShellText = Field(pattern=r"\S")
+    files: Path | None = None
+    protect: tuple[ShellText, ...] = ()
+    junit: ShellText | None = None
+    must_pass: tuple[str, ...] = ()
+    live: bool = False
+    timeout: float = Field(default=600, gt=0, le=MAX_TIMEOUT)
+
+    @model_validator(mode="after")
+    def _named_tests_need_a_report(self) -> Self:
+        if self.must_pass and not self.junit:
+            raise ValueError("`must_pass` needs `junit`, the report in which to look the tests up")
+        return self
+
+
+class EnvironmentSpec(Model):
+    """The `environment` of a case file. Each kind subclasses it with fields of its own.
+
+    A field of type `Path` is confined to the case's folder and copied into the run as a tar file.
+    """
+
+    kind: str
+
+    action_kinds: ClassVar[frozenset[str]]
+    takes_check: ClassVar[bool] = False
+    """Whether the verdict comes from the case's `check`, not from the environment itself."""
+
+    def start_state(self) -> JsonValue:
+        """Equal for cases that start alike. Their runs may be donors for one another."""
+        return self.model_dump(mode="json")
+
+
+class Case(Model):
+    format: Literal[1] = 1
+    id: str = Field(min_length=1)
+    task: str | None = None
+    environment: SerializeAsAny[EnvironmentSpec]
+    outcome: Literal["passed", "failed"] | None = None
+    steps: tuple[Step, ...]
+    check: Check | None = None
+    reference: Actions = ()
+    excluded: str | None = None
+    """Why nothing can be learnt from this case, where its importer knows that already."""
+
+    @field_validator("environment", mode="before")
+    @classmethod
+    def _read_by_kind(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        kind = EnvironmentSpec.model_validate({k: v for k, v in value.items() if k == "kind"}).kind
+        try:
+            spec = plugins.load("environment", kind)
+        except ValueError as unknown:
+            raise _wrong_kind(kind, unknown) from None
+        return spec.model_validate(value)
+
+    @model_validator(mode="after")
+    def _fits_its_environment(self) -> Self:
+        spec = self.environment
+        for field, actions in (("steps", self.actions), ("reference", self.reference)):
+            for number, action in enumerate(actions, 1):
+                if action.kind not in spec.action_kinds:
+                    raise ValueError(
+                        f"{field}[{number}]: a {spec.kind} environment cannot run "
+                        f"an action of kind {action.kind}"
+                    )
+        if self.check and not spec.takes_check:
+            raise ValueError(f"check: a {spec.kind} environment has a check of its own")
+        return self
+
+    @property
+    def actions(self) -> Actions:
+        return tuple(step.action for step in self.steps)
+
+    def paths(self) -> dict[str, Path]:
+        """By field, such as `check.files`."""
+        return {
+            f"{part}.{name}": value
+            for part in ("environment", "check")
+            for name, value in getattr(self, part) or ()
+            if isinstance(value, Path)
+        }
+
+    def map_paths(self, change: Callable[[str, Path], Path]) -> Self:
+        """A copy in which each path is `change(field, path)`."""
+        case = self
+        for field, path in self.paths().items():
+            part, name = field.split(".")
+            changed = getattr(case, part).model_copy(update={name: change(field, path)})
+            case = case.model_copy(update={part: changed})
+        return case
+
+
+def _wrong_kind(kind: str, error: ValueError) -> ValidationError:
+    return ValidationError.from_exception_data(
+        "environment",
+        [{"type": "value_error", "loc": ("kind",), "input": kind, "ctx": {"error": error}}],
+    )

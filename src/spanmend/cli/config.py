@@ -1,0 +1,52 @@
+"""Fill a flow's settings from a config file and then from flags."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from spanmend.errors import InputError, describe_invalid
+from spanmend.importers.documents import read_documents
+from spanmend.importers.protocol import Rejected
+from spanmend.runs.settings import ReplaySettings
+
+_PATH_FIELDS = ("inputs", "out", "mount", "allow_path")
+
+
+def fill_settings(kind: type[ReplaySettings], flags: Mapping[str, Any]) -> ReplaySettings:
+    config = flags.get("config")
+    values = _read_config(Path(config)) if config else {}
+    given = {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in flags.items()
+        if name in kind.model_fields and value not in (None, (), [])
+    }
+    if "inputs" not in values | given:
+        raise InputError("no input: name a case file, a tau2 results file or a folder")
+    try:
+        return kind.model_validate(values | given)
+    except ValidationError as error:
+        field = next(iter(error.errors()[0]["loc"]), None)
+        source = config if config and field not in given else "flags"
+        raise InputError(f"{source}: {describe_invalid(error)}") from None
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    """Its paths are relative to the file, as a case's are."""
+    first, *others = read_documents(path)
+    if isinstance(first, Rejected):
+        raise InputError(str(first))
+    if others or not isinstance(first[1], dict):
+        raise InputError(f"{path}: a config file should be one object of settings by name")
+    values = {str(name).replace("-", "_"): v for name, v in first[1].items() if v is not None}
+    return {
+        name: _beside(path.parent, value) if name in _PATH_FIELDS else value
+        for name, value in values.items()
+    }
+
+
+def _beside(folder: Path, value: Any) -> Any:
+    if isinstance(value, list):
+        return [_beside(folder, item) for item in value]
+    return str(folder / Path(value).expanduser()) if value and isinstance(value, str) else value

@@ -1,0 +1,66 @@
+"""The commands that read a run."""
+
+import difflib
+import json
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+from spanmend.cli import terminal
+from spanmend.errors import InputError
+from spanmend.records.folder import CaseFolder, RunFolder
+from spanmend.reports.case_view import view_case
+from spanmend.reports.run_report import write_reports
+from spanmend.runs.export import as_script, repaired_case
+from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.sql.database import open_database
+
+
+def show(run: Path, case: str, format: str) -> None:
+    folder = _find_case(run, case)
+    if format == "case":
+        exported = repaired_case(folder).model_dump(mode="json", exclude_none=True)
+        print(json.dumps(exported, indent=1))
+    elif format == "script":
+        sys.stdout.write(as_script(repaired_case(folder)))
+    else:
+        terminal.print_case(view_case(folder.case(), folder.result()))
+
+
+def shell(run: Path, case: str, before_step: int, allow_network: bool, mounts: list[str]) -> int:
+    """The run's own grants are not reused: its folder may come from a stranger."""
+    from spanmend.runs.explore import open_shell
+
+    options = SandboxOptions(
+        allow_network=allow_network, mounts=tuple(Path(mount).absolute() for mount in mounts)
+    )
+    if seen := open_shell(_find_case(run, case).case(), before_step, options):
+        terminal.say(seen.output.removesuffix("\n"))
+    return 0
+
+
+def sql(run: Path, query: str, format: str) -> None:
+    with open_database(RunFolder.existing(run)) as database:
+        rows = database.rows(query)
+    if format == "json":
+        print(json.dumps(rows, default=lambda v: float(v) if isinstance(v, Decimal) else str(v)))
+    elif rows:
+        terminal.print_table(list(rows[0]), ([*row.values()] for row in rows))
+    else:
+        terminal.say("no rows")
+
+
+def report(run: Path) -> None:
+    write_reports(RunFolder.existing(run))
+    terminal.say(run / "report.html")
+
+
+def _find_case(path: Path, wanted: str) -> CaseFolder:
+    run = RunFolder.existing(path)
+    ids = list(run.manifest().definition.cases)
+    matches = [wanted] if wanted in ids else [each for each in ids if each.startswith(wanted)]
+    if len(matches) == 1:
+        return run.case_folder(matches[0])
+    problem = "several cases beginning" if matches else "no case"
+    near = matches or difflib.get_close_matches(wanted, ids) or ids
+    raise InputError(f"{path} has {problem} {wanted!r}. It has, for example: {', '.join(near[:5])}")

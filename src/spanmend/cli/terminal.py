@@ -1,0 +1,85 @@
+"""What the terminal shows. Text from logs goes through `_plain`, so it is never markup."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from spanmend.reports.case_view import CaseView
+from spanmend.reports.text import printable
+from spanmend.runs.progress import watched_by
+
+_DIFF_STYLES = {"-": "red", "+": "green", " ": "dim"}
+_WIDTH_IN_A_PIPE = 160
+
+
+def _console() -> Console:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = _WIDTH_IN_A_PIPE
+    return console
+
+
+def _plain(value: object, style: str = "") -> Text:
+    return Text(printable(value), style=style)
+
+
+def say(line: object = "") -> None:
+    _console().print(_plain(line), soft_wrap=True)
+
+
+def complain(message: str) -> None:
+    Console(stderr=True).print(Text("error: ", "bold red") + _plain(message), soft_wrap=True)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    listed = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, heading in enumerate(headings):
+        numeric = all(type(row[index]) in (int, float, type(None)) for row in listed)
+        table.add_column(_plain(heading), justify="right" if numeric else "left", overflow="fold")
+    for row in listed:
+        table.add_row(*(_plain("" if cell is None else cell) for cell in row))
+    _console().print(table)
+
+
+def print_case(view: CaseView, *, facts: bool = True) -> None:
+    console = _console()
+    console.print(_plain(f"{view.id}: {view.ended}", "bold"), soft_wrap=True)
+    console.print(_plain(view.finding), soft_wrap=not console.is_terminal)
+    if view.diff:
+        console.print()
+    for line in view.diff:
+        console.print(_plain(line, _DIFF_STYLES[line[0]]), soft_wrap=True)
+    if facts and view.facts:
+        grid = Table.grid(padding=(0, 2))
+        grid.add_column(style="bold", no_wrap=True)
+        grid.add_column(overflow="fold")
+        for name, fact in view.facts:
+            grid.add_row(_plain(name), _plain(fact))
+        console.print()
+        console.print(grid)
+
+
+@contextmanager
+def progress_bar(flow: str) -> Iterator[None]:
+    """On stderr, and only if that is a terminal."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}"),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("starting", total=None)
+        with watched_by(
+            lambda done, total: bar.update(task, description=flow, completed=done, total=total)
+        ):
+            yield

@@ -1,0 +1,100 @@
+"""The Environment protocol: all that the search knows of where actions run.
+
+A method that cannot do its work raises EnvironmentFailure. That is never a verdict: from `judge`
+it means "cannot judge".
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from spanmend.base import Model
+from spanmend.cases.actions import Action, Actions, Observation
+from spanmend.cases.case import Case, EnvironmentSpec
+from spanmend.sandboxes.protocol import SandboxOptions
+
+
+class Verdict(Model):
+    passed: bool
+    reason: str = ""
+    """Why it failed."""
+    exit_code: int | None = None
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Fidelity:
+    """How an environment's outputs are compared with recorded ones."""
+
+    normalisers: Mapping[str, Callable[[str], str]]
+    """By name, applied in order. Each removes one way in which equal runs print differently."""
+    exact: bool = False
+    """Exit codes and outputs must all match, whatever the operator allows."""
+
+
+class Snapshot(Protocol):
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that it holds, on disk or in memory."""
+
+    def fork(self) -> "Live":
+        """A new live environment in this state. Nothing done there shows anywhere else."""
+
+    def close(self) -> None: ...
+
+
+class Live(Protocol):
+    def step(self, action: Action) -> Observation: ...
+
+    def judge(self) -> Verdict:
+        """The check's verdict on the present state. After it, only `close` may be called."""
+
+    def state_key(self) -> str | None:
+        """Equal only for states that no later step and no verdict can tell apart; else None."""
+
+    def snapshot(self) -> Snapshot | None:
+        """Asked only of a state that has just given a key. None: it cannot be forked."""
+
+    def close(self) -> None: ...
+
+
+class Environment(Protocol):
+    """One case's environment."""
+
+    @property
+    def fidelity(self) -> Fidelity: ...
+
+    @property
+    def can_judge(self) -> bool: ...
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Known ways in which it differs from what the case asks for."""
+
+    def reference(self) -> Actions:
+        """The actions of a known solution, if there is one."""
+
+    def beyond_repair(self) -> str | None:
+        """Why no change of actions could make the check pass, if that is known beforehand."""
+
+    def start(self, *, confirming: bool = False) -> Live:
+        """The start state, built anew. When `confirming`, the verdict may take no shortcut."""
+
+    def close(self) -> None: ...
+
+
+class OpenableSpec(EnvironmentSpec):
+    """What an entry point of `spanmend.environments` names."""
+
+    @abstractmethod
+    def open(self, case: Case, options: SandboxOptions) -> Environment: ...
+
+    @classmethod
+    def require(cls, options: SandboxOptions) -> None:
+        """Raise EnvironmentFailure, saying what to install, if this machine cannot run the kind."""
+
+
+def open_environment(case: Case, options: SandboxOptions) -> Environment:
+    assert isinstance(case.environment, OpenableSpec)
+    return case.environment.open(case, options)

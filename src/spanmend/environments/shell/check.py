@@ -1,0 +1,97 @@
+"""A shell case's check: protected paths, then the command, then its JUnit report."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from shlex import join, quote
+from xml.etree import ElementTree
+
+from spanmend.cases.case import Check
+from spanmend.environments.protocol import Verdict
+from spanmend.environments.shell.chores import chore, unpack
+from spanmend.sandboxes.protocol import Machine, Shell
+
+Listing = Mapping[str, str]
+"""What each path is: a file's digest, a link's target, or just its kind."""
+
+_OUTPUT_KEPT = 4096
+_START_UP_VARIABLES = ("BASH_ENV", "ENV")
+
+# Running Python tests writes __pycache__ beside them, which is no tampering. But bytecode there
+# could stand in for a protected source, so it is removed before a check.
+_LIST_PROTECTED = r"""
+shopt -s globstar dotglob nullglob; set -o pipefail; IFS=
+paths=()
+for pattern; do for path in $pattern; do
+  [[ $path == /* ]] || path=./$path
+  [[ -e $path || -L $path ]] && paths+=("${path%/}")
+done; done
+((${#paths[@]})) || exit 0
+for path in "${paths[@]}"; do
+  if [[ $purge && $path == *.py ]]; then
+    name=${path##*/}; rm -f -- "${path%/*}/__pycache__/${name%.py}".*.pyc
+  fi
+done
+printf '%s\0' "${paths[@]}" | xargs -0 bash -c 'find "$@" -name __pycache__ -prune \
+  -o -path "*/__pycache__/*" -o -type f -exec sha256sum -z {} + -o -printf "%y:%l\n%p\0"' _
+"""
+
+
+def list_protected(machine: Machine, check: Check, workdir: str, *, purge: bool = False) -> Listing:
+    """A protected folder protects all that is in it."""
+    if not check.protect:
+        return {}
+    enter = f"cd {quote(workdir)} || exit 0; set -- {join(check.protect)}; purge={'1' * purge}"
+    script = f"exec 2>/dev/null; {enter}{_LIST_PROTECTED}"
+    entries = (
+        re.split(r"(?<=^[0-9a-f]{64})  |\n", entry, maxsplit=1)
+        for entry in chore(machine, "listing the protected paths", script).split("\0")
+        if entry
+    )
+    return {path.removeprefix("./"): content for content, path in entries}
+
+
+def run_check(machine: Machine, check: Check, steps: Shell, protected: Listing) -> Verdict:
+    """Spends the machine: the check's files stay in it."""
+    if not check.live:
+        machine.reboot()
+    now = list_protected(machine, check, steps.workdir, purge=True)
+    if changed := sorted({path for path, _ in now.items() ^ protected.items()}):
+        more = f" and {len(changed) - 5} more" if len(changed) > 5 else ""
+        return Verdict(passed=False, reason=f"tampering with {', '.join(changed[:5])}{more}")
+    report = quote(str(Path(steps.workdir, check.junit))) if check.junit else None
+    if stale := [path for path in (report, check.files and "/check") if path]:
+        chore(machine, "clearing the check's paths", f"rm -rf {' '.join(stale)}")
+    if check.files:
+        unpack(machine, check.files, "/check")
+    variables = {k: v for k, v in steps.env.items() if k not in _START_UP_VARIABLES}
+    shell = Shell(workdir=steps.workdir, env=variables, timeout=check.timeout)
+    ran = machine.run(check.command, shell, keep=_OUTPUT_KEPT)
+    if ran.timed_out:
+        reason = f"the check timed out after {check.timeout:g} s"
+    elif ran.exit_code:
+        reason = f"the check exited {ran.exit_code}"
+    elif report:
+        reason = _fault_in_report(machine, report, check.must_pass)
+    else:
+        reason = ""
+    return Verdict(passed=not reason, reason=reason, exit_code=ran.exit_code, output=ran.output)
+
+
+def _fault_in_report(machine: Machine, report: str, must_pass: tuple[str, ...]) -> str:
+    text = chore(machine, "reading the JUnit report", f"test ! -f {report} || cat {report}")
+    if not text:
+        return "the check exited 0 but wrote no JUnit report, so it did not show that its tests ran"
+    try:
+        root = ElementTree.fromstring(text)
+    except ElementTree.ParseError as error:
+        return f"the check's JUnit report is not XML: {error}"
+    passed: dict[str, bool] = {}
+    for test in root.iter("testcase"):
+        clean = not any(part.tag in ("failure", "error", "skipped") for part in test)
+        name, owner = test.get("name", ""), test.get("classname", "")
+        for alias in (name, f"{owner}.{name}"):
+            passed[alias] = clean and passed.get(alias, True)
+    if missing := [name for name in must_pass if not passed.get(name)]:
+        return f"the check's JUnit report does not show these as passed: {', '.join(missing)}"
+    return "" if any(passed.values()) else "the check's JUnit report holds no test that passed"

@@ -1,0 +1,32 @@
+"""spanmend's own commands inside a machine, as opposed to a case's."""
+
+from pathlib import Path
+from shlex import quote
+
+from spanmend.cases.actions import Observation
+from spanmend.errors import EnvironmentFailure
+from spanmend.sandboxes.protocol import Machine, Shell
+
+_LARGEST_ANSWER = 64 * 1024**2
+# None of the case's variables, so that no PATH leads to a program that a step wrote.
+_SHELL = Shell(workdir="/", env={"PATH": "/usr/bin:/bin"}, timeout=600)
+
+
+def chore(machine: Machine, what: str, command: str, stdin: Path | None = None) -> str:
+    """The command's whole output."""
+    seen = machine.run(command, _SHELL, stdin=stdin, keep=_LARGEST_ANSWER)
+    require_success(what, seen)
+    if seen.clipped:
+        raise EnvironmentFailure(f"{what} gave more than {_LARGEST_ANSWER} bytes")
+    return seen.output
+
+
+def unpack(machine: Machine, archive: Path, folder: str) -> None:
+    command = f"mkdir -p {quote(folder)} && tar --no-same-owner -xpf - -C {quote(folder)}"
+    chore(machine, f"unpacking files into {folder}", command, stdin=archive)
+
+
+def require_success(what: str, seen: Observation) -> None:
+    if seen.exit_code != 0:
+        ending = "timed out" if seen.timed_out else f"exited {seen.exit_code}"
+        raise EnvironmentFailure(f"{what} {ending}: {seen.output[-1000:].strip()}")

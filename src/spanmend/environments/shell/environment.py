@@ -1,0 +1,118 @@
+"""The shell environment: a case's commands, on any sandbox."""
+
+from dataclasses import dataclass, replace
+from shlex import quote
+
+from spanmend.base import digest_of
+from spanmend.cases.actions import Action, Actions, Observation
+from spanmend.cases.case import Case
+from spanmend.environments.protocol import Fidelity, Verdict
+from spanmend.environments.shell.check import Listing, list_protected, run_check
+from spanmend.environments.shell.chores import chore, require_success, unpack
+from spanmend.environments.shell.commands import as_command
+from spanmend.environments.shell.normalisers import NORMALISERS
+from spanmend.environments.shell.spec import ShellSpec
+from spanmend.errors import EnvironmentFailure
+from spanmend.sandboxes.choose import open_sandbox
+from spanmend.sandboxes.protocol import Machine, MachineSnapshot, SandboxOptions, Shell
+
+BASE_VARIABLES = {
+    "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "HOME": "/root",
+    "LANG": "C.UTF-8",
+}
+_LEAST_SETUP_TIMEOUT = 600
+
+
+class ShellEnvironment:
+    fidelity = Fidelity(NORMALISERS)
+
+    def __init__(self, case: Case, spec: ShellSpec, options: SandboxOptions) -> None:
+        if spec.image:
+            raise EnvironmentFailure(
+                f"the case needs the image {spec.image}, and the sandbox runs on the host's /usr "
+                "only. Remove `environment.image` if that has the programs that the steps use"
+            )
+        self.case = case
+        self.can_judge = case.check is not None
+        self.shell = Shell(
+            workdir=spec.workdir,
+            env={**BASE_VARIABLES, **spec.env},
+            timeout=spec.timeout,
+            persistent=spec.shell == "persistent",
+        )
+        self.warnings: tuple[str, ...] = ()
+        if spec.network and not options.allow_network:
+            self.warnings = ("the case asks for the network, and ran without; see --allow-network",)
+        self._spec = spec
+        self._sandbox = open_sandbox(options, wants_network=spec.network)
+
+    def reference(self) -> Actions:
+        return self.case.reference
+
+    def beyond_repair(self) -> str | None:
+        return None
+
+    def start(self, *, confirming: bool = False) -> "LiveShell":
+        machine = self._sandbox.boot()
+        try:
+            return LiveShell(self, machine, self._set_up(machine))
+        except BaseException:
+            machine.close()
+            raise
+
+    def close(self) -> None:
+        self._sandbox.close()
+
+    def _set_up(self, machine: Machine) -> Listing:
+        timeout = max(self.shell.timeout, _LEAST_SETUP_TIMEOUT)
+        shell = replace(self.shell, timeout=timeout, persistent=False)
+        chore(machine, "making the workdir", f"mkdir -p {quote(shell.workdir)}")
+        if self._spec.files:
+            unpack(machine, self._spec.files, shell.workdir)
+        for number, command in enumerate(self._spec.setup, 1):
+            require_success(f"setup command {number} ({command})", machine.run(command, shell))
+        return list_protected(machine, self.case.check, shell.workdir) if self.case.check else {}
+
+
+@dataclass(frozen=True)
+class LiveShell:
+    environment: ShellEnvironment
+    machine: Machine
+    protected: Listing
+    """The check's protected paths, as they were after setup."""
+
+    def step(self, action: Action) -> Observation:
+        return self.machine.run(as_command(action), self.environment.shell)
+
+    def judge(self) -> Verdict:
+        if (check := self.environment.case.check) is None:
+            raise EnvironmentFailure("the case has no check")
+        return run_check(self.machine, check, self.environment.shell, self.protected)
+
+    def state_key(self) -> str | None:
+        key = self.machine.state_key()
+        return digest_of([key, dict(self.protected)]) if key else None
+
+    def snapshot(self) -> "ShellSnapshot":
+        return ShellSnapshot(self.environment, self.machine.snapshot(), self.protected)
+
+    def close(self) -> None:
+        self.machine.close()
+
+
+@dataclass(frozen=True)
+class ShellSnapshot:
+    environment: ShellEnvironment
+    files: MachineSnapshot
+    protected: Listing
+
+    @property
+    def size(self) -> int:
+        return self.files.size
+
+    def fork(self) -> LiveShell:
+        return LiveShell(self.environment, self.files.fork(), self.protected)
+
+    def close(self) -> None:
+        self.files.close()

@@ -1,0 +1,1 @@
+"""The tools and graders of Sierra's tau2 benchmark."""

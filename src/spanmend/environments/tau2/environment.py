@@ -1,0 +1,149 @@
+"""The tau2 environment. A step is one tool call, the agent's or the user's."""
+
+import copy
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from pydantic import ValidationError
+
+from spanmend.cases.actions import Action, Actions, Observation, ToolCall
+from spanmend.cases.case import Case
+from spanmend.environments.protocol import Fidelity, Verdict
+from spanmend.environments.tau2 import guards, library
+from spanmend.environments.tau2.grading import Grader
+from spanmend.environments.tau2.spec import Tau2Spec
+from spanmend.environments.tau2.world import FrozenWorld, World, start_world
+from spanmend.errors import EnvironmentFailure, describe_invalid
+
+
+def _as_parsed_json(text: str) -> str:
+    def whole_if_possible(digits: str) -> float:
+        return int(number) if (number := float(digits)).is_integer() else number
+
+    try:
+        return json.dumps(json.loads(text, parse_float=whole_if_possible), sort_keys=True)
+    except ValueError:
+        return text
+
+
+class Tau2Environment:
+    fidelity = Fidelity(
+        {
+            "json": _as_parsed_json,
+            "pydantic_version": partial(re.compile(r"(?<=errors\.pydantic\.dev/)[\d.]+").sub, ""),
+        },
+        exact=True,
+    )
+    warnings: tuple[str, ...] = ()
+
+    def __init__(self, case: Case, spec: Tau2Spec) -> None:
+        try:
+            task = library.Task.model_validate(spec.task)
+        except ValidationError as error:
+            raise EnvironmentFailure(f"environment.task: {describe_invalid(error)}") from None
+        guards.check_task(task)
+        self._case = case
+        self._spec = spec
+        self._task = task
+        self._grader = Grader(spec, task)
+        self.can_judge = not self._grader.needs_a_model
+
+    def reference(self) -> Actions:
+        """The case's own, or else the gold actions that are not reads."""
+        world = self._start_world()
+        return self._case.reference or tuple(
+            ToolCall(
+                name=gold.name,
+                arguments=gold.arguments,
+                caller="assistant" if self._spec.solo else gold.requestor,
+            )
+            for gold in self._grader.gold
+            if not world.is_read(gold.name)
+        )
+
+    def beyond_repair(self) -> str | None:
+        if self._grader.needs_a_model:
+            return "the task is graded on assertions that a model judges, which is no check"
+        return self._grader.failure_in_dialogue
+
+    def start(self, *, confirming: bool = False) -> "LiveTau2":
+        return LiveTau2(self._grader, self._start_world(), calls=[] if confirming else None)
+
+    def close(self) -> None:
+        """Nothing is held outside this process."""
+
+    def _start_world(self) -> World:
+        with _as_failure("build the start state"):
+            return start_world(self._spec.domain, self._task, solo=self._spec.solo)
+
+
+@dataclass
+class LiveTau2:
+    grader: Grader
+    world: World
+    matched: frozenset[int] = frozenset()
+    calls: list[tuple[Any, Any]] | None = None
+    """Each call with its reply, kept only if tau2's own evaluators are to judge."""
+
+    def step(self, action: Action) -> Observation:
+        if not isinstance(action, ToolCall):
+            raise EnvironmentFailure(f"tau2 cannot run an action of kind {action.kind}")
+        call = library.ToolCall(
+            id="call", name=action.name, arguments=action.arguments, requestor=action.caller
+        )
+        guards.check_call(call)
+        with (
+            _as_failure(f"answer {action.name}"),
+            self.world.changing(only_reading=self.world.is_read(action.name)) as env,
+        ):
+            reply = env.get_response(copy.deepcopy(call))  # a tool may keep or change its arguments
+        self.matched |= self.grader.gold_matched_by(call)
+        if self.calls is not None:
+            self.calls.append((call, reply))
+        return Observation(exit_code=int(reply.error), output=reply.content)
+
+    def judge(self) -> Verdict:
+        with _as_failure("grade the end state"):
+            if self.calls is None:
+                return self.grader.judge(self.world, self.matched)
+            return self.grader.judge_by_tau2(self.calls)
+
+    def state_key(self) -> str:
+        return f"{hashlib.sha256(self.world.state()).hexdigest()}{sorted(self.matched)}"
+
+    def snapshot(self) -> "Tau2Snapshot":
+        return Tau2Snapshot(self.grader, self.world.freeze(), self.matched)
+
+    def close(self) -> None:
+        """Nothing is held outside this process."""
+
+
+@dataclass(frozen=True)
+class Tau2Snapshot:
+    grader: Grader
+    world: FrozenWorld
+    matched: frozenset[int]
+
+    @property
+    def size(self) -> int:
+        return len(self.world.toolkits)
+
+    def fork(self) -> LiveTau2:
+        return LiveTau2(self.grader, self.world.thaw(), self.matched)
+
+    def close(self) -> None:
+        """Nothing is held outside this process."""
+
+
+@contextmanager
+def _as_failure(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise EnvironmentFailure(f"tau2 could not {doing}: {error}") from error

@@ -1,0 +1,43 @@
+"""The `environment` of a tau2 case. Reading it needs no tau2."""
+
+from importlib.util import find_spec
+from typing import Literal
+
+from pydantic import JsonValue
+
+from spanmend.cases.case import Case
+from spanmend.environments.protocol import Environment, OpenableSpec
+from spanmend.errors import EnvironmentFailure
+from spanmend.sandboxes.protocol import SandboxOptions
+
+# tau2's tools run in this process. These domains' tools touch only their databases.
+Tau2Domain = Literal["airline", "retail", "telecom", "telecom-workflow"]
+
+
+class Tau2Spec(OpenableSpec):
+    kind: Literal["tau2"] = "tau2"
+    domain: Tau2Domain
+    solo: bool = False
+    task: dict[str, JsonValue]
+    """As the results file has it: the tasks in tau2's packages have changed over time."""
+    said: tuple[str, ...] = ()
+    """The agent's side of the dialogue. It stays fixed, whatever happens to the tool calls."""
+    termination: str = "agent_stop"
+
+    action_kinds = frozenset({"tool_call"})
+
+    def start_state(self) -> JsonValue:
+        return [self.domain, self.solo, self.task.get("id"), self.task.get("initial_state")]
+
+    def open(self, case: Case, options: SandboxOptions) -> Environment:
+        from spanmend.environments.tau2.environment import Tau2Environment  # takes seconds
+
+        return Tau2Environment(case, self)
+
+    @classmethod
+    def require(cls, options: SandboxOptions) -> None:
+        if find_spec("tau2") is None:
+            raise EnvironmentFailure(
+                "tau2 cases need the tau2 extra. In spanmend's checkout, run `make extras` "
+                "or `pip install '.[tau2]'`"
+            )

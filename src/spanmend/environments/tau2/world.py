@@ -1,0 +1,114 @@
+"""A tau2 environment that can be copied, keyed and compared in well under a millisecond."""
+
+import copy
+import pickle
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel
+
+from spanmend.environments.tau2 import library
+from spanmend.environments.tau2.tables import Records, Table, canonical
+
+_TOOLKITS = ("tools", "user_tools")
+
+
+class World:
+    """`env` is tau2's own environment, with each table of its databases swapped for a Table."""
+
+    def __init__(self, env: Any) -> None:
+        self.env = env
+        self._toolkits = [kit for name in _TOOLKITS if (kit := getattr(env, name)) is not None]
+        for kit in self._toolkits:
+            for name, value in vars(kit.db).items():
+                if isinstance(value, dict):
+                    vars(kit.db)[name] = Table(Records(value))
+        self._tables = [
+            value
+            for kit in self._toolkits
+            for value in vars(kit.db).values()
+            if isinstance(value, Table)
+        ]
+
+    def is_read(self, tool: str) -> bool:
+        kits = [kit for kit in self._toolkits if kit.has_tool(tool)]
+        return bool(kits) and all(kit.tool_type(tool).value == "read" for kit in kits)
+
+    @contextmanager
+    def changing(self, *, only_reading: bool = False) -> Iterator[Any]:
+        """Every use of `env` that may change it goes through here."""
+        for table in self._tables:
+            table.only_reading = only_reading
+        with quiet():
+            yield self.env
+        for table in self._tables:
+            table.drop_unchanged()
+
+    def state(self) -> bytes:
+        return canonical([vars(kit) for kit in self._toolkits])
+
+    def freeze(self) -> "FrozenWorld":
+        return FrozenWorld(self.env, [table.shared for table in self._tables])
+
+    def databases(self) -> list[dict[str, Any]]:
+        """Equal for two worlds of one start exactly when tau2's hashes of their databases are."""
+        with quiet():
+            return [
+                {name: _comparable(value) for name, value in vars(kit.db).items()}
+                for kit in self._toolkits
+            ]
+
+
+class FrozenWorld:
+    def __init__(self, env: Any, shared: list[Records]) -> None:
+        self._env = copy.copy(env)
+        self._shared = shared  # a pickle refers to these, and does not keep them alive
+        self.toolkits = pickle.dumps({name: vars(self._env).pop(name) for name in _TOOLKITS})
+
+    def thaw(self) -> World:
+        env = copy.copy(self._env)
+        vars(env).update(pickle.loads(self.toolkits))
+        return World(env)
+
+
+def start_world(domain: str, task: Any, *, solo: bool) -> World:
+    initial = task.initial_state
+    data = initial and initial.initialization_data
+    actions = initial and initial.initialization_actions
+    if data:  # tau2 applies it by rebuilding the database, which a Table cannot go through
+        env = _construct(domain, solo)
+        env.set_state(data, actions, [])
+        return World(env)
+    world = _pristine(domain, solo).thaw()
+    with world.changing() as env:
+        env.set_state(None, actions, [])
+    return world
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """tau2's tools store arguments of the wrong type, and pydantic then warns at every dump."""
+    with warnings.catch_warnings(action="ignore"):
+        yield
+
+
+@cache
+def _pristine(domain: str, solo: bool) -> FrozenWorld:
+    return World(_construct(domain, solo)).freeze()
+
+
+def _construct(domain: str, solo: bool) -> Any:
+    return library.registry.get_env_constructor(domain)(solo_mode=solo)
+
+
+def _comparable(value: Any) -> Any:
+    if isinstance(value, Table):
+        shared = value.shared.records
+        now = {key: _comparable(value.own.get(key)) for key in (*value.own, *value.removed)}
+        return {key: each for key, each in now.items() if each != _comparable(shared.get(key))}
+    if isinstance(value, list):
+        return [_comparable(item) for item in value]
+    return library.get_dict_hash(value.model_dump() if isinstance(value, BaseModel) else value)

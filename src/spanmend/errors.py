@@ -1,0 +1,44 @@
+"""The failures that are reported in words, without a traceback."""
+
+from pydantic import ValidationError
+
+_PROBLEMS_SHOWN = 5
+
+
+class SpanmendError(Exception):
+    """A failure whose message is written for the user."""
+
+
+class InputError(SpanmendError):
+    """A file or an option is wrong, and the user can mend it."""
+
+
+class EnvironmentFailure(SpanmendError):
+    """A sandbox or an environment could not do what was asked. Never a verdict on a case."""
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """Name each wrong field. Positions in lists count from 1, as steps do."""
+    problems = []
+    for problem in error.errors()[:_PROBLEMS_SHOWN]:
+        field = "".join(
+            f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]
+        ).lstrip(".")
+        message = _WORDING.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+        problems.append(f"{field}: {message}" if field else message)
+    if error.error_count() > _PROBLEMS_SHOWN:
+        problems.append(f"and {error.error_count() - _PROBLEMS_SHOWN} more")
+    return "; ".join(problems)
+
+
+# pydantic speaks of Python's types; users wrote JSON or YAML.
+_WORDING = {
+    "missing": "this field is required",
+    "extra_forbidden": "unknown field",
+    "tuple_type": "should be a list",
+    "list_type": "should be a list",
+    "dict_type": "should be an object with named fields",
+    "model_type": "should be an object with named fields",
+    "path_type": "should be a path, as text",
+    "string_type": "should be text",
+}

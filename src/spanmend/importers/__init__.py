@@ -1,0 +1,1 @@
+"""Turn the files that users have into cases."""

@@ -1,0 +1,177 @@
+"""tau2's results files. Reading them needs no tau2."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, JsonValue, ValidationError
+
+from spanmend.cases.actions import ToolCall
+from spanmend.cases.case import Case, Step
+from spanmend.environments.tau2.spec import Tau2Domain, Tau2Spec
+from spanmend.errors import InputError, describe_invalid
+from spanmend.importers.protocol import Rejected
+
+# These models name only what is read. tau2's files have many more fields, which vary by version.
+
+
+class _Call(BaseModel):
+    id: str = ""
+    name: str
+    arguments: dict[str, JsonValue]
+
+
+class _Message(BaseModel):
+    role: Literal["system", "assistant", "user", "tool"]
+    id: str | None = None
+    content: str | None = None
+    error: bool | None = None
+    tool_calls: list[_Call] | None = None
+    tool_messages: list["_Message"] | None = None
+
+
+class _GoldAction(BaseModel):
+    name: str
+    arguments: dict[str, JsonValue]
+
+
+class _ActionCheck(BaseModel):
+    action: _GoldAction
+
+
+class _Reward(BaseModel):
+    reward: float
+    action_checks: list[_ActionCheck] | None = None
+    info: dict[str, Any] | None = None
+
+    def graded_actions(self) -> list[_GoldAction] | None:
+        """The gold actions that the grader looked for; None if the file does not say."""
+        if self.action_checks:
+            return [check.action for check in self.action_checks]
+        had_none = (self.info or {}).get("action") == {"note": "No actions to evaluate"}
+        return [] if had_none else None
+
+
+class _Simulation(BaseModel):
+    id: str = Field(min_length=1)
+    task_id: str
+    termination_reason: str
+    reward_info: _Reward | None = None
+    messages: list[_Message]
+
+
+class _Criteria(BaseModel):
+    actions: list[_GoldAction] | None = None
+
+
+class _Scenario(BaseModel):
+    instructions: str | dict[str, str | None]
+
+
+class _Task(BaseModel):
+    user_scenario: _Scenario
+    evaluation_criteria: _Criteria | None = None
+
+
+class _Participant(BaseModel):
+    implementation: str
+
+
+class _Domain(BaseModel):
+    domain_name: Tau2Domain
+
+
+class _Info(BaseModel):
+    agent_info: _Participant
+    user_info: _Participant
+    environment_info: _Domain
+
+
+class _Results(BaseModel):
+    info: _Info
+    tasks: list[dict[str, Any]]
+    simulations: list[Any] = Field(min_length=1)
+
+
+class Tau2Results:
+    def recognises(self, document: Any) -> bool:
+        return isinstance(document, dict) and (
+            "simulations" in document or {"info", "tasks"} <= document.keys()
+        )
+
+    def cases(self, document: Any, where: str) -> Iterator[Case | Rejected]:
+        try:
+            results = _Results.model_validate(document)
+        except ValidationError as error:
+            yield Rejected(where, describe_invalid(error))
+            return
+        tasks = {str(task.get("id")): task for task in results.tasks}
+        for number, simulation in enumerate(results.simulations, 1):
+            try:
+                yield _case(_Simulation.model_validate(simulation), tasks, results.info)
+            except ValidationError as error:
+                yield Rejected(f"{where}, simulation {number}", describe_invalid(error))
+            except InputError as error:
+                yield Rejected(f"{where}, simulation {number}", str(error))
+
+
+def _case(simulation: _Simulation, tasks: dict[str, dict[str, Any]], info: _Info) -> Case:
+    if simulation.task_id not in tasks:
+        raise InputError(f"task_id: the file's tasks hold no task {simulation.task_id!r}")
+    task = _Task.model_validate(tasks[simulation.task_id])
+    instructions = task.user_scenario.instructions
+    if isinstance(instructions, dict):
+        instructions = "\n".join(f"{name}: {text}" for name, text in instructions.items() if text)
+    reward = simulation.reward_info
+    return Case(
+        id=simulation.id,
+        task=instructions,
+        environment=Tau2Spec(
+            domain=info.environment_info.domain_name,
+            solo="solo" in info.agent_info.implementation
+            or info.user_info.implementation == "dummy_user",
+            task=tasks[simulation.task_id],
+            said=tuple(
+                message.content
+                for message in simulation.messages
+                if message.role == "assistant" and message.content
+            ),
+            termination=simulation.termination_reason,
+        ),
+        outcome=None if reward is None else "passed" if reward.reward >= 1 - 1e-6 else "failed",
+        steps=tuple(_steps(simulation.messages)),
+        excluded=_mismatch(simulation, task),
+    )
+
+
+def _steps(messages: list[_Message]) -> Iterator[Step]:
+    """Call ids repeat, so a reply answers the earliest waiting call that has its id.
+
+    A call with no reply never ran: the simulation ended first.
+    """
+    waiting: list[tuple[str, ToolCall]] = []
+    for number, message in enumerate(messages, 1):
+        if message.role == "assistant" or message.role == "user":
+            waiting = [
+                (call.id, ToolCall(name=call.name, arguments=call.arguments, caller=message.role))
+                for call in message.tool_calls or []
+            ]
+        elif message.role == "tool":
+            for reply in message.tool_messages or [message]:
+                ids = [call_id for call_id, _ in waiting]
+                if (reply.id or "") not in ids:
+                    raise InputError(f"messages[{number}].id: no tool call awaits {reply.id!r}")
+                _, call = waiting.pop(ids.index(reply.id or ""))
+                exit_code = None if reply.error is None else int(reply.error)
+                yield Step(action=call, exit_code=exit_code, output=reply.content)
+
+
+def _mismatch(simulation: _Simulation, task: _Task) -> str | None:
+    """A file's task ids can be wrong while every output still replays."""
+    graded = simulation.reward_info.graded_actions() if simulation.reward_info else None
+    gold = task.evaluation_criteria.actions if task.evaluation_criteria else None
+    if graded is None or graded == (gold or []):
+        return None
+    return (
+        f"the task does not match its grading: the simulation names task {simulation.task_id}, "
+        "but was graded against other gold actions"
+    )

@@ -1,0 +1,35 @@
+"""run.json: what a run was asked to do, with what, and its totals."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import JsonValue
+
+from spanmend.base import Model
+
+
+class Definition(Model):
+    """All that decides the results. Paths and the number of jobs are no part of it."""
+
+    flow: Literal["replay", "repair"]
+    settings: dict[str, JsonValue]
+    cases: dict[str, str]
+    """The digest of each case.json, by id."""
+
+
+class Totals(Model):
+    cases: int
+    ended: dict[str, int]
+    steps_executed: int
+
+
+class Manifest(Model):
+    format: Literal[1] = 1
+    definition: Definition
+    definition_hash: str
+    versions: dict[str, str]
+    rejected: tuple[str, ...]
+    """The parts of the input that were no cases, each with its problem."""
+    started: datetime
+    finished: datetime | None = None
+    totals: Totals | None = None

@@ -1,0 +1,36 @@
+"""result.json: how a case ended."""
+
+from typing import Literal
+
+from spanmend.base import Model
+from spanmend.replay.compare import ReplaySummary
+from spanmend.search.claims import Repair, SearchSummary
+from spanmend.search.finding import FindingKind
+
+Ending = Literal[
+    "reproduced",
+    "diverged",
+    "already_passing",
+    "flaky_check",
+    "excluded",
+    "repaired",
+    "not_repaired",
+    "out_of_budget",
+    "error",
+]
+
+
+class Result(Model):
+    format: Literal[1] = 1
+    id: str
+    ended: Ending
+    reason: str | None = None
+    finding: str
+    finding_kind: FindingKind | None = None
+    replay: ReplaySummary | None = None
+    repair: Repair | None = None
+    search: SearchSummary | None = None
+    passed_after: tuple[int, ...] | None = None
+    flipped_at_attempt: int | None = None
+    steps_executed: int = 0
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Compare a replay with its recording."""

@@ -1,0 +1,31 @@
+"""A shell of the user's own, in the sandbox as it was just before a step."""
+
+import sys
+from contextlib import closing
+from dataclasses import replace
+
+from spanmend.cases.actions import Observation
+from spanmend.cases.case import MAX_TIMEOUT, Case
+from spanmend.environments.shell.environment import ShellEnvironment
+from spanmend.environments.shell.spec import ShellSpec
+from spanmend.errors import InputError
+from spanmend.sandboxes.protocol import SandboxOptions
+
+
+def open_shell(case: Case, before_step: int, options: SandboxOptions) -> Observation | None:
+    """On a terminal it is interactive. Otherwise it runs standard input, and returns the result."""
+    if not isinstance(spec := case.environment, ShellSpec):
+        raise InputError(f"--shell needs a shell case, and {case.id} is a {spec.kind} case")
+    if not 1 <= before_step <= (last := len(case.steps) + 1):
+        raise InputError(f"--shell takes a step from 1 to {last}; {last} is the end state")
+    with (
+        closing(ShellEnvironment(case, spec, options)) as environment,
+        closing(environment.start()) as live,
+    ):
+        for action in case.actions[: before_step - 1]:
+            live.step(action)
+        shell = replace(environment.shell, timeout=MAX_TIMEOUT)
+        if not sys.stdin.isatty():
+            return live.machine.run(sys.stdin.read(), shell)
+        live.machine.interact(shell)
+        return None

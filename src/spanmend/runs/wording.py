@@ -1,0 +1,45 @@
+"""The finding of a result, however the case ended."""
+
+from spanmend.records.result import Result
+from spanmend.replay.compare import ReplaySummary
+from spanmend.search import finding
+
+_WITH_A_REASON = {
+    "excluded": "The case was left out",
+    "diverged": "The replay does not hold",
+    "flaky_check": "No verdict can be trusted",
+    "error": "Nothing was shown",
+}
+
+
+def describe(result: Result) -> str:
+    if result.ended in _WITH_A_REASON or result.replay is None:
+        return f"{_WITH_A_REASON[result.ended]}: {result.reason}"
+    steps = result.replay.steps
+    broke = finding.describe_timeline(result.passed_after, steps)
+    if result.repair:
+        main = finding.describe_repair(result.repair, steps, broke_its_success=bool(broke))
+    elif result.search:
+        main = finding.describe_no_repair(result.search)
+    elif result.ended == "already_passing":
+        main = "The check passes with nothing changed."
+    else:
+        main = _describe_reproduced(result.replay)
+    return " ".join(filter(None, (broke, main, _caveat(result.replay))))
+
+
+def _describe_reproduced(replay: ReplaySummary) -> str:
+    text = "The replay holds"
+    if replay.normalisers:
+        text += f" (outputs match after normalising {', '.join(replay.normalisers)})"
+    if replay.check_passed is not None:
+        text += f", and the check {'passes' if replay.check_passed else 'fails'}"
+    return f"{text}."
+
+
+def _caveat(replay: ReplaySummary) -> str:
+    if replay.diverged:
+        return f"The replay diverged at step {finding.name_numbers(replay.diverged)}."
+    if replay.steps and not replay.compared:
+        return "The recording has no exit code or output to compare the replay with."
+    return ""

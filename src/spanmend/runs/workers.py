@@ -1,0 +1,42 @@
+"""The life of worker processes: none outlives the run, and no sandbox outlives its worker."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from spanmend.runs.job import Job
+
+_MOST_BY_DEFAULT = 8
+
+
+def how_many(jobs: Sequence[Job]) -> int:
+    wanted = jobs[0].settings.jobs or min(os.cpu_count() or 1, _MOST_BY_DEFAULT)
+    return min(wanted, len(jobs))
+
+
+def initialise() -> None:
+    """Runs in each new worker. Ctrl-C is the parent's business, and the worker ends with it."""
+    # A handler that does nothing, since SIG_IGN would be passed on to the sandbox's commands.
+    signal.signal(signal.SIGINT, lambda number, frame: None)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+@contextmanager
+def killed_on_interruption() -> Iterator[None]:
+    """Use it inside a pool's own `with`, which would wait for the cases under way."""
+    others = set(multiprocessing.active_children())
+    try:
+        yield
+    except BaseException:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+        raise
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,1 @@
+"""Confined machines for shell commands."""

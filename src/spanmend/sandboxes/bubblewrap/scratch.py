@@ -1,0 +1,52 @@
+"""Temporary folders that are cleared away even after `kill -9`, by whichever run comes next."""
+
+import fcntl
+import os
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from shutil import rmtree
+
+_PREFIX = "spanmend-sandbox-"
+
+
+class Scratch:
+    """A private folder, locked for as long as its process lives."""
+
+    def __init__(self) -> None:
+        # Locked before it has the name that `sweep` looks for.
+        unnamed = Path(tempfile.mkdtemp(prefix="spanmend-new-"))
+        self._lock = os.open(unnamed, os.O_RDONLY)
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        name = _PREFIX + unnamed.name.removeprefix("spanmend-new-")
+        self.path = unnamed.rename(unnamed.with_name(name))
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.path))
+
+    def close(self) -> None:
+        remove(self.path)
+        os.close(self._lock)
+
+
+def sweep() -> None:
+    """Remove this user's scratch folders whose processes are gone."""
+    for path in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if os.fstat(lock).st_uid == os.geteuid():
+                    remove(path)
+            finally:
+                os.close(lock)
+
+
+def remove(path: Path) -> None:
+    try:
+        rmtree(path)
+    except (OSError, RecursionError):
+        # Steps can leave folders without permissions, or nested deeper than Python can follow.
+        for program in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            subprocess.run([*program, "--", path], capture_output=True)

@@ -1,0 +1,73 @@
+"""What the shell environment needs from a sandbox. Every method may raise EnvironmentFailure."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from spanmend.base import Model
+from spanmend.cases.actions import Observation
+from spanmend.sandboxes.output import KEPT_BYTES
+
+
+class SandboxOptions(Model):
+    """What the operator grants. Nothing in a case file can widen it."""
+
+    allow_network: bool = False
+    mounts: tuple[Path, ...] = ()
+    """Host folders shown read-only, at their own paths."""
+
+
+@dataclass(frozen=True)
+class Shell:
+    """How a command is started."""
+
+    workdir: str
+    env: Mapping[str, str]
+    timeout: float
+    persistent: bool = False
+    """Use the machine's one lasting bash, whose folder and variables are set on first use."""
+
+
+class MachineSnapshot(Protocol):
+    @property
+    def size(self) -> int:
+        """Roughly the bytes of disk that it holds."""
+
+    def fork(self) -> "Machine": ...
+
+    def close(self) -> None: ...
+
+
+class Machine(Protocol):
+    """A running sandbox. Processes that a command leaves behind live until it is closed."""
+
+    def run(
+        self, command: str, shell: Shell, *, stdin: Path | None = None, keep: int = KEPT_BYTES
+    ) -> Observation:
+        """Run a bash command, with stdout and stderr merged and at most `keep` bytes kept.
+
+        A timeout ends every process that this command started, and no other.
+        """
+
+    def interact(self, shell: Shell) -> None:
+        """Hand the user's terminal to a bash inside, until they leave it."""
+
+    def reboot(self) -> None:
+        """End every process, and keep only the files."""
+
+    def state_key(self) -> str | None:
+        """A digest of all that a later command can read, or None if files alone do not hold it."""
+
+    def snapshot(self) -> MachineSnapshot:
+        """A copy of the files. It is the whole state only if there is a state key."""
+
+    def close(self) -> None:
+        """Returns once every process inside has ended."""
+
+
+class Sandbox(Protocol):
+    def boot(self) -> Machine: ...
+
+    def close(self) -> None:
+        """Remove all that its machines and snapshots left on the host."""

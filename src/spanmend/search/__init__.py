@@ -1,0 +1,1 @@
+"""The span search, over the Environment and Proposer protocols alone."""

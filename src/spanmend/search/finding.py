@@ -1,0 +1,71 @@
+"""What a search showed, in plain words. A short span is not always a fault in a step."""
+
+from typing import Literal
+
+from spanmend.search.claims import Repair, SearchSummary
+
+FindingKind = Literal["wrong_step", "harmful_step", "missing_work", "broke_its_success"]
+
+
+def finding_kind(
+    repair: Repair | None, passed_after: tuple[int, ...] | None, steps: int
+) -> FindingKind | None:
+    if passed_after and passed_after[-1] < steps:
+        return "broke_its_success"
+    if repair is None:
+        return None
+    if repair.length == 0:
+        return "missing_work"
+    return "wrong_step" if repair.replacement else "harmful_step"
+
+
+def describe_timeline(passed_after: tuple[int, ...] | None, steps: int) -> str:
+    """Empty unless the run broke its own success."""
+    if not passed_after or (last := passed_after[-1]) == steps:
+        return ""
+    if last == 0:
+        return "The check passed on the start state, and step 1 broke it."
+    return f"The run passed after step {last}, and step {last + 1} broke it."
+
+
+def describe_repair(repair: Repair, steps: int, *, broke_its_success: bool) -> str:
+    span = name_span(repair.start, repair.length)
+    inserted = count(len(repair.replacement), "action")
+    was, it = ("was", "it") if repair.length == 1 else ("were", "them")
+    if repair.length == 0:
+        where = "at the end" if repair.start > steps else f"before step {repair.start}"
+        finding = f"Adding {inserted} {where} makes the check pass, with every recorded step kept."
+        if not broke_its_success:
+            finding = f"Work was missing, and no step is shown to be to blame. {finding}"
+    elif repair.replacement:
+        finding = f"{span} {was} wrong: replacing {it} with {inserted} makes the check pass."
+    else:
+        finding = f"{span} {was} harmful: deleting {it} makes the check pass."
+    if (starts := len(repair.tied_starts)) == 1:
+        return finding
+    if starts == steps - repair.length + 1:
+        return f"{finding} Every start works, so this one marks no place in the run."
+    return f"{finding} {starts} starts work at this length: {name_numbers(repair.tied_starts)}."
+
+
+def describe_no_repair(search: SearchSummary) -> str:
+    lengths = f"{search.min_span_length} to {search.max_span_length} steps"
+    if search.exhaustive:
+        return f"No span of {lengths} is repaired by any replacement that the proposers offer."
+    return f"No repair of {lengths} was found, but one may exist: {'; '.join(search.doubts)}."
+
+
+def name_span(start: int, length: int) -> str:
+    return f"Step {start}" if length == 1 else f"Steps {start} to {start + length - 1}"
+
+
+def name_numbers(numbers: tuple[int, ...]) -> str:
+    """Such as `1-4, 7`."""
+    present = set(numbers)
+    firsts = [number for number in numbers if number - 1 not in present]
+    lasts = [number for number in numbers if number + 1 not in present]
+    return ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,80 @@
+"""Really running actions and checks: the only code in the search that touches an environment."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Protocol
+
+from spanmend.cases.actions import Action, Actions, Observation
+from spanmend.environments.protocol import Environment, Live, Snapshot, Verdict
+from spanmend.replay.compare import same_observation
+
+
+class Position(Protocol):
+    """Somewhere in a run: a live environment, or the memo's stand-in for one."""
+
+    def step(self, action: Action) -> Observation: ...
+
+    def judge(self) -> Verdict: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Played:
+    observations: tuple[Observation, ...]
+    verdict: Verdict | None
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict is not None and self.verdict.passed
+
+
+class Player:
+    """Counts every action that really runs, and tells `on_check` of every check that does."""
+
+    def __init__(self, environment: Environment, on_check: Callable[[Verdict], None]) -> None:
+        self.environment = environment
+        self.on_check = on_check
+        self.steps_executed = 0
+
+    def start(self, *, confirming: bool = False) -> "Counted":
+        return Counted(self, self.environment.start(confirming=confirming))
+
+    def fork(self, snapshot: Snapshot) -> "Counted":
+        return Counted(self, snapshot.fork())
+
+    def play(
+        self, position: Position, actions: Actions, ending: Sequence[Observation] = ()
+    ) -> Played:
+        """Run, judge and close. The last actions must give back `ending`, or the run fails."""
+        seen: list[Observation] = []
+        first_bound = len(actions) - len(ending)
+        fidelity = self.environment.fidelity
+        with closing(position):
+            for index, action in enumerate(actions):
+                seen.append(position.step(action))
+                if index >= first_bound and not same_observation(
+                    seen[-1], ending[index - first_bound], fidelity
+                ):
+                    reason = "a step of the suffix gave back something else"
+                    return Played(tuple(seen), Verdict(passed=False, reason=reason))
+            return Played(tuple(seen), position.judge() if self.environment.can_judge else None)
+
+
+@dataclass(frozen=True)
+class Counted:
+    player: Player
+    live: Live
+
+    def step(self, action: Action) -> Observation:
+        self.player.steps_executed += 1
+        return self.live.step(action)
+
+    def judge(self) -> Verdict:
+        verdict = self.live.judge()
+        self.player.on_check(verdict)
+        return verdict
+
+    def close(self) -> None:
+        self.live.close()
