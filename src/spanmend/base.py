@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 class Model(BaseModel):
     """Frozen, and refuses unknown fields so that a misspelt one is never silently ignored."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # Any length limit makes pydantic refuse lone surrogates, which could not be written as JSON.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_min_length=0)
 
 
 def digest_of(value: JsonValue) -> str:

@@ -41,4 +41,5 @@ _WORDING = {
     "model_type": "should be an object with named fields",
     "path_type": "should be a path, as text",
     "string_type": "should be text",
+    "string_unicode": "holds half of a character (a lone surrogate)",
 }

@@ -28,6 +28,13 @@ class Step(Model):
     output: str | None = None
     timed_out: bool = False
 
+    @field_validator("exit_code", mode="before")
+    @classmethod
+    def _no_boolean(cls, value: Any) -> Any:
+        if isinstance(value, bool):
+            raise ValueError("should be a number; true would be read as 1, which is a failure")
+        return value
+
 
 class Check(Model):
     command: ShellText = Field(pattern=r"\S")

@@ -15,7 +15,7 @@ class Rejected:
     problem: str
 
     def __str__(self) -> str:
-        return f"{self.where}: {self.problem}"
+        return f"{self.where}: {self.problem}".encode(errors="backslashreplace").decode()
 
 
 class Importer(Protocol):

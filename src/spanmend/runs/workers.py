@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from spanmend.runs.job import Job
+from spanmend.sandboxes import scratch
 
 _MOST_BY_DEFAULT = 8
 
@@ -33,6 +34,8 @@ def killed_on_interruption() -> Iterator[None]:
     except BaseException:
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()
+            worker.join()
+        scratch.sweep()
         raise
 
 

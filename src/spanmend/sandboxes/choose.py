@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from spanmend.errors import EnvironmentFailure, SpanmendError
-from spanmend.sandboxes.bubblewrap import scratch
+from spanmend.sandboxes import scratch
 from spanmend.sandboxes.bubblewrap.sandbox import Bubblewrap
 from spanmend.sandboxes.protocol import Sandbox, SandboxOptions, Shell
 

@@ -17,8 +17,7 @@ Listing = Mapping[str, str]
 _OUTPUT_KEPT = 4096
 _START_UP_VARIABLES = ("BASH_ENV", "ENV")
 
-# Running Python tests writes __pycache__ beside them, which is no tampering. But bytecode there
-# could stand in for a protected source, so it is removed before a check.
+# Running Python tests writes __pycache__ beside them, which is no tampering.
 _LIST_PROTECTED = r"""
 shopt -s globstar dotglob nullglob; set -o pipefail; IFS=
 paths=()
@@ -27,21 +26,16 @@ for pattern; do for path in $pattern; do
   [[ -e $path || -L $path ]] && paths+=("${path%/}")
 done; done
 ((${#paths[@]})) || exit 0
-for path in "${paths[@]}"; do
-  if [[ $purge && $path == *.py ]]; then
-    name=${path##*/}; rm -f -- "${path%/*}/__pycache__/${name%.py}".*.pyc
-  fi
-done
 printf '%s\0' "${paths[@]}" | xargs -0 bash -c 'find "$@" -name __pycache__ -prune \
   -o -path "*/__pycache__/*" -o -type f -exec sha256sum -z {} + -o -printf "%y:%l\n%p\0"' _
 """
 
 
-def list_protected(machine: Machine, check: Check, workdir: str, *, purge: bool = False) -> Listing:
+def list_protected(machine: Machine, check: Check, workdir: str) -> Listing:
     """A protected folder protects all that is in it."""
     if not check.protect:
         return {}
-    enter = f"cd {quote(workdir)} || exit 0; set -- {join(check.protect)}; purge={'1' * purge}"
+    enter = f"cd {quote(workdir)} || exit 0; set -- {join(check.protect)}"
     script = f"exec 2>/dev/null; {enter}{_LIST_PROTECTED}"
     entries = (
         re.split(r"(?<=^[0-9a-f]{64})  |\n", entry, maxsplit=1)
@@ -55,12 +49,19 @@ def run_check(machine: Machine, check: Check, steps: Shell, protected: Listing) 
     """Spends the machine: the check's files stay in it."""
     if not check.live:
         machine.reboot()
-    now = list_protected(machine, check, steps.workdir, purge=True)
+    now = list_protected(machine, check, steps.workdir)
     if changed := sorted({path for path, _ in now.items() ^ protected.items()}):
         more = f" and {len(changed) - 5} more" if len(changed) > 5 else ""
         return Verdict(passed=False, reason=f"tampering with {', '.join(changed[:5])}{more}")
     report = quote(str(Path(steps.workdir, check.junit))) if check.junit else None
-    if stale := [path for path in (report, check.files and "/check") if path]:
+    # Bytecode could stand in for a protected source, and an old report for this check's own.
+    stale = {
+        quote(str(Path(steps.workdir, path).with_name("__pycache__")))
+        for path in protected
+        if path.endswith(".py")
+    }
+    stale |= {path for path in (report, check.files and "/check") if path}
+    if stale:
         chore(machine, "clearing the check's paths", f"rm -rf {' '.join(stale)}")
     if check.files:
         unpack(machine, check.files, "/check")

@@ -11,7 +11,8 @@ from shlex import quote
 
 from spanmend.cases.actions import Observation
 from spanmend.errors import EnvironmentFailure
-from spanmend.sandboxes.bubblewrap import launch, scratch
+from spanmend.sandboxes import scratch
+from spanmend.sandboxes.bubblewrap import launch
 from spanmend.sandboxes.bubblewrap.layers import fingerprint
 from spanmend.sandboxes.bubblewrap.session import Session
 from spanmend.sandboxes.bubblewrap.terminal import joined_terminal

@@ -1,4 +1,4 @@
-"""The bash that runs inside a machine. Any root file system with bash and env will do.
+"""The bash that runs inside a machine. Any root file system with bash, env and setsid will do.
 
 The driver is pid 1, so no command can kill it, and the machine ends when its input closes. It runs
 one job at a time. A job is a file in the control folder, and writes its output to a named pipe
@@ -14,9 +14,8 @@ from spanmend.sandboxes.protocol import Shell
 _LONGEST_ARGUMENT = 120_000
 _REPORT = f">{CONTROL}/reports"
 
-# With job control each job is its own process group, so a command's `kill 0` stays within it.
 DRIVER = f"""
-set -m; trap : INT; umask 022; exec >/dev/null 2>&1
+trap : INT; umask 022; exec >/dev/null 2>&1
 echo 0 exit 0 {_REPORT}
 while read -r job; do
     ( . {CONTROL}/$job.job ) </dev/null
@@ -49,12 +48,15 @@ def lasting_shell_job(number: int, shell: Shell) -> str:
         "done"
     )
     watcher = f"echo {number} ended $? {_REPORT}; echo {number} shell 0 {_REPORT}"
+    # Without job control, a background job would start with SIGINT ignored.
     return f"set -m; {{ ( {_become_bash(loop, shell)} ); {watcher}; }} &"
 
 
 def _become_bash(command: str, shell: Shell) -> str:
     variables = [f"{name}={value}" for name, value in shell.env.items()]
-    argv = ["/usr/bin/env", "-i", *variables, "/usr/bin/bash", "-c", command, "bash"]
+    # In a session of its own, so that a command's `kill 0` stays within it.
+    argv = ["/usr/bin/setsid", "/usr/bin/env", "-i", *variables]
+    argv += ["/usr/bin/bash", "-c", command, "bash"]
     missing = quote(f"bash: cannot enter {shell.workdir}")
     enter = f"cd {quote(shell.workdir)} 2>/dev/null || {{ echo {missing}; exit 126; }}"
     return f"{enter}\nexec {join(argv)}"

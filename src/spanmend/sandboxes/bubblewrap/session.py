@@ -134,10 +134,9 @@ class Session:
     def _drop_lasting_step(self, shell: int, earlier: set[Process]) -> None:
         self._processes.send(shell, signal.SIGUSR1)
         self._processes.kill_newcomers(earlier, [shell])
-        is_back = f"{self._lasting_job} shell"
-        if self._pipes.wait(is_back, timeout=_SECONDS_TO_DROP_A_STEP) is None:
-            self._processes.send(shell, signal.SIGKILL)
-            self._expect(is_back)
+        if not self._pipes.wait(f"{self._lasting_job} shell", timeout=_SECONDS_TO_DROP_A_STEP):
+            self._processes.send(shell, signal.SIGKILL)  # the step took over the signal
+            self._lasting_shell = 0
         self._processes.kill_newcomers(earlier, [shell])
 
 

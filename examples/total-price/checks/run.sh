@@ -1,0 +1,1 @@
+[ "$(cat total.txt)" = 43 ]

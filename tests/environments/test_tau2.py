@@ -1,0 +1,113 @@
+import json
+import random
+import runpy
+from contextlib import closing
+
+import pytest
+
+from spanmend.environments.protocol import open_environment
+from spanmend.importers.inputs import read_inputs
+from spanmend.runs.settings import RepairSettings
+from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.search.player import Player
+from tests.environments.tau2_runs import call, move_to, phone_case, tau2_case
+from tests.helpers import ROOT, TAU2_DATA, needs_tau2_data, repair, replay, run
+
+pytestmark = pytest.mark.tau2
+TOGGLE = call("toggle_airplane_mode", "user")
+LOOK_UP = call("find_user_id_by_name_zip", first_name="Noah", last_name="Brown", zip="97000")
+
+
+@pytest.mark.parametrize("no_snapshots", [False, True])
+def test_a_harmful_write_is_deleted(tmp_path, no_snapshots):
+    case = tau2_case("retail", [LOOK_UP, move_to("Salem"), LOOK_UP], [LOOK_UP])
+    result = repair(tmp_path, case, no_snapshots=no_snapshots)
+    assert (result.repair.start, result.repair.length, result.repair.replacement) == (2, 1, ())
+    assert not result.search.saw_reference
+
+
+def test_a_scan_sees_this_runs_writes_and_no_other_runs(tmp_path):
+    case = tau2_case("retail", [LOOK_UP, move_to("Salem"), LOOK_UP], [])
+    for step, output in zip(
+        case["steps"], ["Error: User not found", None, "noah_brown_6181"], strict=True
+    ):
+        step["output"] = output
+    assert [replay(tmp_path, case).ended for _ in range(2)] == ["reproduced"] * 2
+
+
+def test_in_solo_mode_the_agent_makes_the_users_calls(tmp_path):
+    result = repair(tmp_path, phone_case([call("check_status_bar")], [TOGGLE], solo=True))
+    assert [(a.name, a.caller) for a in result.repair.replacement] == [
+        (TOGGLE["name"], "assistant")
+    ]
+
+
+def test_a_call_that_changes_no_database_still_counts_on_the_action_basis(tmp_path):
+    transfer = call("transfer_to_human_agents", summary="help")
+    case = phone_case([TOGGLE], [TOGGLE, transfer], basis=["ENV_ASSERTION", "ACTION"])
+    result = repair(tmp_path, case)
+    assert [action.name for action in result.repair.replacement] == [transfer["name"]]
+    assert result.repair.tied_starts == (1, 2)
+
+
+@pytest.mark.parametrize(
+    "options, reason",
+    [
+        ({"termination": "max_steps"}, "stopped prematurely (max_steps)"),
+        ({"basis": ["COMMUNICATE"], "criteria": {"communicate_info": ["327"]}}, "communicate 327"),
+        (
+            {"basis": ["NL_ASSERTION"], "criteria": {"nl_assertions": ["Is kind."]}},
+            "a model judges",
+        ),
+    ],
+)
+def test_a_verdict_that_calls_cannot_change_excludes_the_case(tmp_path, options, reason):
+    result = repair(tmp_path, tau2_case("retail", [], [move_to("Salem")], **options))
+    assert (result.ended, reason in result.reason) == ("excluded", True)
+
+
+def test_one_divergent_output_is_too_many(tmp_path):
+    case = tau2_case("retail", [call("calculate", expression="2 ** 3")] * 20, [])
+    for step in case["steps"]:
+        step.update(exit_code=0, output="8")
+    assert replay(tmp_path, case).replay.normalisers == ("json",)
+    case["steps"][4]["output"] = "9"
+    result = replay(tmp_path, case)
+    assert (result.ended, result.replay.diverged) == ("diverged", (5,))
+
+
+@pytest.mark.parametrize("expression", ["9**9**9", "9**(9*999999999)", "((9**999)**999)**999"])
+def test_endless_arithmetic_is_refused(tmp_path, expression):
+    result = replay(tmp_path, tau2_case("retail", [call("calculate", expression=expression)], []))
+    assert (result.ended, "might never end" in result.reason) == ("error", True)
+
+
+def test_a_task_cannot_call_private_methods(tmp_path):
+    initial = [{"env_type": "assistant", "func_name": "__init__", "arguments": {"db": None}}]
+    assert "not for tasks" in replay(tmp_path, tau2_case("retail", [], [], initial=initial)).reason
+
+
+@needs_tau2_data
+@pytest.mark.parametrize("name", ["airline_gpt-4.1", "retail_gpt-4.1", "telecom_gpt-4.1-sft_solo"])
+def test_the_quick_verdict_is_tau2s_own_on_shuffled_runs(name):
+    chance, verdicts = random.Random(0), set()
+    cases = [case for _, case in read_inputs([TAU2_DATA / f"simulations/{name}.json.gz"])]
+    for case in chance.sample(cases, 12):
+        with closing(open_environment(case, SandboxOptions())) as environment:
+            pool = case.actions + environment.reference()
+            actions = tuple(chance.sample(pool, chance.randint(len(pool) // 2, len(pool))))
+            player = Player(environment, on_check=lambda verdict: None)
+            quick = player.play(player.start(), actions).passed
+            assert quick == player.play(player.start(confirming=True), actions).passed
+            verdicts.add(quick)
+    assert verdicts == {True, False}
+
+
+@needs_tau2_data
+@pytest.mark.parametrize("suffix", ["keep", "strict"])
+def test_real_simulations_end_as_a_separate_exhaustive_search_found(tmp_path, suffix):
+    disagreements = runpy.run_path(ROOT / "benchmarks/tau2_expected.py")["disagreements"]
+    rows = [json.loads(line) for line in (TAU2_DATA / "expected.jsonl").read_text().splitlines()]
+    made = run(RepairSettings, tmp_path, TAU2_DATA / "simulations", suffix=suffix, jobs=2)
+    assert list(disagreements(made, rows)) == []
+    assert made.manifest().totals.cases == len(rows) == 464

@@ -1,0 +1,200 @@
+"""What every sandbox must do."""
+
+import hashlib
+import socket
+import uuid
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import pytest
+
+from spanmend.sandboxes.bubblewrap.sandbox import Bubblewrap
+from spanmend.sandboxes.protocol import Shell
+from tests.helpers import processes_with
+
+FRESH = Shell(workdir="/tmp", env={"PATH": "/usr/bin"}, timeout=60)
+LASTING = replace(FRESH, persistent=True)
+both_shells = pytest.mark.parametrize("shell", [FRESH, LASTING], ids=["fresh", "persistent"])
+
+
+@pytest.fixture(params=[Bubblewrap])
+def boot(request):
+    with ExitStack() as stack:
+
+        def boot(snapshot=None, **options):
+            if snapshot:
+                return stack.enter_context(closing(snapshot.fork()))
+            sandbox = stack.enter_context(closing(request.param(**options)))
+            return stack.enter_context(closing(sandbox.boot()))
+
+        yield boot
+
+
+def output(machine, command, shell=FRESH):
+    seen = machine.run(command, shell)
+    assert seen.exit_code == 0, seen.output
+    return seen.output
+
+
+@both_shells
+def test_gives_the_exit_code_and_both_streams_in_order(boot, shell):
+    seen = boot().run("echo a; echo b >&2; echo c >/dev/stdout; (exit 7)", shell)
+    assert (seen.exit_code, seen.output) == (7, "a\nb\nc\n")
+
+
+@both_shells
+def test_errors_read_as_they_do_from_bash(boot, shell):
+    assert boot().run("nothing", shell).output == "bash: line 1: nothing: command not found\n"
+
+
+def test_host_files_and_variables_are_out_of_reach(boot, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOST_SECRET", "canary")
+    (tmp_path / "file").write_text("canary")
+    machine = boot()
+    assert machine.run(f"cat {tmp_path}/file", FRESH).exit_code == 1
+    assert "canary" not in output(machine, "env; cat /proc/1/environ")
+    assert "Read-only" in machine.run("touch /usr/spanmend-test", FRESH).output
+
+
+def test_a_named_mount_is_read_only(boot, tmp_path):
+    (tmp_path / "file").write_text("shown")
+    machine = boot(mounts=(tmp_path,))
+    assert output(machine, f"cat {tmp_path}/file") == "shown"
+    assert machine.run(f"echo x > {tmp_path}/file", FRESH).exit_code == 1
+
+
+@pytest.mark.parametrize("network", [False, True])
+def test_our_own_listener_is_reached_only_with_the_network_on(boot, network):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        machine = boot(network=network)
+        seen = machine.run(f": </dev/tcp/127.0.0.1/{listener.getsockname()[1]}", FRESH)
+    assert (seen.exit_code == 0) == network
+    assert (machine.state_key() is None) == network
+
+
+@both_shells
+@pytest.mark.parametrize(
+    "slow",
+    [
+        "setsid sleep 77 & (sleep 77 &); sleep 77; touch late",
+        "trap '' TERM INT USR1; sleep 77 & while :; do :; done",
+        "while :; do sleep 77 & sleep 0.01; done",
+        "yes",
+    ],
+)
+def test_a_timeout_ends_the_steps_processes_and_no_others(boot, shell, slow):
+    machine = boot()
+    output(machine, "sleep 88 & echo $! > earlier", shell)
+    assert machine.run(slow, replace(shell, timeout=0.3)).timed_out
+    running = output(machine, "cat /proc/[0-9]*/cmdline 2>&- | tr '\\0' ' '", shell)
+    assert "sleep 77" not in running
+    output(machine, "kill -0 $(cat earlier)", shell)
+    assert "late" not in output(machine, "ls", shell) or "trap" in slow
+
+
+def test_the_lasting_shell_keeps_its_folder_and_exports_through_a_timeout(boot):
+    machine = boot()
+    output(machine, "export A=1; f() { echo function; }; b=2", LASTING)
+    assert output(machine, "f; echo $b", LASTING) == "function\n2\n"
+    assert machine.run("cd /var; sleep 77", replace(LASTING, timeout=0.3)).timed_out
+    assert output(machine, "echo $PWD $A", LASTING) == "/var 1\n"
+
+
+def test_the_lasting_shell_starts_again_after_exit(boot):
+    machine = boot()
+    assert machine.run("cd /var; exit 3", LASTING).exit_code == 3
+    assert output(machine, "pwd", LASTING) == "/tmp\n"
+
+
+@both_shells
+@pytest.mark.parametrize("command", ["kill -9 -1", "kill 0", "kill -INT $$", "kill -9 1", "break"])
+def test_a_step_cannot_take_the_machine_down(boot, shell, command):
+    machine = boot()
+    assert not machine.run(command, replace(shell, timeout=10)).timed_out
+    assert output(machine, "echo alive", shell) == "alive\n"
+
+
+@both_shells
+def test_a_missing_workdir_fails_the_step(boot, shell):
+    assert boot().run("true", replace(shell, workdir="/gone")).exit_code == 126
+
+
+@both_shells
+def test_a_background_job_neither_holds_up_its_step_nor_speaks_in_the_next(boot, shell):
+    machine = boot()
+    job = "{ until [ -e go ]; do sleep 0.01; done; head -c 300000 /dev/zero && touch done; } &"
+    assert output(machine, job, shell) == ""
+    assert output(machine, "touch go; until [ -e done ]; do sleep 0.01; done", shell) == ""
+
+
+@both_shells
+def test_a_command_longer_than_an_argument_runs(boot, shell):
+    assert output(boot(), f"wc -c <<'E'\n{'é' * 200_000}\nE", shell) == "400001\n"
+
+
+def test_long_output_keeps_head_and_tail_and_counts_it_all(boot):
+    seen = boot().run("seq 100000", FRESH, keep=20)
+    whole = "".join(f"{n}\n" for n in range(1, 100_001))
+    assert seen.output == f"{whole[:10]}\n[{len(whole) - 20} bytes left out]\n{whole[-10:]}"
+    assert seen.clipped.bytes == len(whole)
+    assert seen.clipped.sha256 == hashlib.sha256(whole.encode()).hexdigest()
+
+
+def test_closing_leaves_no_process(boot):
+    machine, marker = boot(), uuid.uuid4().hex
+    output(machine, f"MARK={marker} setsid sleep 77 & sleep 0.2")
+    assert processes_with(marker)
+    machine.close()
+    assert not processes_with(marker)
+
+
+def test_a_fork_behaves_as_the_original_would(boot):
+    machine = boot()
+    output(
+        machine,
+        "mkdir d; echo x > d/a; ln d/a b; mkfifo p; touch -d 2020-01-01 old; echo s > s; chmod 0 s;"
+        "rm /etc/hosts; rm -r /var; mkdir /var",
+    )
+    machine.state_key()
+    fork = boot(machine.snapshot())
+    output(fork, "perl -e 'rename(q(d), q(e)) or die $!'; echo y >> b")
+    seen = output(fork, "cat e/a s; date -r old +%F; ls /var; test -p p -a ! -e /etc/hosts")
+    assert seen == "x\ny\ns\n2020-01-01\n"
+    assert output(machine, "cat d/a") == "x\n"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "touch -d 2001-01-01 f",
+        "chmod +x f",
+        "echo y > f; touch -d 2000-01-01 f",
+        "rm /etc/hosts",
+        "ln -f f g; touch -d 2000-01-01 .",
+        "ln -sfn f/ l; touch -hd 2000-01-01 l .",
+    ],
+)
+def test_any_change_to_the_files_changes_the_key_and_a_read_does_not(boot, change):
+    machine = boot()
+    output(machine, "echo x > f; cp f g; ln -s f l; touch -hd 2000-01-01 f g l .")
+    before = machine.state_key()
+    output(machine, "cat f; ls -R /etc")
+    assert machine.state_key() == before
+    output(machine, change)
+    assert machine.state_key() not in (before, None)
+
+
+@pytest.mark.parametrize(
+    "command, shell",
+    [
+        ("sleep 77 &", FRESH),
+        ("touch /dev/shm/x", FRESH),
+        ("touch /dev/x", FRESH),
+        ("truncate -s 1T huge", FRESH),
+        ("true", LASTING),
+    ],
+)
+def test_a_state_that_files_do_not_hold_has_no_key(boot, command, shell):
+    machine = boot()
+    output(machine, command, shell)
+    assert machine.state_key() is None

@@ -1,0 +1,86 @@
+"""A tiny environment for testing the search alone: arithmetic on one number."""
+
+from collections import Counter
+
+from spanmend.cases.actions import Command, Observation
+from spanmend.environments.protocol import Fidelity, Verdict
+from spanmend.errors import EnvironmentFailure
+from spanmend.proposers.finite import Delete, ReferenceSlices
+from spanmend.proposers.protocol import Material
+from spanmend.search.claims import Limits
+from spanmend.search.investigation import Investigation
+from spanmend.search.player import Player
+
+OPERATIONS = {
+    "inc": lambda n: (n + 1) % 11,
+    "double": lambda n: n * 2 % 11,
+    "square": lambda n: n * n % 11,
+    "reset": lambda n: 0,
+    "look": lambda n: n,
+}
+
+
+class Arithmetic:
+    fidelity = Fidelity({})
+    can_judge = True
+
+    def __init__(self, goal, *, keyless=(), unforkable=(), unjudgeable=(), forks_gain=None):
+        self.goal, self.keyless, self.unforkable = goal, keyless, unforkable
+        self.unjudgeable, self.forks_gain = unjudgeable, forks_gain or {}
+        self.ran = Counter()
+
+    def start(self, *, confirming=False):
+        return Number(self, 0)
+
+
+class Number:
+    """Both a live environment and a snapshot."""
+
+    size = 1
+
+    def __init__(self, world, value):
+        self.world, self.value = world, value
+
+    def step(self, action):
+        self.world.ran[self.value, action.text] += 1
+        self.value = OPERATIONS[action.text](self.value)
+        return Observation(exit_code=0, output=str(self.value) if action.text == "look" else "")
+
+    def judge(self):
+        self.world.ran[self.value, "check"] += 1
+        if self.value in self.world.unjudgeable:
+            raise EnvironmentFailure("the sandbox broke")
+        return Verdict(passed=self.value == self.world.goal)
+
+    def state_key(self):
+        return None if self.value in self.world.keyless else str(self.value)
+
+    def snapshot(self):
+        return None if self.value in self.world.unforkable else Number(self.world, self.value)
+
+    def fork(self):
+        return Number(self.world, self.value + self.world.forks_gain.get(self.value, 0))
+
+    def close(self):
+        pass
+
+
+def investigate(world, steps, reference, *, snapshots=True, **limits):
+    """An audited investigation, ready to search."""
+    actions, reference = (tuple(Command(text=t) for t in texts) for texts in (steps, reference))
+    material = Material(None, reference, (), 5)
+    proposers = {"delete": Delete(material), "reference": ReferenceSlices(material)}
+    defaults = {"min_span_length": 0, "max_span_length": 4, "suffix": "keep", "max_attempts": None}
+    player = Player(world, on_check=lambda verdict: None)
+    replayed = player.play(player.start(), actions)
+    limits = Limits(**defaults | limits)
+    investigation = Investigation(player, actions, replayed, proposers, limits, lambda *_: None)
+    investigation.audit(snapshots=snapshots)
+    return investigation
+
+
+def conclude(investigation):
+    while investigation.search():
+        if investigation.confirm():
+            return investigation.repair()
+    return None

@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from tests.helpers import DATA, repair, shell_case
+
+EXPECTED = [json.loads(line) for line in (DATA / "search-expected.jsonl").read_text().splitlines()]
+
+
+@pytest.mark.parametrize("no_snapshots", [False, True], ids=["snapshots", "straight"])
+@pytest.mark.parametrize("row", EXPECTED, ids=lambda row: row["id"])
+def test_cases_with_known_answers(tmp_path, row, no_snapshots):
+    result = repair(tmp_path, DATA / f"search/{row['id']}.json", no_snapshots=no_snapshots)
+    stored = result.model_dump(mode="json")
+    assert result.ended == ("repaired" if row["repair"] else "not_repaired")
+    assert (row["repair"] or {}).items() <= (stored["repair"] or {}).items()
+    assert stored["passed_after"] == (None if no_snapshots else row["passed_after"])
+    assert (result.search.exhaustive, result.warnings) == (True, ())
+
+
+def test_snapshots_save_steps(tmp_path):
+    case = shell_case(*["ls"] * 6, "touch bad", "ls", check="test ! -e bad")
+    with_snapshots = repair(tmp_path, case).steps_executed
+    # Two straight replays and the confirmation; then ls and touch at the start, and ls after it.
+    assert with_snapshots == 8 + 8 + 7 + 3
+    assert repair(tmp_path, case, no_snapshots=True).steps_executed == 8 + 8 + 7 + 8 * 7
+
+
+def test_strict_needs_the_suffix_to_give_back_the_same(tmp_path):
+    case = shell_case("true", "ls", "true", check="test -e f", reference=["touch f"])
+    assert repair(tmp_path, case).repair.tied_starts == (1, 2, 3, 4)
+    assert repair(tmp_path, case, suffix="strict").repair.tied_starts == (3, 4)
+
+
+def test_replays_that_differ_forbid_exact(tmp_path):
+    random_exits = ["exit $((RANDOM % 120))"] * 4
+    result = repair(tmp_path, shell_case(*random_exits, check="test -e f", reference=["touch f"]))
+    assert result.repair.certificate == "shortest_found"
+    assert result.search.doubts == ("two straight replays gave different exit codes",)
+
+
+@pytest.mark.parametrize(
+    "steps, reference, kind, words",
+    [
+        (["echo 0 >> f"], ["echo 1 >> f"], "wrong_step", "Step 1 was wrong"),
+        (["echo 0 >> f", "echo 1 >> f"], [], "harmful_step", "Step 1 was harmful"),
+        (["ls"], ["echo 1 >> f"], "missing_work", "Every start works"),
+        (["echo 1 >> f", "ls", "rm f"], [], "broke_its_success", "after step 2, and step 3 broke"),
+    ],
+)
+def test_the_finding_says_what_was_shown(tmp_path, steps, reference, kind, words):
+    result = repair(tmp_path, shell_case(*steps, check='[ "$(<f)" = 1 ]', reference=reference))
+    assert (result.finding_kind, words in result.finding) == (kind, True)
