@@ -8,6 +8,7 @@ from spanmend.records.result import Result
 from spanmend.search.finding import count, name_numbers
 
 _CONTEXT = 2
+_TASK_SHOWN = 600
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,11 @@ class CaseView:
 
 
 def view_case(case: Case, result: Result) -> CaseView:
-    facts = [("task", case.task)] if case.task else []
-    facts += _replay_facts(result) + _search_facts(result)
+    facts = _replay_facts(result) + _search_facts(result)
     facts += [("warning", warning) for warning in result.warnings]
+    if case.task:
+        task = " ".join(case.task.split())
+        facts.append(("task", task if len(task) <= _TASK_SHOWN else f"{task[:_TASK_SHOWN]}..."))
     return CaseView(result.id, result.ended, result.finding, facts, _diff(case, result))
 
 

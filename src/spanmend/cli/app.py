@@ -1,5 +1,6 @@
 """The commands and their flags. Each imports what it needs only when it runs."""
 
+import io
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -179,6 +180,8 @@ def report(run: Run) -> None:
 def main() -> None:
     from spanmend.errors import SpanmendError
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (SpanmendError, OSError) as error:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from spanmend.importers.yaml_text import load_yaml
 
 MAX_FILE_BYTES = 1024**3
 _JSON_LINES = (".jsonl", ".ndjson")
+_LINE_END = re.compile(r"\r\n?|\n")  # not splitlines: JSON text may hold U+2028 as it is
 _YAML = (".yaml", ".yml")
 
 
@@ -32,8 +34,7 @@ def read_documents(path: Path) -> Iterator[tuple[str, Any] | Rejected]:
     parse = load_yaml if _suffix(path) in _YAML else _load_json
     parts = [(str(path), text)]
     if _suffix(path) in _JSON_LINES:
-        # Not splitlines: JSON text may hold U+2028 as it is.
-        parts = [(f"{path}, line {n}", line) for n, line in enumerate(text.split("\n"), 1)]
+        parts = [(f"{path}, line {n}", line) for n, line in enumerate(_LINE_END.split(text), 1)]
     found = False
     for where, source in parts:
         try:

@@ -39,7 +39,7 @@ class _ActionCheck(BaseModel):
 
 
 class _Reward(BaseModel):
-    reward: float
+    reward: float = Field(allow_inf_nan=False)
     action_checks: list[_ActionCheck] | None = None
     info: dict[str, Any] | None = None
 

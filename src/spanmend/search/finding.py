@@ -25,7 +25,8 @@ def describe_timeline(passed_after: tuple[int, ...] | None, steps: int) -> str:
         return ""
     if last == 0:
         return "The check passed on the start state, and step 1 broke it."
-    return f"The run passed after step {last}, and step {last + 1} broke it."
+    untouched = " The start state passed too." if 0 in passed_after else ""
+    return f"The run passed after step {last}, and step {last + 1} broke it.{untouched}"
 
 
 def describe_repair(repair: Repair, steps: int, *, broke_its_success: bool) -> str:
