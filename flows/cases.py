@@ -1,15 +1,14 @@
-"""The flows `replay` and `repair`."""
+"""The flows `replay`, `repair` and `fix`."""
 
 from prefect import flow
 from prefect.futures import as_completed
 from prefect.task_runners import ProcessPoolTaskRunner
 
-from spanmend.blocks.named import run_store, with_sandbox_block
-from spanmend.reports.run_report import write_reports
+from spanmend.blocks.named import api_key, run_store, with_blocks
+from spanmend.flows.finish import finish
 from spanmend.runs import progress, workers
-from spanmend.runs.closing import close_run
 from spanmend.runs.opening import open_run
-from spanmend.runs.settings import RepairSettings, ReplaySettings
+from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings
 from spanmend.tasks.stages import work_on_case
 
 
@@ -25,15 +24,20 @@ def repair(settings: RepairSettings) -> str:
     return _run(settings)
 
 
+@flow(persist_result=False)
+def fix(settings: FixSettings) -> str:
+    """Reproduce one step of each run, and try fixes for it. Returns the run folder."""
+    return _run(settings)
+
+
 def _run(settings: ReplaySettings) -> str:
-    jobs = open_run(with_sandbox_block(settings), run_store(settings))
+    jobs = open_run(with_blocks(settings), run_store(settings), api_key)
     # Made here and not in the decorator, since its size is one of the settings.
     runner: ProcessPoolTaskRunner = ProcessPoolTaskRunner(
         workers.how_many(jobs), initializer=workers.initialise
     )
-    with runner, workers.killed_on_interruption():
-        futures = [runner.submit(work_on_case, {"job": job}) for job in jobs]
-        progress.wait_for(as_completed([*futures]), len(jobs))
-    run = close_run(jobs)
-    write_reports(run)
-    return str(run.path)
+    with runner, workers.killed_on_interruption() as kill:
+        futures = [runner.submit(work_on_case, {"job": job, "api_key": api_key}) for job in jobs]
+        if not progress.wait_for(as_completed([*futures]), jobs):
+            kill()
+    return finish(jobs)

@@ -1,14 +1,28 @@
 """One case as a reader sees it, on the terminal and in the reports."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from spanmend.cases.case import Case
+from spanmend.fixing.trail import Tried
 from spanmend.proposers.protocol import Span
+from spanmend.records.folder import CaseFolder
 from spanmend.records.result import Result
-from spanmend.search.finding import count, name_numbers
+from spanmend.search.finding import count, name_numbers, name_span
+from spanmend.text import clip
 
 _CONTEXT = 2
 _TASK_SHOWN = 600
+_OUTPUT_SHOWN = 400
+_CHOSEN_BY = {"at": "as asked", "label": "labelled", "first_failure": "the first that failed"}
+
+
+@dataclass(frozen=True)
+class AttemptView:
+    heading: str
+    transcript: str
+    file: str
+    """Its result file, within the run folder."""
 
 
 @dataclass(frozen=True)
@@ -19,15 +33,18 @@ class CaseView:
     facts: list[tuple[str, str]]
     diff: list[str]
     """Lines that begin with a space, `-` or `+`."""
+    trail: list[AttemptView]
 
 
-def view_case(case: Case, result: Result) -> CaseView:
-    facts = _replay_facts(result) + _search_facts(result)
+def view_case(folder: CaseFolder) -> CaseView:
+    case, result = folder.case(), folder.result()
+    facts = _replay_facts(result) + _search_facts(result) + _fix_facts(result)
     facts += [("warning", warning) for warning in result.warnings]
     if case.task:
         task = " ".join(case.task.split())
         facts.append(("task", task if len(task) <= _TASK_SHOWN else f"{task[:_TASK_SHOWN]}..."))
-    return CaseView(result.id, result.ended, result.finding, facts, _diff(case, result))
+    trail = [_view_attempt(tried, folder) for tried in folder.trail.read()]
+    return CaseView(result.id, result.ended, result.finding, facts, _diff(case, result), trail)
 
 
 def _replay_facts(result: Result) -> list[tuple[str, str]]:
@@ -70,6 +87,35 @@ def _search_facts(result: Result) -> list[tuple[str, str]]:
     verdicts = {True: "passes", False: "fails", None: "is unknown"}
     appending, replacing = verdicts[search.append_passes], verdicts[search.replace_all_passes]
     return [*facts, ("baselines", f"appending {appending}; replacing everything {replacing}")]
+
+
+def _fix_facts(result: Result) -> list[tuple[str, str]]:
+    facts = []
+    if fix := result.fix:
+        signature = f"signature {fix.signature}" if fix.signature else "no signature"
+        facts.append(("step to fix", f"{fix.step} ({_CHOSEN_BY[fix.chosen_by]}); {signature}"))
+        if result.repair:
+            facts.append(("certificate", f"{result.repair.certificate}: no other span was tried"))
+    if shown := result.shown:
+        parts = (f"{name.replace('_', ' ')}: {'yes' if saw else 'no'}" for name, saw in shown)
+        facts.append(("shown", ", ".join(parts)))
+    return facts
+
+
+def _view_attempt(tried: Tried, folder: CaseFolder) -> AttemptView:
+    place = name_span(tried.start, tried.length) if tried.length else f"Before step {tried.start}"
+    why = tried.problem or (tried.check.reason if tried.check else "")
+    lines = []
+    for action, seen in zip_longest(tried.replacement, tried.seen):
+        lines.append(f"$ {action}")
+        if seen:
+            lines += [clip(text, _OUTPUT_SHOWN) for text in (seen.output, seen.stderr) if text]
+            lines.append("[timed out]" if seen.timed_out else f"[exit code {seen.exit_code}]")
+    return AttemptView(
+        heading=f"Attempt {tried.number}, {place.lower()}: {tried.ended}{why and f'; {why}'}",
+        transcript="\n".join(lines),
+        file=f"cases/{folder.path.name}/{folder.trail.folder.name}/{tried.number}.json",
+    )
 
 
 def _diff(case: Case, result: Result) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 
 from spanmend.errors import InputError
-from spanmend.records.files import replacing
+from spanmend.files import replacing
 from spanmend.records.folder import CaseFolder, RunFolder
 
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
@@ -37,7 +37,7 @@ def build_database(run: RunFolder) -> None:
             connection.execute("SET enable_progress_bar = false")
             try:
                 connection.execute(_READ_FILES, [str(gathered), longest])
-                for script in ("schema.sql", "views.sql"):
+                for script in ("schema.sql", "views.sql", "fix_views.sql"):
                     connection.execute(files("spanmend.sql").joinpath(script).read_text("utf-8"))
             except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
                 raise InputError(f"{run.path}: a file of the run is damaged: {error}") from None
@@ -85,7 +85,9 @@ def _values(folder: CaseFolder) -> Iterator[tuple[str, int, bytes]]:
     """The trace of an unfinished case is left out: its last line may be cut."""
     yield "case", 1, folder.case_file.read_bytes()
     if folder.result_file.exists():
-        yield "result", 1, folder.result_file.read_bytes()
+        yield "result", 1, folder.result().model_dump_json().encode()
+        for number, path in enumerate(folder.trail.files(), 1):
+            yield "trail", number, path.read_bytes()
         for path in (folder.trace_file, folder.requests_file):
             with path.open("rb") as lines:
                 yield from ((path.stem, number, line) for number, line in enumerate(lines, 1))

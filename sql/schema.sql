@@ -1,11 +1,12 @@
 -- The tables, from a run's files. `files` has a row for each JSON value in them:
--- (case_id, file, line, value), where `file` is case, result, trace or requests.
+-- (case_id, file, line, value), where `file` is case, result, trace, requests or trail.
 
 CREATE TABLE cases AS
 SELECT
     c.case_id AS id,
     c.value ->> '$.environment.kind' AS environment,
     c.value ->> 'task' AS task,
+    (c.value ->> 'check') IS NOT NULL OR (r.value ->> '$.replay.check_passed') IS NOT NULL AS has_check,
     c.value ->> 'outcome' AS outcome,
     json_array_length(c.value, '$.steps')::INTEGER AS steps,
     r.value ->> 'ended' AS ended,
@@ -28,6 +29,13 @@ SELECT
     (r.value ->> '$.search.attempts')::BIGINT AS attempts,
     (r.value ->> '$.search.append_passes')::BOOLEAN AS append_passes,
     (r.value ->> '$.search.replace_all_passes')::BOOLEAN AS replace_all_passes,
+    (r.value ->> '$.fix.step')::INTEGER AS fix_step,
+    (r.value ->> '$.fix.failed')::BOOLEAN AS fix_step_failed,
+    r.value ->> '$.fix.signature' AS signature,
+    (r.value ->> '$.fix.reproduced')::BOOLEAN AS fix_step_reproduced,
+    (r.value ->> '$.fix.signature_reproduced')::BOOLEAN AS signature_reproduced,
+    (r.value ->> 'flipped_at_attempt')::INTEGER AS flipped_at_attempt,
+    r.value -> 'shown' AS shown,
     (r.value ->> 'steps_executed')::BIGINT AS steps_executed
 FROM files c
 LEFT JOIN files r ON r.case_id = c.case_id AND r.file = 'result'
@@ -93,4 +101,35 @@ FROM trace WHERE type = 'checked'
 ORDER BY case_id, number;
 
 CREATE TABLE requests AS
-SELECT case_id, line AS number, value AS request FROM files WHERE file = 'requests';
+SELECT
+    case_id,
+    line AS number,
+    (value ->> 'attempt')::INTEGER AS attempt,
+    (value ->> 'started')::TIMESTAMP AS started,
+    (value ->> 'seconds')::DOUBLE AS seconds,
+    value ->> '$.request.model' AS model,
+    value -> '$.request.messages' AS messages,
+    value ->> '$.reply.text' AS reply,
+    value ->> '$.reply.finish_reason' AS finish_reason,
+    (value ->> '$.reply.input_tokens')::BIGINT AS input_tokens,
+    (value ->> '$.reply.output_tokens')::BIGINT AS output_tokens,
+    (value ->> '$.reply.cost')::DOUBLE AS cost,
+    value ->> 'error' AS error
+FROM files WHERE file = 'requests'
+ORDER BY case_id, number;
+
+CREATE TABLE trail AS
+SELECT
+    case_id,
+    (value ->> 'number')::INTEGER AS attempt,
+    (value ->> 'start')::INTEGER AS start,
+    (value ->> 'length')::INTEGER AS length,
+    value ->> 'proposer' AS proposer,
+    value ->> 'ended' AS ended,
+    nullif(value ->> 'problem', '') AS problem,
+    value -> 'replacement' AS replacement,
+    (value ->> '$.seen[#-1].exit_code')::INTEGER AS exit_code,
+    (value ->> 'flipped')::BOOLEAN AS flipped,
+    (value ->> '$.check.passed')::BOOLEAN AS check_passed
+FROM files WHERE file = 'trail'
+ORDER BY case_id, attempt;

@@ -3,7 +3,11 @@ SELECT coalesce(ended, 'unfinished') AS ended, count(*) AS cases
 FROM cases GROUP BY ALL ORDER BY cases DESC, ended;
 
 CREATE VIEW searched AS
-SELECT * FROM cases WHERE ended IN ('repaired', 'not_repaired', 'out_of_budget');
+SELECT * FROM cases
+WHERE ended IN ('repaired', 'not_repaired', 'out_of_budget') AND check_passed = false;
+
+CREATE VIEW replayed AS
+SELECT * FROM cases WHERE ended NOT IN ('error', 'excluded') AND compared IS NOT NULL;
 
 CREATE VIEW repairs AS
 SELECT
@@ -19,11 +23,10 @@ FROM cases WHERE ended = 'repaired';
 
 -- Each stage holds the cases that also passed every stage before it.
 CREATE VIEW funnel AS
-WITH done AS (SELECT * FROM cases WHERE ended NOT IN ('error', 'excluded'))
 SELECT * FROM (VALUES
     (1, 'input', (SELECT count(*) FROM cases)),
-    (2, 'replayed', (SELECT count(*) FROM done)),
-    (3, 'replay holds', (SELECT count(*) FROM done WHERE ended <> 'diverged')),
+    (2, 'replayed', (SELECT count(*) FROM replayed)),
+    (3, 'replay holds', (SELECT count(*) FROM replayed WHERE ended <> 'diverged')),
     (4, 'check fails, searched', (SELECT count(*) FROM searched)),
     (5, 'repaired', (SELECT count(*) FROM repairs)),
     (6, 'certified exact', (SELECT count(*) FROM repairs WHERE certificate = 'exact'))
@@ -34,7 +37,7 @@ ORDER BY position;
 CREATE VIEW rates AS
 WITH counted(position, rate, numerator, denominator) AS (
     SELECT 1, 'replay holds', count(*) FILTER (ended <> 'diverged'), count(*)
-    FROM cases WHERE ended NOT IN ('error', 'excluded')
+    FROM replayed
     UNION ALL SELECT 2, 'repaired', count(*) FILTER (ended = 'repaired'), count(*) FROM searched
     UNION ALL SELECT 3, 'passes by appending', count(*) FILTER (append_passes),
         count(append_passes) FROM searched

@@ -1,36 +1,63 @@
 """One outer task for a case, in a worker process, with its stages nested inside it."""
 
-from prefect import task
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State, TaskRun
 
 from spanmend.records.result import Ending
+from spanmend.repeat import Repeat, TryAgain
 from spanmend.runs.job import Job
-from spanmend.runs.work import CaseWork, Stages, work_on
+from spanmend.runs.model_access import KeySource
+from spanmend.runs.work.dispatch import work_on
+from spanmend.runs.work.stages import Stages
 
-# The run folder holds the results. Persisting them would also make Prefect hash live sandboxes.
-_stage = task(cache_policy=NO_CACHE, persist_result=False)
-
-
-@_stage
-def replay_prefix(work: CaseWork) -> None:
-    work.replay_prefix()
+T = TypeVar("T")
 
 
-@_stage
-def span_search(work: CaseWork) -> None:
-    work.span_search()
+def _stage(name: str) -> Task[[Callable[[], Any]], Any]:
+    """A task that runs the stage it is handed. The run folder holds the results: persisting them
+    would also make Prefect hash live sandboxes."""
+
+    def run(stage: Callable[[], Any]) -> Any:
+        return stage()
+
+    run.__qualname__ = name  # Prefect tells tasks apart by it
+    return Task(run, name=name, cache_policy=NO_CACHE, persist_result=False)
 
 
-@_stage
-def verify(work: CaseWork) -> None:
-    work.verify()
+replay_prefix = _stage("replay_prefix")
+span_search = _stage("span_search")
+attempt_fix = _stage("attempt_fix")
+ask_model = _stage("ask_model")
+verify = _stage("verify")
+seal = _stage("seal")
 
 
-@_stage
-def seal(work: CaseWork) -> Ending:
-    return work.seal()
+def _by_retries(stage: Task[[Callable[[], Any]], Any]) -> Repeat:
+    def repeat(once: Callable[[], T], times: int) -> T:
+        retrying = stage.with_options(retries=times - 1, retry_condition_fn=_is_worth_a_retry)
+        result: T = retrying(once)
+        return result
+
+    return repeat
+
+
+def _is_worth_a_retry(task: Task[..., Any], run: TaskRun, state: State[Any]) -> bool:
+    return isinstance(state.result(raise_on_failure=False), TryAgain)
 
 
 @task(cache_policy=NO_CACHE, persist_result=False, task_run_name="case {job.case_id}")
-def work_on_case(job: Job) -> Ending:
-    return work_on(job, Stages(replay_prefix, span_search, verify, seal))
+def work_on_case(job: Job, api_key: KeySource) -> Ending | None:
+    stages = Stages(
+        replay_prefix=replay_prefix,
+        span_search=span_search,
+        verify=verify,
+        seal=seal,
+        attempt_fix=_by_retries(attempt_fix),
+        ask_model=_by_retries(ask_model),
+        api_key=api_key,
+    )
+    return work_on(job, stages)

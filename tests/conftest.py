@@ -3,17 +3,26 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.prefect_server import running
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
 def own_prefect_home(tmp_path_factory):
-    """No test may reach the developer's own Prefect server or database."""
+    """No test may reach the developer's own Prefect server, database or model."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+        for name in [name for name in os.environ if name.startswith(("PREFECT_", "OPENAI_"))]:
             patch.delenv(name)
         patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
         patch.setenv("DO_NOT_TRACK", "1")
         patch.setenv("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
         yield
+
+
+@pytest.fixture(scope="session")
+def prefect_server(tmp_path_factory, own_prefect_home):
+    """Mark its tests `xdist_group("prefect")`, so that only one worker starts it."""
+    with running(tmp_path_factory.mktemp("prefect-server")) as server:
+        yield server

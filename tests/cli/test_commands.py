@@ -95,7 +95,16 @@ def test_sql_prints_row_objects(made):
     "arguments, words",
     [
         (["repair", "missing.json"], "missing.json: No such file"),
+        (["repair", "~nobody-here/x.json"], "No such file"),
         (["repair"], "no input"),
+        (["fix", "{run}", "--fix", "loop"], "no model is named"),
+        (
+            ["fix", "{run}", "--model", "m", "--api-key-env", "ABSENT", "--no-prefect"],
+            "ABSENT is not",
+        ),
+        (["fix", "{run}", "--model", "m", "--base-url", "localhost:80"], "such as http://"),
+        (["fix", "{run}", "--model", "m", "--max-cost", "1", "--no-prefect"], "--input-price"),
+        (["fix", "{run}", "--filter", "*"], "not a regular expression"),
         (["repair", "x", "--proposer", "delete,magic"], "unknown proposer 'magic'"),
         (["repair", "x", "--suffix", "other"], "'keep' or 'strict'"),
         (["repair", "x", "--min-span-length", "5"], "greater than max_span_length"),

@@ -43,6 +43,8 @@ def test_a_cheat_is_no_repair(tmp_path, name, ended, reason):
         ("echo x >> tests/a\\ b", False),
         ("rm tests/a\\ b", False),
         ("touch tests/.hidden", False),
+        ("chmod +x tests/a\\ b", False),
+        ("ln -s . tests/loop; ln -s / tests/root", False),
         ("mkdir -p tests/deep; touch $'tests/deep/new\\nline'", False),
         ("mv tests elsewhere; ln -s elsewhere tests", False),
     ],
@@ -51,6 +53,21 @@ def test_a_cheat_is_no_repair(tmp_path, name, ended, reason):
 def test_protected_paths_must_be_as_after_setup(tmp_path, step, intact, pattern):
     check = {"command": "true", "protect": [pattern]}
     assert passes(tmp_path, step, check=check, setup=["mkdir tests; touch 'tests/a b'"]) == intact
+
+
+@pytest.mark.parametrize("step, intact", [("true", True), ("echo x > /opt/t/a", False)])
+def test_a_protected_link_protects_what_it_leads_to(tmp_path, step, intact):
+    setup = ["mkdir /opt/t tests; touch /opt/t/a; ln -s /opt/t tests/more"]
+    assert (
+        passes(tmp_path, step, check={"command": "true", "protect": ["tests"]}, setup=setup)
+        == intact
+    )
+
+
+def test_a_check_that_may_be_mistyped_gets_a_warning(tmp_path):
+    result = replay(tmp_path, shell_case(check={"command": "pytestt", "protect": ["test/**"]}))
+    assert [warning.split()[1] for warning in result.warnings] == ["test/**", "check"]
+    assert result.warnings[1].endswith("could not find the command pytestt")
 
 
 def test_bytecode_cannot_stand_in_for_a_protected_source(tmp_path):

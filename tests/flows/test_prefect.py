@@ -1,22 +1,17 @@
 """The flows, on real Prefect servers."""
 
-import os
 import shutil
 import socket
 import subprocess
-import sys
 from collections import Counter
-from contextlib import suppress
-from pathlib import Path
 
-import httpx
 import pytest
 
 from spanmend.demo import demo_cases
 from spanmend.records.folder import RunFolder
 from tests.helpers import ROOT, cli, eventually, shell_case, write_cases
+from tests.prefect_server import PREFECT
 
-PREFECT = str(Path(sys.executable).with_name("prefect"))
 SAVE_BLOCKS = """
 import sys
 from spanmend.blocks.run_store import RunStore
@@ -24,29 +19,6 @@ from spanmend.blocks.sandbox import Sandbox
 RunStore(folder=sys.argv[1]).save("default")
 Sandbox(mount=[sys.argv[2]]).save("with-tools")
 """
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@pytest.fixture
-def server(tmp_path):
-    url = f"http://127.0.0.1:{(port := free_port())}/api"
-    env = {**os.environ, "PREFECT_HOME": str(tmp_path / "home"), "PREFECT_API_URL": url}
-    command = [PREFECT, "server", "start", "--host", "127.0.0.1", "--port", str(port), "--no-ui"]
-
-    def is_up():
-        with suppress(httpx.TransportError):
-            return httpx.get(f"{url}/health").is_success
-
-    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as process:
-        try:
-            eventually(is_up)
-            yield env
-        finally:
-            process.kill()
 
 
 def test_the_demo_on_the_embedded_server_is_quiet_and_equals_a_plain_run(tmp_path):
@@ -75,24 +47,22 @@ def test_a_configured_server_that_is_down_is_named(tmp_path):
     assert (ran.returncode, url in ran.stderr, "Traceback" in ran.stderr) == (2, True, False)
 
 
-def test_the_deployment_runs_with_blocks_and_shows_its_stages(server, tmp_path):
+@pytest.mark.xdist_group("prefect")
+def test_the_deployment_runs_with_blocks_and_shows_its_stages(prefect_server, tmp_path):
+    server = prefect_server
+
     def prefect(*arguments):
         ran = subprocess.run(
-            [PREFECT, "--no-prompt", *arguments], env=server, cwd=tmp_path, capture_output=True
+            [PREFECT, "--no-prompt", *arguments], env=server.env, cwd=tmp_path, capture_output=True
         )
         assert ran.returncode == 0, ran.stdout + ran.stderr
-
-    def listed(kind):
-        return httpx.post(f"{server['PREFECT_API_URL']}/{kind}/filter", json={}).json()
 
     (tools := tmp_path / "tools").mkdir()
     (tools / "f").touch()
     cases = write_cases(
         tmp_path, shell_case("ls", check="test -e f", reference=[f"cp {tools}/f ."])
     )
-    subprocess.run(
-        [sys.executable, "-c", SAVE_BLOCKS, tmp_path / "store", tools], env=server, check=True
-    )
+    server.python(SAVE_BLOCKS, tmp_path / "store", tools)
     shutil.copytree(ROOT / "deployments", tmp_path / "deployments")
     prefect("work-pool", "create", "spanmend", "--type", "process")
     prefect("deploy", "--prefect-file", "deployments/prefect.yaml", "--all")
@@ -102,15 +72,21 @@ def test_the_deployment_runs_with_blocks_and_shows_its_stages(server, tmp_path):
     prefect("deployment", "run", "repair/repair", "--param", f"settings={settings}")
     prefect("worker", "start", "--pool", "spanmend", "--run-once")
 
-    assert [run["state_type"] for run in listed("flow_runs")] == ["COMPLETED"]
+    (run,) = server.listed("flow_runs", deployments={"name": {"any_": ["repair"]}})
+    assert run["state_type"] == "COMPLETED"
+    its = {"flow_runs": {"id": {"any_": [run["id"]]}}}
     (made,) = (tmp_path / "store").iterdir()
     assert RunFolder(made).case_folder("case").result().ended == "repaired"
     stages = Counter(["case case", "replay_prefix", "span_search", "verify", "seal"])
-    eventually(lambda: Counter(t["name"].split("-")[0] for t in listed("task_runs")) == stages)
+    eventually(
+        lambda: (
+            Counter(t["name"].split("-")[0] for t in server.listed("task_runs", **its)) == stages
+        )
+    )
 
-    ran = cli("replay", cases, "--sandbox-block", "absent", env=server, cwd=tmp_path)
+    ran = cli("replay", cases, "--sandbox-block", "absent", env=server.env, cwd=tmp_path)
     assert (ran.returncode, ran.stderr) == (
         2,
         "error: Prefect has no spanmend Sandbox block 'absent'\n",
     )
-    assert len(listed("flow_runs")) == 2
+    assert len(server.listed("flow_runs", flows={"name": {"any_": ["replay"]}})) == 1

@@ -103,6 +103,8 @@ ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(
             "steps[1]: a shell",
         ),
         ("a.json", changed(reference=[SPLIT_CHARACTER]), "lone surrogate"),
+        ("a.json", changed(check={"command": "x", "protect": ["*.{a,b}"]}), "braces"),
+        ("a.json", changed(labelled_steps=[2]), "no step 2"),
         ("a.json", changed(chek={}), "chek: unknown field"),
         ("a.json", changed(format=2), "format"),
         ("a.json", changed(check={"command": " "}), "check.command"),

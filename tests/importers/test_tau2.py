@@ -58,6 +58,17 @@ def test_a_bad_simulation_costs_only_itself():
     assert good.id == "c"
 
 
+def test_a_reply_lost_in_mid_dialogue_is_never_passed_over():
+    (rejected,) = cases(results(simulation("a", calls("user", ("1", "f")), calls("user"))))
+    assert rejected.problem == "messages[2]: the reply to f is missing"
+
+
+def test_a_wrongly_typed_task_is_named():
+    document = results(simulation("a"))
+    document["tasks"][0]["initial_state"] = 5
+    assert cases(document)[0].problem.startswith("task '7': initial_state")
+
+
 def test_an_unknown_domain_is_refused():
     assert "domain_name" in cases(results(simulation("a"), domain="banking"))[0].problem
 

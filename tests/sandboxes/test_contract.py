@@ -100,6 +100,32 @@ def test_the_lasting_shell_keeps_its_folder_and_exports_through_a_timeout(boot):
     assert output(machine, "echo $PWD $A", LASTING) == "/var 1\n"
 
 
+@pytest.mark.parametrize(
+    "steps, exit_code, printed",
+    [
+        (["(exit 4)", "echo $?"], 0, "4\n"),
+        (["set -e; A=kept", "false && true", "echo $A"], 0, "kept\n"),
+        (["set -e", "false; echo reached"], 1, ""),
+        (["set -x", "true"], 0, "++ true\n"),
+    ],
+)
+def test_the_lasting_shell_behaves_as_one_script_would(boot, steps, exit_code, printed):
+    machine = boot()
+    seen = [machine.run(step, LASTING) for step in steps][-1]
+    assert (seen.exit_code, seen.output) == (exit_code, printed)
+
+
+@both_shells
+def test_a_timeout_adds_nothing_to_the_output(boot, shell):
+    assert boot().run("echo a; sleep 77", replace(shell, timeout=0.5)).output == "a\n"
+
+
+@both_shells
+def test_stderr_can_be_kept_apart(boot, shell):
+    seen = boot().run("echo a; echo b >&2; echo c", replace(shell, apart=True))
+    assert (seen.output, seen.stderr) == ("a\nc\n", "b\n")
+
+
 def test_the_lasting_shell_starts_again_after_exit(boot):
     machine = boot()
     assert machine.run("cd /var; exit 3", LASTING).exit_code == 3

@@ -7,9 +7,11 @@ from spanmend.environments.protocol import Fidelity, Verdict
 from spanmend.errors import EnvironmentFailure
 from spanmend.proposers.finite import Delete, ReferenceSlices
 from spanmend.proposers.protocol import Material
+from spanmend.search.bench import Bench
 from spanmend.search.claims import Limits
 from spanmend.search.investigation import Investigation
 from spanmend.search.player import Player
+from spanmend.search.spans import OutOfBudget
 
 OPERATIONS = {
     "inc": lambda n: (n + 1) % 11,
@@ -41,7 +43,7 @@ class Number:
     def __init__(self, world, value):
         self.world, self.value = world, value
 
-    def step(self, action):
+    def step(self, action, *, apart=False):
         self.world.ran[self.value, action.text] += 1
         self.value = OPERATIONS[action.text](self.value)
         return Observation(exit_code=0, output=str(self.value) if action.text == "look" else "")
@@ -65,22 +67,33 @@ class Number:
         pass
 
 
-def investigate(world, steps, reference, *, snapshots=True, **limits):
-    """An audited investigation, ready to search."""
-    actions, reference = (tuple(Command(text=t) for t in texts) for texts in (steps, reference))
-    material = Material(None, reference, (), 5)
-    proposers = {"delete": Delete(material), "reference": ReferenceSlices(material)}
-    defaults = {"min_span_length": 0, "max_span_length": 4, "suffix": "keep", "max_attempts": None}
-    player = Player(world, on_check=lambda verdict: None)
-    replayed = player.play(player.start(), actions)
-    limits = Limits(**defaults | limits)
-    investigation = Investigation(player, actions, replayed, proposers, limits, lambda *_: None)
-    investigation.audit(snapshots=snapshots)
-    return investigation
+class Search:
+    """An audited bench and its investigation, ready to search."""
 
+    def __init__(self, world, steps, reference, *, snapshots=True, cap=None, **limits):
+        actions, reference = (tuple(Command(text=t) for t in texts) for texts in (steps, reference))
+        material = Material(None, reference, (), 5)
+        proposers = {"delete": Delete(material), "reference": ReferenceSlices(material)}
+        limits = Limits(**{"min_span_length": 0, "max_span_length": 4, "suffix": "keep"} | limits)
+        player = Player(world, on_check=lambda verdict: None)
+        replayed = player.play(player.start(), actions)
+        self.attempts, self.cap = 0, cap
+        self.bench = Bench(player, actions, replayed, limits.suffix, lambda *_: None)
+        self.bench.audit(snapshots=snapshots)
+        self.investigation = Investigation(self.bench, proposers, limits, self.spend)
 
-def conclude(investigation):
-    while investigation.search():
-        if investigation.confirm():
-            return investigation.repair()
-    return None
+    def spend(self):
+        if self.attempts == self.cap:
+            raise OutOfBudget("the cap")
+        self.attempts += 1
+
+    def search(self):
+        self.investigation.search()
+        self.summary = self.investigation.summary(lambda: self.attempts)
+        return self.investigation.winner
+
+    def conclude(self):
+        while winner := self.search():
+            if self.bench.confirm(winner):
+                return self.investigation.repair()
+        return None

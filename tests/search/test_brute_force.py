@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from spanmend.sandboxes.bubblewrap.sandbox import Bubblewrap
 from spanmend.sandboxes.protocol import Shell
 from tests.helpers import repair, shell_case
-from tests.search.counter import OPERATIONS, Arithmetic, conclude, investigate
+from tests.search.counter import OPERATIONS, Arithmetic, Search
 
 
 def brute_force(steps, reference, passes, lengths):
@@ -76,13 +76,11 @@ def test_on_random_arithmetic(
 
     world = Arithmetic(goal, keyless=keyless, unforkable=unforkable)
     options = {"snapshots": snapshots, "suffix": suffix, "min_span_length": least}
-    investigation = investigate(world, steps, reference, **options)
-    assert outline(conclude(investigation)) == brute_force(
-        steps, reference, passes, range(least, 5)
-    )
+    search = Search(world, steps, reference, **options)
+    assert outline(search.conclude()) == brute_force(steps, reference, passes, range(least, 5))
     timeline = tuple(k for k in range(len(steps) + 1) if calculate(steps[:k])[0] == goal)
-    assert investigation.passed_after == (timeline if snapshots else None)
-    assert investigation.warnings == []
+    assert search.bench.passed_after == (timeline if snapshots else None)
+    assert search.bench.warnings == []
 
 
 COMMANDS = ["echo 1 >> a", "echo 2 >> a", "echo 3 > b", "cat a", "mv a b", "ln -f a b", "rm -f b"]

@@ -51,3 +51,33 @@ def test_replays_that_differ_forbid_exact(tmp_path):
 def test_the_finding_says_what_was_shown(tmp_path, steps, reference, kind, words):
     result = repair(tmp_path, shell_case(*steps, check='[ "$(<f)" = 1 ]', reference=reference))
     assert (result.finding_kind, words in result.finding) == (kind, True)
+
+
+def test_git_sees_no_change_that_only_a_copy_made(tmp_path):
+    commit = "git -c user.name=a -c user.email=a@example.org commit -qm x"
+    case = shell_case(
+        "touch /tmp/bad",
+        "echo >> /tmp/bad",
+        setup=[f"git init -q && echo a > f && touch -d 2020-01-01 f && git add f && {commit}"],
+        check="git diff-index --quiet HEAD && test ! -e /tmp/bad",
+        reference=["rm -f /tmp/bad"],
+    )
+    found = repair(tmp_path, case).repair
+    assert (found.start, found.length, found.certificate) == (3, 0, "exact")
+
+
+def test_an_output_that_never_repeats_forbids_exact_under_strict(tmp_path):
+    case = shell_case("touch bad", "echo $RANDOM$RANDOM$RANDOM", check="test ! -e bad")
+    assert repair(tmp_path, case).repair.certificate == "exact"
+    assert repair(tmp_path, case, suffix="strict").repair.certificate == "shortest_found"
+
+
+@pytest.mark.parametrize(
+    "hangs_if, certificate", [("-e b -a ! -e a", "shortest_found"), ("-e b", "exact")]
+)
+def test_a_check_that_times_out_forbids_exact_unless_that_is_the_failure(
+    tmp_path, hangs_if, certificate
+):
+    check = {"command": f"test {hangs_if} && sleep 77; test ! -e a -a ! -e b", "timeout": 1}
+    found = repair(tmp_path, shell_case("touch a", "touch b", check=check)).repair
+    assert (found.length, found.certificate) == (2, certificate)

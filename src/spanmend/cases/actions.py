@@ -119,6 +119,8 @@ class Observation(Model):
     exit_code: int | None
     output: str
     clipped: Clipped | None = None
+    stderr: str | None = None
+    """Only if the streams were kept apart. Otherwise `output` holds both, in their order."""
 
     @property
     def timed_out(self) -> bool:

@@ -1,5 +1,6 @@
 """A case: one recorded run."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -45,6 +46,14 @@ class Check(Model):
     live: bool = False
     timeout: float = Field(default=600, gt=0, le=MAX_TIMEOUT)
 
+    @field_validator("protect")
+    @classmethod
+    def _no_braces(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        for pattern in patterns:
+            if not pattern.strip() or re.search(r"\{.*,.*\}", pattern):
+                raise ValueError(f"{pattern!r} is empty or has braces; give one pattern for each")
+        return patterns
+
     @model_validator(mode="after")
     def _named_tests_need_a_report(self) -> Self:
         if self.must_pass and not self.junit:
@@ -78,6 +87,8 @@ class Case(Model):
     steps: tuple[Step, ...]
     check: Check | None = None
     reference: Actions = ()
+    labelled_steps: tuple[int, ...] = ()
+    """Steps that someone has labelled as incorrect."""
     excluded: str | None = None
     """Why nothing can be learnt from this case, where its importer knows that already."""
 
@@ -103,6 +114,9 @@ class Case(Model):
                         f"{field}[{number}]: a {spec.kind} environment cannot run "
                         f"an action of kind {action.kind}"
                     )
+        for number in self.labelled_steps:
+            if not 1 <= number <= len(self.steps):
+                raise ValueError(f"labelled_steps: the case has no step {number}")
         if self.check and not spec.takes_check:
             raise ValueError(f"check: a {spec.kind} environment has a check of its own")
         return self

@@ -1,13 +1,20 @@
 """The commands and their flags. Each imports what it needs only when it runs."""
 
+import atexit
 import io
+import os
 import sys
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Context, Option
+from typer import Argument, Option
+
+from spanmend.cli.flags import NoPrefect, flow_command
+from spanmend.errors import SpanmendError
+from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings
 
 app = typer.Typer(
     help="Find, by execution, the shortest span of steps that repairs a failed agent run.",
@@ -17,34 +24,6 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-# A flag that is not given is None, so that the config file or the settings' default shows through.
-Inputs = Annotated[
-    list[str] | None,
-    Argument(metavar="INPUT...", help="Case files, tau2 results files, or folders of them."),
-]
-Config = Annotated[
-    Path | None, Option(help="A YAML or JSON file of settings, named as the flags are.")
-]
-Out = Annotated[
-    str | None, Option(metavar="RUN", help="A new or empty folder. Default: a new one under runs/.")
-]
-Jobs = Annotated[int | None, Option(help="Cases at once. Default: one a core, up to 8.")]
-Strict = Annotated[bool | None, Option("--strict", help="Compare outputs as well as exit codes.")]
-MaxDivergence = Annotated[
-    float | None, Option(help="The share of compared steps that may diverge. Default: 0.1.")
-]
-Sandbox = Annotated[str | None, Option(help="auto or bubblewrap.")]
-AllowNetwork = Annotated[
-    bool | None, Option("--allow-network", help="Grant the network to cases that ask for it.")
-]
-Mount = Annotated[
-    list[str] | None, Option(metavar="DIR", help="A host folder to show read-only in the sandbox.")
-]
-AllowPath = Annotated[
-    list[str] | None, Option(metavar="DIR", help="A folder that a case's paths may lead into.")
-]
-Block = Annotated[str | None, Option(metavar="NAME", help="The name of a saved Prefect block.")]
-NoPrefect = Annotated[bool, Option("--no-prefect", help="Run with no Prefect server.")]
 Run = Annotated[Path, Argument(help="A run folder.")]
 
 
@@ -61,78 +40,22 @@ class RowFormat(StrEnum):
 
 @app.command()
 def demo(
-    context: Context, out: Out = None, jobs: Jobs = None, no_prefect: NoPrefect = False
+    out: Annotated[str | None, Option(help="A new or empty run folder.")] = None,
+    jobs: Annotated[int | None, Option(help="Cases at once.")] = None,
+    no_prefect: NoPrefect = False,
 ) -> None:
     """Repair the example runs that come with spanmend."""
     from spanmend.cli.running import run_demo
 
-    raise typer.Exit(run_demo(context.params))
+    raise typer.Exit(run_demo({"out": out, "jobs": jobs, "no_prefect": no_prefect}))
 
 
-@app.command()
-def replay(
-    context: Context,
-    inputs: Inputs = None,
-    config: Config = None,
-    out: Out = None,
-    jobs: Jobs = None,
-    strict: Strict = None,
-    max_divergence: MaxDivergence = None,
-    sandbox: Sandbox = None,
-    allow_network: AllowNetwork = None,
-    mount: Mount = None,
-    allow_path: AllowPath = None,
-    sandbox_block: Block = None,
-    run_store_block: Block = None,
-    no_snapshots: Annotated[bool, Option("--no-snapshots", help="A replay takes none.")] = False,
-    no_prefect: NoPrefect = False,
-) -> None:
-    """Replay recorded runs, and say where they diverge."""
-    from spanmend.cli.running import run_flow
-    from spanmend.runs.settings import ReplaySettings
-
-    raise typer.Exit(run_flow(ReplaySettings, context.params))
-
-
-@app.command()
-def repair(
-    context: Context,
-    inputs: Inputs = None,
-    config: Config = None,
-    out: Out = None,
-    proposer: Annotated[
-        list[str] | None,
-        Option(metavar="NAMES", help="Any of delete,reference,donor. Default: delete,reference."),
-    ] = None,
-    min_span_length: Annotated[int | None, Option(help="Default: 0, an insertion.")] = None,
-    max_span_length: Annotated[int | None, Option(help="Default: 4.")] = None,
-    max_replacement_length: Annotated[
-        int | None, Option(help="The longest slice of a donor. Default: 5.")
-    ] = None,
-    suffix: Annotated[
-        str | None,
-        Option(help="keep (default): later steps run again. strict: and must give back the same."),
-    ] = None,
-    max_attempts: Annotated[int | None, Option(help="A cap on each case's attempts.")] = None,
-    no_snapshots: Annotated[
-        bool | None, Option("--no-snapshots", help="Replay every attempt from the start.")
-    ] = None,
-    jobs: Jobs = None,
-    strict: Strict = None,
-    max_divergence: MaxDivergence = None,
-    sandbox: Sandbox = None,
-    allow_network: AllowNetwork = None,
-    mount: Mount = None,
-    allow_path: AllowPath = None,
-    sandbox_block: Block = None,
-    run_store_block: Block = None,
-    no_prefect: NoPrefect = False,
-) -> None:
-    """Find the shortest span whose replacement makes the check pass."""
-    from spanmend.cli.running import run_flow
-    from spanmend.runs.settings import RepairSettings
-
-    raise typer.Exit(run_flow(RepairSettings, context.params))
+for _settings, _help in (
+    (ReplaySettings, "Replay recorded runs, and say where they diverge."),
+    (RepairSettings, "Find the shortest span whose replacement makes the check pass."),
+    (FixSettings, "Reproduce one step, and try a model's fixes for it, or your own."),
+):
+    app.command(_settings.flow, help=_help)(flow_command(_settings))
 
 
 @app.command()
@@ -145,8 +68,8 @@ def show(
     shell: Annotated[
         int | None, Option(metavar="K", help="Open a shell in the sandbox just before step K.")
     ] = None,
-    allow_network: AllowNetwork = None,
-    mount: Mount = None,
+    allow_network: Annotated[bool, Option("--allow-network", help="For --shell.")] = False,
+    mount: Annotated[list[str] | None, Option(metavar="DIR", help="For --shell.")] = None,
 ) -> None:
     """Show a case's finding, and its repair as a diff."""
     from spanmend.cli import reading
@@ -154,7 +77,7 @@ def show(
     if shell is None:
         reading.show(run, case, format)
     else:
-        raise typer.Exit(reading.shell(run, case, shell, bool(allow_network), mount or []))
+        raise typer.Exit(reading.shell(run, case, shell, allow_network, mount or []))
 
 
 @app.command()
@@ -178,14 +101,24 @@ def report(run: Run) -> None:
 
 
 def main() -> None:
-    from spanmend.errors import SpanmendError
+    status = 1
 
+    def leave() -> None:
+        """Prefect's threads are still running, and can abort Python as it takes itself apart."""
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(status)
+
+    atexit.register(leave)  # before any other, so that it runs last
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
+    except SystemExit as exited:
+        status = int(exited.code or 0)
     except (SpanmendError, OSError) as error:
         from spanmend.cli.terminal import complain
 
         complain(str(error))
-        sys.exit(2)
+        status = 2

@@ -9,9 +9,7 @@ from pydantic import ValidationError
 from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.documents import read_documents
 from spanmend.importers.protocol import Rejected
-from spanmend.runs.settings import ReplaySettings
-
-_PATH_FIELDS = ("inputs", "out", "mount", "allow_path")
+from spanmend.runs.settings import PATH_FIELDS, ReplaySettings
 
 
 def fill_settings(kind: type[ReplaySettings], flags: Mapping[str, Any]) -> ReplaySettings:
@@ -41,7 +39,7 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: a config file should be one object of settings by name")
     values = {str(name).replace("-", "_"): v for name, v in first[1].items() if v is not None}
     return {
-        name: _beside(path.parent, value) if name in _PATH_FIELDS else value
+        name: _beside(path.parent, value) if name in PATH_FIELDS else value
         for name, value in values.items()
     }
 
@@ -49,4 +47,4 @@ def _read_config(path: Path) -> dict[str, Any]:
 def _beside(folder: Path, value: Any) -> Any:
     if isinstance(value, list):
         return [_beside(folder, item) for item in value]
-    return str(folder / Path(value).expanduser()) if value and isinstance(value, str) else value
+    return str(folder / value) if isinstance(value, str) and value[:1] not in ("", "~") else value

@@ -24,7 +24,7 @@ def show(run: Path, case: str, format: str) -> None:
     elif format == "script":
         sys.stdout.write(as_script(repaired_case(folder)))
     else:
-        terminal.print_case(view_case(folder.case(), folder.result()))
+        terminal.print_case(view_case(folder))
 
 
 def shell(run: Path, case: str, before_step: int, allow_network: bool, mounts: list[str]) -> int:
@@ -43,7 +43,8 @@ def sql(run: Path, query: str, format: str) -> None:
     with open_database(RunFolder.existing(run)) as database:
         rows = database.rows(query)
     if format == "json":
-        print(json.dumps(rows, default=lambda v: float(v) if isinstance(v, Decimal) else str(v)))
+        text = json.dumps(rows, default=lambda v: float(v) if isinstance(v, Decimal) else str(v))
+        print(json.dumps(json.loads(text, parse_constant=lambda nan: None)))
     elif rows:
         terminal.print_table(list(rows[0]), ([*row.values()] for row in rows))
     else:

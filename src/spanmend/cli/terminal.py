@@ -1,5 +1,6 @@
 """What the terminal shows. Text from logs goes through `_plain`, so it is never markup."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -10,9 +11,10 @@ from rich.table import Table
 from rich.text import Text
 
 from spanmend.reports.case_view import CaseView
-from spanmend.reports.text import printable
 from spanmend.runs.progress import watched_by
+from spanmend.text import printable
 
+_NUMBER = re.compile(r"[-$\d.%]+|None|n/a")
 _DIFF_STYLES = {"-": "red", "+": "green", " ": "dim"}
 _WIDTH_IN_A_PIPE = 160
 
@@ -40,7 +42,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     listed = list(rows)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, heading in enumerate(headings):
-        numeric = all(type(row[index]) in (int, float, type(None)) for row in listed)
+        numeric = all(_NUMBER.fullmatch(str(row[index])) for row in listed)
         table.add_column(_plain(heading), justify="right" if numeric else "left", overflow="fold")
     for row in listed:
         table.add_row(*(_plain("" if cell is None else cell) for cell in row))
@@ -55,6 +57,10 @@ def print_case(view: CaseView, *, facts: bool = True) -> None:
         console.print()
     for line in view.diff:
         console.print(_plain(line, _DIFF_STYLES[line[0]]), soft_wrap=True)
+    for attempt in view.trail:
+        console.print(Text("\n") + _plain(attempt.heading, "bold"), soft_wrap=True)
+        if attempt.transcript:
+            console.print(_plain(attempt.transcript), soft_wrap=True)
     if facts and view.facts:
         grid = Table.grid(padding=(0, 2))
         grid.add_column(style="bold", no_wrap=True)

@@ -21,6 +21,7 @@ class Verdict(Model):
     """Why it failed."""
     exit_code: int | None = None
     output: str = ""
+    timed_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Snapshot(Protocol):
 
 
 class Live(Protocol):
-    def step(self, action: Action) -> Observation: ...
+    def step(self, action: Action, *, apart: bool = False) -> Observation:
+        """`apart` asks for stderr on its own, where there is such a thing."""
 
     def judge(self) -> Verdict:
         """The check's verdict on the present state. After it, only `close` may be called."""
@@ -70,10 +72,13 @@ class Environment(Protocol):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """Known ways in which it differs from what the case asks for."""
+        """Known ways in which it differs from what the case asks for, so far."""
 
     def reference(self) -> Actions:
         """The actions of a known solution, if there is one."""
+
+    def instructions(self) -> str:
+        """What a model must know to act here, such as the tools and their rules."""
 
     def beyond_repair(self) -> str | None:
         """Why no change of actions could make the check pass, if that is known beforehand."""

@@ -3,24 +3,32 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, JsonValue, ValidationError
+from pydantic import ConfigDict, Field, JsonValue, ValidationError
 
+from spanmend.base import Model
 from spanmend.cases.actions import ToolCall
 from spanmend.cases.case import Case, Step
 from spanmend.environments.tau2.spec import Tau2Domain, Tau2Spec
 from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.protocol import Rejected
 
-# These models name only what is read. tau2's files have many more fields, which vary by version.
+
+_Basis = Literal["DB", "ENV_ASSERTION", "NL_ASSERTION", "ACTION", "COMMUNICATE"]
 
 
-class _Call(BaseModel):
+class _Part(Model):
+    """Names only what is read. tau2's files have many more fields, which vary by version."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class _Call(_Part):
     id: str = ""
     name: str
     arguments: dict[str, JsonValue]
 
 
-class _Message(BaseModel):
+class _Message(_Part):
     role: Literal["system", "assistant", "user", "tool"]
     id: str | None = None
     content: str | None = None
@@ -29,17 +37,17 @@ class _Message(BaseModel):
     tool_messages: list["_Message"] | None = None
 
 
-class _GoldAction(BaseModel):
+class _GoldAction(_Part):
     name: str
     arguments: dict[str, JsonValue]
 
 
-class _ActionCheck(BaseModel):
+class _ActionCheck(_Part):
     action: _GoldAction
 
 
-class _Reward(BaseModel):
-    reward: float = Field(allow_inf_nan=False)
+class _Reward(_Part):
+    reward: float
     action_checks: list[_ActionCheck] | None = None
     info: dict[str, Any] | None = None
 
@@ -51,7 +59,7 @@ class _Reward(BaseModel):
         return [] if had_none else None
 
 
-class _Simulation(BaseModel):
+class _Simulation(_Part):
     id: str = Field(min_length=1)
     task_id: str
     termination_reason: str
@@ -59,34 +67,51 @@ class _Simulation(BaseModel):
     messages: list[_Message]
 
 
-class _Criteria(BaseModel):
+class _FunctionCall(_Part):
+    env_type: Literal["assistant", "user"]
+    func_name: str
+    arguments: dict[str, JsonValue]
+
+
+class _Criteria(_Part):
     actions: list[_GoldAction] | None = None
+    env_assertions: list[_FunctionCall] | None = None
+    communicate_info: list[str] | None = None
+    nl_assertions: list[str] | None = None
+    reward_basis: tuple[_Basis, ...] = ()
 
 
-class _Scenario(BaseModel):
+class _InitialState(_Part):
+    initialization_data: dict[str, Any] | None = None
+    initialization_actions: list[_FunctionCall] | None = None
+    message_history: list[_Message] | None = None
+
+
+class _Scenario(_Part):
     instructions: str | dict[str, str | None]
 
 
-class _Task(BaseModel):
+class _Task(_Part):
     user_scenario: _Scenario
+    initial_state: _InitialState | None = None
     evaluation_criteria: _Criteria | None = None
 
 
-class _Participant(BaseModel):
+class _Participant(_Part):
     implementation: str
 
 
-class _Domain(BaseModel):
+class _Domain(_Part):
     domain_name: Tau2Domain
 
 
-class _Info(BaseModel):
+class _Info(_Part):
     agent_info: _Participant
     user_info: _Participant
     environment_info: _Domain
 
 
-class _Results(BaseModel):
+class _Results(_Part):
     info: _Info
     tasks: list[dict[str, Any]]
     simulations: list[Any] = Field(min_length=1)
@@ -117,7 +142,10 @@ class Tau2Results:
 def _case(simulation: _Simulation, tasks: dict[str, dict[str, Any]], info: _Info) -> Case:
     if simulation.task_id not in tasks:
         raise InputError(f"task_id: the file's tasks hold no task {simulation.task_id!r}")
-    task = _Task.model_validate(tasks[simulation.task_id])
+    try:
+        task = _Task.model_validate(tasks[simulation.task_id])
+    except ValidationError as error:
+        raise InputError(f"task {simulation.task_id!r}: {describe_invalid(error)}") from None
     instructions = task.user_scenario.instructions
     if isinstance(instructions, dict):
         instructions = "\n".join(f"{name}: {text}" for name, text in instructions.items() if text)
@@ -146,11 +174,15 @@ def _case(simulation: _Simulation, tasks: dict[str, dict[str, Any]], info: _Info
 def _steps(messages: list[_Message]) -> Iterator[Step]:
     """Call ids repeat, so a reply answers the earliest waiting call that has its id.
 
-    A call with no reply never ran: the simulation ended first.
+    A last call with no reply never ran: the simulation ended first.
     """
     waiting: list[tuple[str, ToolCall]] = []
     for number, message in enumerate(messages, 1):
         if message.role == "assistant" or message.role == "user":
+            if waiting:
+                raise InputError(
+                    f"messages[{number}]: the reply to {waiting[0][1].name} is missing"
+                )
             waiting = [
                 (call.id, ToolCall(name=call.name, arguments=call.arguments, caller=message.role))
                 for call in message.tool_calls or []

@@ -28,7 +28,7 @@ class ReferenceSlices(_Fixed):
         reference = material.reference
         super().__init__(
             f"every slice of the {len(reference)}-action reference",
-            _slices(reference, len(reference)),
+            slices(reference, len(reference)),
         )
         self.saw_reference = bool(reference)
 
@@ -39,11 +39,11 @@ class DonorSlices(_Fixed):
         super().__init__(
             f"every slice of up to {longest} actions of {len(donors)} passing "
             f"run{'' if len(donors) == 1 else 's'}",
-            (each for donor in donors for each in _slices(donor.actions, longest)),
+            (each for donor in donors for each in slices(donor.actions, longest)),
         )
 
 
-def _slices(actions: Actions, longest: int) -> Iterable[Actions]:
+def slices(actions: Actions, longest: int) -> Iterable[Actions]:
     for length in range(1, longest + 1):
         for first in range(len(actions) - length + 1):
             yield actions[first : first + length]

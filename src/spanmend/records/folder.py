@@ -9,7 +9,8 @@ from typing import IO
 
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
-from spanmend.records.files import file_digest, read_model, write_model
+from spanmend.files import file_digest, read_model, write_model
+from spanmend.fixing.trail import Trail
 from spanmend.records.manifest import Manifest
 from spanmend.records.result import Result
 
@@ -36,6 +37,10 @@ class CaseFolder:
     @property
     def result_file(self) -> Path:
         return self.path / "result.json"
+
+    @property
+    def trail(self) -> Trail:
+        return Trail(self.path / "attempts")
 
     def case(self) -> Case:
         """With absolute paths. Only their names are believed, so none leads out of the run."""

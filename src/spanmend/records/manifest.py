@@ -11,8 +11,10 @@ from spanmend.base import Model
 class Definition(Model):
     """All that decides the results. Paths and the number of jobs are no part of it."""
 
-    flow: Literal["replay", "repair"]
+    flow: Literal["replay", "repair", "fix"]
     settings: dict[str, JsonValue]
+    prompts: dict[str, str]
+    """The digest of each template, if a model is used."""
     cases: dict[str, str]
     """The digest of each case.json, by id."""
 
@@ -32,4 +34,6 @@ class Manifest(Model):
     """The parts of the input that were no cases, each with its problem."""
     started: datetime
     finished: datetime | None = None
+    stopped: str | None = None
+    """Why the run stopped before its cases were done."""
     totals: Totals | None = None

@@ -3,6 +3,8 @@
 from typing import Literal
 
 from spanmend.base import Model
+from spanmend.fixing.failure import Reproduction
+from spanmend.fixing.prompts import Shown
 from spanmend.replay.compare import ReplaySummary
 from spanmend.search.claims import Repair, SearchSummary
 from spanmend.search.finding import FindingKind
@@ -15,6 +17,7 @@ Ending = Literal[
     "excluded",
     "repaired",
     "not_repaired",
+    "flipped",
     "out_of_budget",
     "error",
 ]
@@ -30,6 +33,8 @@ class Result(Model):
     replay: ReplaySummary | None = None
     repair: Repair | None = None
     search: SearchSummary | None = None
+    fix: Reproduction | None = None
+    shown: Shown | None = None
     passed_after: tuple[int, ...] | None = None
     flipped_at_attempt: int | None = None
     steps_executed: int = 0

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from spanmend.base import Model
-from spanmend.records.files import file_digest, write_model
+from spanmend.files import file_digest, write_model
 from spanmend.records.folder import CaseFolder, RunFolder
 from spanmend.records.result import Result
 
@@ -20,7 +20,7 @@ class Digests(Model):
 def seal_case(folder: CaseFolder, result: Result) -> None:
     write_model(folder.result_file, result)
     files = (folder.case_file, folder.trace_file, folder.requests_file, folder.result_file)
-    _write_digests(folder.path, files)
+    _write_digests(folder.path, (*files, *folder.trail.files()))
 
 
 def is_sealed(folder: CaseFolder) -> bool:

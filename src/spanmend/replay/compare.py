@@ -65,7 +65,7 @@ def same_observation(one: Observation, other: Observation, fidelity: Fidelity) -
     if one.clipped or other.clipped:
         return one.clipped == other.clipped
     return one.output == other.output or (
-        _normalise(one.output, fidelity) == _normalise(other.output, fidelity)
+        normalise(one.output, fidelity) == normalise(other.output, fidelity)
     )
 
 
@@ -109,7 +109,7 @@ def _normalisers_needed(
         return ()
 
     def equal(without: Collection[str]) -> bool:
-        return _normalise(recorded, fidelity, without) == _normalise(seen.output, fidelity, without)
+        return normalise(recorded, fidelity, without) == normalise(seen.output, fidelity, without)
 
     if not equal(without=()):
         return None
@@ -120,7 +120,7 @@ def _normalisers_needed(
     return tuple(name for name in fidelity.normalisers if name not in spare)
 
 
-def _normalise(text: str, fidelity: Fidelity, without: Collection[str] = ()) -> str:
+def normalise(text: str, fidelity: Fidelity, without: Collection[str] = ()) -> str:
     for name, normaliser in fidelity.normalisers.items():
         if name not in without:
             text = normaliser(text)
@@ -132,7 +132,7 @@ def _ending(exit_code: int | None) -> str:
 
 
 def _first_difference(recorded: str, replayed: str, fidelity: Fidelity) -> str:
-    lines = (_normalise(text, fidelity).split("\n") for text in (recorded, replayed))
+    lines = (normalise(text, fidelity).split("\n") for text in (recorded, replayed))
     for number, (was, now) in enumerate(zip_longest(*lines), 1):
         if was != now:
             pairs = enumerate(zip(was or "", now or "", strict=False))

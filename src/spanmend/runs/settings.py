@@ -1,32 +1,46 @@
 """Each flow's settings. Flags, a config file and Prefect's form all fill these, by the same names.
 
-No field is optional, since `X | None` makes a poor form: an empty text or 0 means "not set".
+`X | None` makes a poor form, so an empty text or 0 means "not set" wherever it can.
 """
 
+import re
+from os.path import expanduser
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from spanmend import plugins
 from spanmend.base import Model
 from spanmend.sandboxes.protocol import SandboxOptions
 from spanmend.search.claims import Limits, Suffix
 
-_NO_BEARING_ON_RESULTS = {"inputs", "out", "jobs", "allow_path", "sandbox_block", "run_store_block"}
+PATH_FIELDS = ("inputs", "out", "mount", "allow_path", "prompts")
+_NO_BEARING_ON_RESULTS = {
+    *("inputs", "out", "jobs", "allow_path", "sandbox_block", "run_store_block", "model_block"),
+    *("api_key_env", "prompts", "max_concurrent_requests", "request_timeout", "request_retries"),
+}
 
 
 class ReplaySettings(Model):
-    flow: ClassVar[Literal["replay", "repair"]] = "replay"
+    # A key typed in place of its variable's name must not be echoed.
+    model_config = ConfigDict(hide_input_in_errors=True)
+    flow: ClassVar[Literal["replay", "repair", "fix"]] = "replay"
 
     inputs: list[str] = Field(
         min_length=1, description="Case files, tau2 results files, or folders of them."
     )
     out: str = Field("", description="A new or empty run folder. Default: a new one under runs/.")
-    jobs: int = Field(0, ge=0, description="Cases worked on at once. 0: one a core, up to 8.")
+    filter: str = Field("", description="Work only on ids in which this regex is found.")
+    limit: int = Field(0, ge=0, description="Work only on the first N eligible cases.")
+    jobs: int = Field(0, ge=0, description="Cases at once. Default: one a core, up to 8.")
     strict: bool = Field(False, description="Compare outputs as well as exit codes.")
     max_divergence: float = Field(
         0.1, ge=0, le=1, description="The share of compared steps that may diverge."
+    )
+    no_snapshots: bool = Field(
+        False, description="Replay every attempt from the start, with no memo and no timeline."
     )
     sandbox: Literal["auto", "bubblewrap"] = Field("auto", description="Where commands run.")
     allow_network: bool = Field(False, description="Grant the network to cases that ask for it.")
@@ -42,31 +56,95 @@ class ReplaySettings(Model):
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
 
+    @field_validator(*PATH_FIELDS, check_fields=False)
+    @classmethod
+    def _with_home(cls, value: str | list[str]) -> str | list[str]:
+        return expanduser(value) if isinstance(value, str) else [*map(expanduser, value)]  # noqa: PTH111
+
+    @field_validator("filter")
+    @classmethod
+    def _is_a_regex(cls, value: str) -> str:
+        try:
+            re.compile(value)
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return value
+
     def sandbox_options(self) -> SandboxOptions:
-        mounts = tuple(Path(mount).expanduser().absolute() for mount in self.mount)
+        mounts = tuple(Path(mount).absolute() for mount in self.mount)
         return SandboxOptions(allow_network=self.allow_network, mounts=mounts)
 
     def defining(self) -> dict[str, JsonValue]:
         return self.model_dump(mode="json", exclude=_NO_BEARING_ON_RESULTS)
 
 
-class RepairSettings(ReplaySettings):
-    flow: ClassVar[Literal["replay", "repair"]] = "repair"
+class AttemptSettings(ReplaySettings):
+    """What `repair` and `fix` share: the model, and the caps. A cap of 0 is none."""
+
+    model: str = Field("", description="The model's name at the endpoint.")
+    base_url: str = Field("", description="An OpenAI-compatible endpoint. Default: OpenAI's.")
+    api_key_env: str = Field(
+        "",
+        pattern=r"^([A-Za-z_]\w*)?$",
+        description="The name of the variable that holds the key. Default: OPENAI_API_KEY.",
+    )
+    model_block: str = Field("", description="The name of a saved Model Endpoint block.")
+    fix_attempts: int = Field(3, ge=1, description="The attempts of the fix loop on one span.")
+    no_feedback: bool = Field(False, description="Send the first prompt again for every attempt.")
+    show_check_output: bool = Field(False, description="Show the model what the check printed.")
+    prompts: str = Field("", description="A folder with your own system.jinja or request.jinja.")
+    temperature: float | None = Field(None, ge=0, description="Default: the endpoint's.")
+    seed: int | None = Field(None, description="For the model, and for --max-fix-cases.")
+    max_reply_tokens: int = Field(0, ge=0, description="The longest reply. Default: the model's.")
+    input_price: float = Field(0, ge=0, description="Dollars a million tokens, if not the list's.")
+    output_price: float = Field(0, ge=0, description="Likewise, for the replies' tokens.")
+    max_concurrent_requests: int = Field(4, ge=1, description="Requests at once, over all jobs.")
+    request_timeout: float = Field(600, gt=0, le=86400, description="Seconds for one request.")
+    request_retries: int = Field(7, ge=0, description="Retries after a 429, a 5xx or a timeout.")
+    max_fix_cases: int = Field(0, ge=0, description="Ask about a seeded sample of N cases only.")
+    max_attempts: int = Field(0, ge=0, description="A cap on each case's attempts.")
+    max_tokens: int = Field(0, ge=0, description="A cap on each case's tokens.")
+    max_cost: float = Field(0, ge=0, description="A cap on each case's cost, in dollars.")
+    max_seconds: float = Field(0, ge=0, description="A cap on each case's time.")
+    max_run_attempts: int = Field(0, ge=0, description="A cap on the run's attempts.")
+    max_run_tokens: int = Field(0, ge=0, description="A cap on the run's tokens.")
+    max_run_cost: float = Field(0, ge=0, description="A cap on the run's cost, in dollars.")
+    max_run_seconds: float = Field(0, ge=0, description="A cap on the run's time.")
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_a_plain_address(cls, value: str) -> str:
+        return check_base_url(value)
+
+    @model_validator(mode="after")
+    def _names_its_model(self) -> Self:
+        if (self.base_url or self.uses_model) and not self.has_model:
+            raise ValueError("no model is named; give --model or --model-block")
+        return self
+
+    @property
+    def has_model(self) -> bool:
+        return bool(self.model or self.model_block)
+
+    @property
+    def uses_model(self) -> bool:
+        raise NotImplementedError
+
+
+class RepairSettings(AttemptSettings):
+    flow = "repair"
 
     proposer: list[str] = Field(
-        ["delete", "reference"],
-        min_length=1,
-        description="Where replacements come from: delete, reference, donor.",
+        [],
+        description="Any of delete, reference, donor and model, joined by commas. "
+        "Default: delete and reference, and model if one is named.",
     )
     min_span_length: int = Field(0, ge=0, description="The shortest span to try; 0 inserts.")
     max_span_length: int = Field(4, ge=0, description="The longest span to try.")
     max_replacement_length: int = Field(5, ge=1, description="The longest slice of a donor.")
+    max_model_spans: int = Field(6, ge=1, description="The spans that the model is asked about.")
     suffix: Suffix = Field(
         "keep", description="keep: later steps run again. strict: and must give back the same."
-    )
-    max_attempts: int = Field(0, ge=0, description="A cap on each case's attempts. 0: none.")
-    no_snapshots: bool = Field(
-        False, description="Replay every attempt from the start, with no memo and no timeline."
     )
 
     @field_validator("proposer", mode="before")
@@ -76,8 +154,10 @@ class RepairSettings(ReplaySettings):
         if not isinstance(given, list) or not all(isinstance(text, str) for text in given):
             return value
         names = [name.strip() for text in given for name in text.split(",") if name.strip()]
+        known = [*plugins.installed("proposer"), "model"]
         for name in names:
-            plugins.load("proposer", name)
+            if name not in known:
+                raise ValueError(f"unknown proposer {name!r}; choose from {', '.join(known)}")
         return list(dict.fromkeys(names))
 
     @model_validator(mode="after")
@@ -86,10 +166,64 @@ class RepairSettings(ReplaySettings):
             raise ValueError("min_span_length is greater than max_span_length")
         return self
 
+    @property
+    def proposers(self) -> list[str]:
+        return self.proposer or ["delete", "reference", *(["model"] if self.has_model else [])]
+
+    @property
+    def uses_model(self) -> bool:
+        return "model" in self.proposers
+
     def limits(self) -> Limits:
         return Limits(
             min_span_length=self.min_span_length,
             max_span_length=self.max_span_length,
             suffix=self.suffix,
-            max_attempts=self.max_attempts or None,
         )
+
+    def defining(self) -> dict[str, JsonValue]:
+        return {**super().defining(), "proposer": [*self.proposers]}
+
+
+class FixSettings(AttemptSettings):
+    flow = "fix"
+
+    at: int = Field(
+        0, ge=0, description="The step to fix. Default: the labelled one, or the first that failed."
+    )
+    fix: Literal["auto", "none", "generate", "loop"] = Field(
+        "auto",
+        description="none: only reproduce the step. generate: one attempt. loop: --fix-attempts "
+        "of them, with feedback. auto: generate with a model, and none without.",
+    )
+    fix_command: str = Field("", description="Your own fix, tried with no model.")
+    signature: str = Field(
+        "", description="Text that marks the failure. Default: the step's first line of error."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_source_of_fixes(self) -> Self:
+        if self.fix_command and self.fix != "auto":
+            raise ValueError("give --fix-command or --fix, not both")
+        return self
+
+    @property
+    def uses_model(self) -> bool:
+        if self.fix == "auto":
+            return self.has_model and not self.fix_command
+        return self.fix != "none"
+
+    @property
+    def attempts(self) -> int:
+        if self.fix == "loop":
+            return self.fix_attempts
+        return int(self.uses_model or bool(self.fix_command))
+
+
+def check_base_url(value: str) -> str:
+    parts = urlsplit(value)
+    if value and (parts.scheme not in ("http", "https") or not parts.hostname):
+        raise ValueError("should be an address such as http://127.0.0.1:8080/v1")
+    if parts.username or parts.password or parts.query:
+        raise ValueError("it is stored with the run, so it may hold no password and no query")
+    return value

@@ -1,5 +1,6 @@
 """The finding of a result, however the case ended."""
 
+from spanmend.fixing.failure import Reproduction
 from spanmend.records.result import Result
 from spanmend.replay.compare import ReplaySummary
 from spanmend.search import finding
@@ -14,7 +15,7 @@ _WITH_A_REASON = {
 
 def describe(result: Result) -> str:
     if result.ended in _WITH_A_REASON or result.replay is None:
-        return f"{_WITH_A_REASON[result.ended]}: {result.reason}"
+        return f"{_WITH_A_REASON.get(result.ended, 'The case was not started')}: {result.reason}"
     steps = result.replay.steps
     broke = finding.describe_timeline(result.passed_after, steps)
     if result.repair:
@@ -23,9 +24,24 @@ def describe(result: Result) -> str:
         main = finding.describe_no_repair(result.search)
     elif result.ended == "already_passing":
         main = "The check passes with nothing changed."
+    elif result.fix:
+        main = _describe_fix(result, result.fix)
     else:
         main = _describe_reproduced(result.replay)
     return " ".join(filter(None, (broke, main, _caveat(result.replay))))
+
+
+def _describe_fix(result: Result, fix: Reproduction) -> str:
+    flip = f"Step {fix.step} flipped at attempt {result.flipped_at_attempt}"
+    if result.ended == "reproduced":
+        but = "" if fix.signature_reproduced else ", but without its signature"
+        return f"Step {fix.step} reproduces{but}."
+    if result.ended == "flipped":
+        weak = "" if fix.failed else " The recorded step had exited 0 too."
+        return f"{flip}. The case has no check, so that is no repair.{weak}"
+    if result.flipped_at_attempt:
+        return f"{flip}, but the check still failed: {result.reason}."
+    return f"Step {fix.step} was not fixed: {result.reason}."
 
 
 def _describe_reproduced(replay: ReplaySummary) -> str:

@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from spanmend.runs.job import Job
@@ -26,16 +26,23 @@ def initialise() -> None:
 
 
 @contextmanager
-def killed_on_interruption() -> Iterator[None]:
-    """Use it inside a pool's own `with`, which would wait for the cases under way."""
+def killed_on_interruption() -> Iterator[Callable[[], None]]:
+    """Use it inside a pool's own `with`, which would wait for the cases under way.
+
+    It gives the function that kills them, for a run that stops by itself.
+    """
     others = set(multiprocessing.active_children())
-    try:
-        yield
-    except BaseException:
+
+    def kill() -> None:
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()
             worker.join()
         scratch.sweep()
+
+    try:
+        yield kill
+    except BaseException:
+        kill()
         raise
 
 

@@ -23,7 +23,8 @@ def require_sandbox(options: SandboxOptions) -> None:
         try:
             with closing(sandbox.boot()) as machine:
                 machine.run(": > /probe", shell)
-                snapshot = machine.snapshot()
+                if not (snapshot := machine.state_key() and machine.snapshot()):
+                    raise EnvironmentFailure("a sandbox's files could not be read back")
             with closing(snapshot.fork()) as fork:
                 if (seen := fork.run("test -f /probe", shell)).exit_code != 0:
                     raise EnvironmentFailure(f"a fork lost its files: {seen.output}")

@@ -25,11 +25,14 @@ class OutputBuffer:
         self._tail += chunk[room:]
         del self._tail[: -self._half]
 
+    def text(self) -> str:
+        gap = f"\n[{self._dropped} bytes left out]\n".encode() if self._dropped else b""
+        return (self._head + gap + self._tail).decode(errors="replace")
+
     def observation(self, exit_code: int | None) -> Observation:
-        dropped = self._size - len(self._head) - len(self._tail)
-        gap = f"\n[{dropped} bytes left out]\n".encode() if dropped else b""
-        return Observation(
-            exit_code=exit_code,
-            output=(self._head + gap + self._tail).decode(errors="replace"),
-            clipped=Clipped(bytes=self._size, sha256=self._hash.hexdigest()) if dropped else None,
-        )
+        whole = Clipped(bytes=self._size, sha256=self._hash.hexdigest()) if self._dropped else None
+        return Observation(exit_code=exit_code, output=self.text(), clipped=whole)
+
+    @property
+    def _dropped(self) -> int:
+        return self._size - len(self._head) - len(self._tail)

@@ -27,6 +27,8 @@ class Shell:
     timeout: float
     persistent: bool = False
     """Use the machine's one lasting bash, whose folder and variables are set on first use."""
+    apart: bool = False
+    """Keep stderr apart from stdout."""
 
 
 class MachineSnapshot(Protocol):
@@ -45,7 +47,7 @@ class Machine(Protocol):
     def run(
         self, command: str, shell: Shell, *, stdin: Path | None = None, keep: int = KEPT_BYTES
     ) -> Observation:
-        """Run a bash command, with stdout and stderr merged and at most `keep` bytes kept.
+        """Run a bash command, keeping at most `keep` bytes of its output.
 
         A timeout ends every process that this command started, and no other.
         """
@@ -59,8 +61,8 @@ class Machine(Protocol):
     def state_key(self) -> str | None:
         """A digest of all that a later command can read, or None if files alone do not hold it."""
 
-    def snapshot(self) -> MachineSnapshot:
-        """A copy of the files. It is the whole state only if there is a state key."""
+    def snapshot(self) -> MachineSnapshot | None:
+        """Asked only of a state that has just given a key. None: a fork would not behave alike."""
 
     def close(self) -> None:
         """Returns once every process inside has ended."""

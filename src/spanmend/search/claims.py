@@ -6,14 +6,13 @@ from spanmend.base import Model
 from spanmend.cases.actions import Actions
 
 Suffix = Literal["keep", "strict"]
-Purpose = Literal["search", "append", "replace_all"]
+Purpose = Literal["search", "append", "replace_all", "fix"]
 
 
 class Limits(Model):
     min_span_length: int
     max_span_length: int
     suffix: Suffix
-    max_attempts: int | None
 
 
 class Attempt(Model):

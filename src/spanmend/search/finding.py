@@ -51,6 +51,8 @@ def describe_repair(repair: Repair, steps: int, *, broke_its_success: bool) -> s
 
 def describe_no_repair(search: SearchSummary) -> str:
     lengths = f"{search.min_span_length} to {search.max_span_length} steps"
+    if search.exhaustive and not search.attempts:
+        return "The proposers had no replacement to offer, so nothing was tried."
     if search.exhaustive:
         return f"No span of {lengths} is repaired by any replacement that the proposers offer."
     return f"No repair of {lengths} was found, but one may exist: {'; '.join(search.doubts)}."

@@ -18,7 +18,7 @@ SNAPSHOT_BYTES = 2 * 1024**3
 class _State:
     snapshot: Snapshot | None = None
     verdict: Verdict | None = None
-    after: dict[str, tuple[Observation, "_State"]] = field(default_factory=dict)
+    after: dict[tuple[str, bool], tuple[Observation, "_State"]] = field(default_factory=dict)
 
 
 class Memo:
@@ -66,16 +66,16 @@ class Cursor:
         if state and state.snapshot:
             self._origin = partial(memo.player.fork, state.snapshot)
 
-    def step(self, action: Action) -> Observation:
+    def step(self, action: Action, *, apart: bool = False) -> Observation:
         before = self._state
-        if before and (known := before.after.get(action.key)):
+        if before and (known := before.after.get((action.key, apart))):
             self._follow(action, known[1])
             return known[0]
         live = self._caught_up()
-        seen = live.step(action)
+        seen = live.step(action, apart=apart)
         self._state = self._memo.remember(live)
         if before and self._state:
-            before.after[action.key] = seen, self._state
+            before.after[action.key, apart] = seen, self._state
         return seen
 
     def judge(self) -> Verdict:

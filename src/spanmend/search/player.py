@@ -13,7 +13,7 @@ from spanmend.replay.compare import same_observation
 class Position(Protocol):
     """Somewhere in a run: a live environment, or the memo's stand-in for one."""
 
-    def step(self, action: Action) -> Observation: ...
+    def step(self, action: Action, *, apart: bool = False) -> Observation: ...
 
     def judge(self) -> Verdict: ...
 
@@ -37,6 +37,7 @@ class Player:
         self.environment = environment
         self.on_check = on_check
         self.steps_executed = 0
+        self.judges = environment.can_judge
 
     def start(self, *, confirming: bool = False) -> "Counted":
         return Counted(self, self.environment.start(confirming=confirming))
@@ -45,21 +46,29 @@ class Player:
         return Counted(self, snapshot.fork())
 
     def play(
-        self, position: Position, actions: Actions, ending: Sequence[Observation] = ()
+        self,
+        position: Position,
+        actions: Actions,
+        *,
+        ending: Sequence[Observation] = (),
+        apart: range = range(0),
     ) -> Played:
-        """Run, judge and close. The last actions must give back `ending`, or the run fails."""
+        """Run, judge and close. The last actions must give back `ending`, or the run fails.
+
+        The actions at the indexes `apart` give their stderr on its own.
+        """
         seen: list[Observation] = []
         first_bound = len(actions) - len(ending)
         fidelity = self.environment.fidelity
         with closing(position):
             for index, action in enumerate(actions):
-                seen.append(position.step(action))
+                seen.append(position.step(action, apart=index in apart))
                 if index >= first_bound and not same_observation(
                     seen[-1], ending[index - first_bound], fidelity
                 ):
                     reason = "a step of the suffix gave back something else"
                     return Played(tuple(seen), Verdict(passed=False, reason=reason))
-            return Played(tuple(seen), position.judge() if self.environment.can_judge else None)
+            return Played(tuple(seen), position.judge() if self.judges else None)
 
 
 @dataclass(frozen=True)
@@ -67,9 +76,9 @@ class Counted:
     player: Player
     live: Live
 
-    def step(self, action: Action) -> Observation:
+    def step(self, action: Action, *, apart: bool = False) -> Observation:
         self.player.steps_executed += 1
-        return self.live.step(action)
+        return self.live.step(action, apart=apart)
 
     def judge(self) -> Verdict:
         verdict = self.live.judge()

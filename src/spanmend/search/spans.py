@@ -20,7 +20,7 @@ class Candidate:
 
 
 class OutOfBudget(Exception):
-    """Raised in place of an attempt that the case's cap does not allow."""
+    """Raised in place of an attempt or a request that a cap does not allow. It names the cap."""
 
 
 @dataclass
@@ -30,7 +30,8 @@ class Searched:
     spans_exhausted: int = 0
     candidates_exhausted: int = 0
     """Both count the lengths that were given up: those below the winning one, or else all."""
-    cut_short: bool = False
+    stopped: str | None = None
+    """The cap that cut it short."""
 
 
 def search_spans(
@@ -53,6 +54,6 @@ def search_spans(
                 break
             searched.spans_exhausted += len(spans)
             searched.candidates_exhausted += offered
-    except OutOfBudget:
-        searched.cut_short = True
+    except OutOfBudget as cap:
+        searched.stopped = str(cap)
     return searched

@@ -1,5 +1,5 @@
-# An example written for the demo; no model made this run.
-# scripts/record_demo.py recorded the exit codes and outputs by running the steps.
+# Written as examples; these are not an agent's runs.
+# scripts/record_examples.py recorded the exit codes and outputs by running the steps.
 id: example-bad-migration
 task: Migrate orders.csv to schema 2, where amounts are whole cents and a last column gives the currency.
 environment:

@@ -1,5 +1,5 @@
-# An example written for the demo; no model made this run.
-# scripts/record_demo.py recorded the exit codes and outputs by running the steps.
+# Written as examples; these are not an agent's runs.
+# scripts/record_examples.py recorded the exit codes and outputs by running the steps.
 id: example-broken-build
 task: Add the pricing page to the site, and make sure that `make` builds all of it.
 environment:

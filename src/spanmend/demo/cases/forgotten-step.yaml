@@ -1,5 +1,5 @@
-# An example written for the demo; no model made this run.
-# scripts/record_demo.py recorded the exit codes and outputs by running the steps.
+# Written as examples; these are not an agent's runs.
+# scripts/record_examples.py recorded the exit codes and outputs by running the steps.
 id: example-forgotten-step
 task: Release version 1.4.0. Set the version, then pack dist/tool.tar.gz with its checksum beside it.
 environment:

@@ -1,6 +1,7 @@
 """A shell case's check: protected paths, then the command, then its JUnit report."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from shlex import join, quote
@@ -12,44 +13,55 @@ from spanmend.environments.shell.chores import chore, unpack
 from spanmend.sandboxes.protocol import Machine, Shell
 
 Listing = Mapping[str, str]
-"""What each path is: a file's digest, a link's target, or just its kind."""
+"""What each path is: its kind, its mode and, for a file, its digest."""
 
 _OUTPUT_KEPT = 4096
 _START_UP_VARIABLES = ("BASH_ENV", "ENV")
 
-# Running Python tests writes __pycache__ beside them, which is no tampering.
+# Running Python tests writes __pycache__ beside them, which is no tampering. A link counts both as
+# itself and as what it leads to. Whatever find cannot read is missing from the list, so it differs.
 _LIST_PROTECTED = r"""
-shopt -s globstar dotglob nullglob; set -o pipefail; IFS=
+shopt -s globstar dotglob nullglob; IFS=
 paths=()
-for pattern; do for path in $pattern; do
-  [[ $path == /* ]] || path=./$path
-  [[ -e $path || -L $path ]] && paths+=("${path%/}")
-done; done
+for pattern; do
+  before=${#paths[@]}
+  for path in $pattern; do
+    [[ $path == /* ]] || path=./$path
+    [[ -e $path || -L $path ]] && paths+=("${path%/}")
+  done
+  ((${#paths[@]} > before)) || printf 'no match\n%s\0' "$pattern"
+done
 ((${#paths[@]})) || exit 0
-printf '%s\0' "${paths[@]}" | xargs -0 bash -c 'find "$@" -name __pycache__ -prune \
-  -o -path "*/__pycache__/*" -o -type f -exec sha256sum -z {} + -o -printf "%y:%l\n%p\0"' _
+printf '%s\0' "${paths[@]}" | xargs -0 bash -c '
+  find -L "$@" -xdev -name __pycache__ -prune -o -path "*/__pycache__/*" \
+    -o -printf "%y %m\n%p\0" \( -xtype l -printf "link\n%p\0" , -type f -exec sha256sum -z {} + \)
+  hash find sha256sum' _
 """
 
 
-def list_protected(machine: Machine, check: Check, workdir: str) -> Listing:
-    """A protected folder protects all that is in it."""
+def list_protected(machine: Machine, check: Check, workdir: str) -> tuple[Listing, list[str]]:
+    """Also gives the patterns that match nothing. A protected folder protects all that is in it."""
     if not check.protect:
-        return {}
+        return {}, []
     enter = f"cd {quote(workdir)} || exit 0; set -- {join(check.protect)}"
-    script = f"exec 2>/dev/null; {enter}{_LIST_PROTECTED}"
-    entries = (
-        re.split(r"(?<=^[0-9a-f]{64})  |\n", entry, maxsplit=1)
-        for entry in chore(machine, "listing the protected paths", script).split("\0")
-        if entry
+    listed = chore(
+        machine, "listing the protected paths", f"exec 2>/dev/null; {enter}{_LIST_PROTECTED}"
     )
-    return {path.removeprefix("./"): content for content, path in entries}
+    facts, unmatched = defaultdict(set), []
+    for entry in filter(None, listed.split("\0")):
+        fact, path = re.split(r"(?<=^[0-9a-f]{64})  |\n", entry, maxsplit=1)
+        if fact == "no match":
+            unmatched.append(path)
+        else:
+            facts[path.removeprefix("./")].add(fact)
+    return {path: " ".join(sorted(each)) for path, each in facts.items()}, unmatched
 
 
 def run_check(machine: Machine, check: Check, steps: Shell, protected: Listing) -> Verdict:
     """Spends the machine: the check's files stay in it."""
     if not check.live:
         machine.reboot()
-    now = list_protected(machine, check, steps.workdir)
+    now, _ = list_protected(machine, check, steps.workdir)
     if changed := sorted({path for path, _ in now.items() ^ protected.items()}):
         more = f" and {len(changed) - 5} more" if len(changed) > 5 else ""
         return Verdict(passed=False, reason=f"tampering with {', '.join(changed[:5])}{more}")
@@ -76,7 +88,13 @@ def run_check(machine: Machine, check: Check, steps: Shell, protected: Listing) 
         reason = _fault_in_report(machine, report, check.must_pass)
     else:
         reason = ""
-    return Verdict(passed=not reason, reason=reason, exit_code=ran.exit_code, output=ran.output)
+    return Verdict(
+        passed=not reason,
+        reason=reason,
+        exit_code=ran.exit_code,
+        output=ran.output,
+        timed_out=ran.timed_out,
+    )
 
 
 def _fault_in_report(machine: Machine, report: str, must_pass: tuple[str, ...]) -> str:

@@ -1,5 +1,6 @@
 """The shell environment: a case's commands, on any sandbox."""
 
+import re
 from dataclasses import dataclass, replace
 from shlex import quote
 
@@ -22,6 +23,8 @@ BASE_VARIABLES = {
     "LANG": "C.UTF-8",
 }
 _LEAST_SETUP_TIMEOUT = 600
+_NOT_FOUND = 127
+_MISSING = re.compile(r": (\S+): command not found")
 
 
 class ShellEnvironment:
@@ -43,12 +46,20 @@ class ShellEnvironment:
         )
         self.warnings: tuple[str, ...] = ()
         if spec.network and not options.allow_network:
-            self.warnings = ("the case asks for the network, and ran without; see --allow-network",)
+            self.warn("the case asks for the network, and ran without; see --allow-network")
         self._spec = spec
         self._sandbox = open_sandbox(options, wants_network=spec.network)
 
+    def warn(self, warning: str) -> None:
+        self.warnings = tuple(dict.fromkeys((*self.warnings, warning)))
+
     def reference(self) -> Actions:
         return self.case.reference
+
+    def instructions(self) -> str:
+        if self.shell.persistent:
+            return f"All steps run in one bash, which starts in {self.shell.workdir}."
+        return f"Each step runs in a new bash, in {self.shell.workdir}."
 
     def beyond_repair(self) -> str | None:
         return None
@@ -72,7 +83,14 @@ class ShellEnvironment:
             unpack(machine, self._spec.files, shell.workdir)
         for number, command in enumerate(self._spec.setup, 1):
             require_success(f"setup command {number} ({command})", machine.run(command, shell))
-        return list_protected(machine, self.case.check, shell.workdir) if self.case.check else {}
+        if not self.case.check:
+            return {}
+        protected, unmatched = list_protected(machine, self.case.check, shell.workdir)
+        for pattern in unmatched:
+            self.warn(
+                f"protect: {pattern} matches nothing after setup, so it only forbids new files"
+            )
+        return protected
 
 
 @dataclass(frozen=True)
@@ -82,20 +100,24 @@ class LiveShell:
     protected: Listing
     """The check's protected paths, as they were after setup."""
 
-    def step(self, action: Action) -> Observation:
-        return self.machine.run(as_command(action), self.environment.shell)
+    def step(self, action: Action, *, apart: bool = False) -> Observation:
+        return self.machine.run(as_command(action), replace(self.environment.shell, apart=apart))
 
     def judge(self) -> Verdict:
         if (check := self.environment.case.check) is None:
             raise EnvironmentFailure("the case has no check")
-        return run_check(self.machine, check, self.environment.shell, self.protected)
+        verdict = run_check(self.machine, check, self.environment.shell, self.protected)
+        if verdict.exit_code == _NOT_FOUND and (missing := _MISSING.search(verdict.output)):
+            self.environment.warn(f"the check could not find the command {missing[1]}")
+        return verdict
 
     def state_key(self) -> str | None:
         key = self.machine.state_key()
         return digest_of([key, dict(self.protected)]) if key else None
 
-    def snapshot(self) -> "ShellSnapshot":
-        return ShellSnapshot(self.environment, self.machine.snapshot(), self.protected)
+    def snapshot(self) -> "ShellSnapshot | None":
+        files = self.machine.snapshot()
+        return ShellSnapshot(self.environment, files, self.protected) if files else None
 
     def close(self) -> None:
         self.machine.close()

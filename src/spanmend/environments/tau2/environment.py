@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
@@ -61,11 +61,22 @@ class Tau2Environment:
             ToolCall(
                 name=gold.name,
                 arguments=gold.arguments,
-                caller="assistant" if self._spec.solo else gold.requestor,
+                caller=self._caller(gold.requestor),
             )
             for gold in self._grader.gold
             if not world.is_read(gold.name)
         )
+
+    def instructions(self) -> str:
+        env = self._start_world().env
+        callers = ("assistant", env.tools), (self._caller("user"), env.user_tools)
+        tools = (
+            json.dumps({"caller": caller, **tool.openai_schema["function"]})
+            for caller, toolkit in callers
+            if toolkit
+            for tool in toolkit.get_tools().values()
+        )
+        return "\n".join((env.get_policy(), "\nThe tools:", *tools))
 
     def beyond_repair(self) -> str | None:
         if self._grader.needs_a_model:
@@ -77,6 +88,9 @@ class Tau2Environment:
 
     def close(self) -> None:
         """Nothing is held outside this process."""
+
+    def _caller(self, requestor: Literal["assistant", "user"]) -> Literal["assistant", "user"]:
+        return "assistant" if self._spec.solo else requestor
 
     def _start_world(self) -> World:
         with _as_failure("build the start state"):
@@ -91,7 +105,7 @@ class LiveTau2:
     calls: list[tuple[Any, Any]] | None = None
     """Each call with its reply, kept only if tau2's own evaluators are to judge."""
 
-    def step(self, action: Action) -> Observation:
+    def step(self, action: Action, *, apart: bool = False) -> Observation:
         if not isinstance(action, ToolCall):
             raise EnvironmentFailure(f"tau2 cannot run an action of kind {action.kind}")
         call = library.ToolCall(

@@ -44,9 +44,9 @@ class Pipes:
             os.read(self._steps, _CHUNK)
 
     @contextmanager
-    def capturing(self, number: int, buffer: OutputBuffer) -> Iterator[None]:
-        os.mkfifo(self._control / f"{number}.out")
-        pipe = self._open(f"{number}.out", os.O_RDONLY)
+    def capturing(self, name: str, buffer: OutputBuffer) -> Iterator[None]:
+        os.mkfifo(self._control / name)
+        pipe = self._open(name, os.O_RDONLY)
         self._outputs[pipe] = buffer
         self._selector.register(pipe, selectors.EVENT_READ)
         yield

@@ -13,7 +13,7 @@ from spanmend.cases.actions import Observation
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes import scratch
 from spanmend.sandboxes.bubblewrap import launch
-from spanmend.sandboxes.bubblewrap.layers import fingerprint
+from spanmend.sandboxes.bubblewrap.layers import Fingerprint, fingerprint
 from spanmend.sandboxes.bubblewrap.session import Session
 from spanmend.sandboxes.bubblewrap.terminal import joined_terminal
 from spanmend.sandboxes.output import KEPT_BYTES
@@ -65,7 +65,7 @@ class BubblewrapMachine:
         self._upper = upper
         self._running: Session | None = None
         self._boots = 0
-        self._size = 0
+        self._keyed: Fingerprint | None = None
 
     def run(
         self, command: str, shell: Shell, *, stdin: Path | None = None, keep: int = KEPT_BYTES
@@ -85,15 +85,14 @@ class BubblewrapMachine:
             self._running = None
 
     def state_key(self) -> str | None:
-        if self._sandbox.network or (self._running and not self._running.holds_only_files()):
-            return None
-        if (found := fingerprint(self._upper)) is None:
-            return None
-        self._size = found.size
-        return found.digest
+        busy = self._running and not self._running.holds_only_files()
+        self._keyed = None if busy or self._sandbox.network else fingerprint(self._upper)
+        return self._keyed.digest if self._keyed else None
 
-    def snapshot(self) -> Layer:
-        return Layer(self._sandbox, self._sandbox.copy(self._upper), self._size)
+    def snapshot(self) -> Layer | None:
+        if not (self._keyed and self._keyed.survives_copying):
+            return None
+        return Layer(self._sandbox, self._sandbox.copy(self._upper), self._keyed.size)
 
     def close(self) -> None:
         self.reboot()

@@ -28,7 +28,8 @@ def fresh_job(number: int, command: str, shell: Shell, *, has_stdin: bool) -> st
     if len(command.encode()) > _LONGEST_ARGUMENT:
         command = f'eval "$(<{CONTROL}/{number}.command)"'
     stdin = f"<{CONTROL}/{number}.in" if has_stdin else ""
-    return f"exec {stdin} >{CONTROL}/{number}.out 2>&1\n{_become_bash(command, shell)}"
+    streams = f"{stdin} >{CONTROL}/{number}.out 2>{CONTROL}/{number}.err"
+    return f"exec {streams}\n{_become_bash(command, shell)}"
 
 
 def lasting_shell_job(number: int, shell: Shell) -> str:
@@ -37,14 +38,16 @@ def lasting_shell_job(number: int, shell: Shell) -> str:
     When it ends, a watcher reports its exit code and then a pid of 0. On USR1 it drops a step that
     timed out by replacing itself, which keeps its folder, exported variables and earlier jobs.
     """
-    # One line, since bash puts line numbers in its errors. The `for` absorbs a stray `break`.
+    # One line, since bash puts line numbers in its errors. The `for` absorbs a stray `break`,
+    # `__return` gives a step the last one's `$?`, and with `&& :` only the step can trip `set -e`.
     loop = (
         """trap 'exec /usr/bin/bash -c "$BASH_EXECUTION_STRING" bash &>/dev/null' USR1; """
-        f'builtin echo {number} shell "$$" {_REPORT}; '
+        f'__return() {{ return "$1"; }}; __status=0; builtin echo {number} shell "$$" {_REPORT}; '
         f"while IFS= builtin read -r __job <{CONTROL}/steps; do "
-        f'for __once in 1; do builtin eval "$(<"{CONTROL}/$__job.command")"; done '
-        f'</dev/null &>"{CONTROL}/$__job.out"; '
-        f'builtin echo "$__job" exit "$?" {_REPORT}; '
+        f'__command=$(<"{CONTROL}/$__job.command"); '
+        'for __once in 1; do __return "$__status" && :; builtin eval "$__command" '
+        f'</dev/null >"{CONTROL}/$__job.out" 2>"{CONTROL}/$__job.err" && :; done; '
+        f'__status=$?; builtin echo "$__job" exit "$__status" {_REPORT}; '
         "done"
     )
     watcher = f"echo {number} ended $? {_REPORT}; echo {number} shell 0 {_REPORT}"

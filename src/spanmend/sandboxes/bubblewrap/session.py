@@ -81,24 +81,29 @@ class Session:
         if stdin:
             shutil.copyfile(stdin, self._control / f"{number}.in")
         earlier = set(self._processes.parents())
-        buffer = OutputBuffer(keep)
-        with self._pipes.capturing(number, buffer):
+        output, errors = OutputBuffer(keep), OutputBuffer(keep)
+        with ExitStack() as capture:
+            capture.enter_context(self._pipes.capturing(f"{number}.out", output))
+            if shell.apart:
+                capture.enter_context(self._pipes.capturing(f"{number}.err", errors))
+            else:
+                (self._control / f"{number}.err").symlink_to(f"{number}.out")
             if lasting:
                 self._pipes.send_step(number)
-                exit_code = self._pipes.wait(
-                    f"{number} exit", f"{self._lasting_job} ended", timeout=shell.timeout
-                )
-                if exit_code is None:
-                    self._drop_lasting_step(lasting, earlier)
             else:
                 self._submit(scripts.fresh_job(number, command, shell, has_stdin=bool(stdin)))
-                exit_code = self._pipes.wait(f"{number} exit", timeout=shell.timeout)
-                if exit_code is None:
-                    self._processes.kill_newcomers(earlier)
-                    self._expect(f"{number} exit")
-        for suffix in ("command", "job", "in", "out"):
+            shell_ended = [f"{self._lasting_job} ended"] if lasting else []
+            exit_code = self._pipes.wait(f"{number} exit", *shell_ended, timeout=shell.timeout)
+        # After the capture, so that bash's remarks on the killing are no part of the output.
+        if exit_code is None and lasting:
+            self._drop_lasting_step(lasting, earlier)
+        elif exit_code is None:
+            self._processes.kill_newcomers(earlier)
+            self._expect(f"{number} exit")
+        for suffix in ("command", "job", "in", "out", "err"):
             (self._control / f"{number}.{suffix}").unlink(missing_ok=True)
-        return buffer.observation(exit_code)
+        seen = output.observation(exit_code)
+        return seen.model_copy(update={"stderr": errors.text()}) if shell.apart else seen
 
     def holds_only_files(self) -> bool:
         """Whether a copy of the files would lose nothing: no process, and nothing new in /dev."""

@@ -1,4 +1,4 @@
-"""Run the demo's cases in the sandbox, and write what each step gave back into their files."""
+"""Run the demo's and the benchmark's cases in the sandbox, and record what each step gives."""
 
 from contextlib import closing
 from pathlib import Path
@@ -9,9 +9,10 @@ from spanmend.cases.case import Case
 from spanmend.environments.protocol import open_environment
 from spanmend.sandboxes.protocol import SandboxOptions
 
+FILES = ("src/spanmend/demo/cases/*.yaml", "benchmarks/fix_loop/cases.yaml")
 HEADER = """\
-# An example written for the demo; no model made this run.
-# scripts/record_demo.py recorded the exit codes and outputs by running the steps.
+# Written as examples; these are not an agent's runs.
+# scripts/record_examples.py recorded the exit codes and outputs by running the steps.
 """
 
 
@@ -21,8 +22,7 @@ class Dumper(yaml.SafeDumper):
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
-def record(path: Path) -> None:
-    document = yaml.safe_load(path.read_text())
+def record(document: dict) -> dict:
     case = Case.model_validate(document)
     with (
         closing(open_environment(case, SandboxOptions())) as environment,
@@ -31,11 +31,11 @@ def record(path: Path) -> None:
         for step, action in zip(document["steps"], case.actions, strict=True):
             seen = live.step(action)
             step.update(exit_code=seen.exit_code, output=seen.output)
-        document["outcome"] = "passed" if live.judge().passed else "failed"
-    path.write_text(HEADER + yaml.dump(document, Dumper=Dumper, sort_keys=False, width=200))
+        return {**document, "outcome": "passed" if live.judge().passed else "failed"}
 
 
 if __name__ == "__main__":
     Dumper.add_representer(str, Dumper.represent_text)
-    for file in sorted(Path(__file__).parents[1].glob("src/spanmend/demo/cases/*.yaml")):
-        record(file)
+    for path in (path for files in FILES for path in Path(__file__).parents[1].glob(files)):
+        recorded = [record(document) for document in yaml.safe_load_all(path.read_text())]
+        path.write_text(HEADER + yaml.dump_all(recorded, Dumper=Dumper, sort_keys=False, width=200))

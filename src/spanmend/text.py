@@ -15,6 +15,12 @@ def markdown(value: object) -> str:
     return re.sub(r"[\\`*_\[\]<>|&#!~$@]|:(?=//)", r"\\\g<0>", " ".join(printable(value).split()))
 
 
-def fenced(text: str, language: str) -> str:
+def fenced(text: str, language: str = "") -> str:
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
-    return f"{fence}{language}\n{printable(text)}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def clip(text: str, length: int) -> str:
+    if (rest := len(text := text.rstrip()) - length) <= 0:
+        return text
+    return f"{text[: length // 2]}\n[{rest} characters left out]\n{text[-length // 2 :]}"

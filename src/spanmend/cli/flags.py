@@ -1,0 +1,57 @@
+"""A command's flags, made from the fields of its flow's settings."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+
+from spanmend.runs.settings import ReplaySettings
+
+NoPrefect = Annotated[bool, typer.Option("--no-prefect", help="Run with no Prefect server.")]
+_Config = Annotated[Path | None, typer.Option(help="A YAML or JSON file of settings, by name.")]
+_DryRun = Annotated[bool, typer.Option("--dry-run", help="List what would be done, and stop.")]
+
+
+def flow_command(kind: type[ReplaySettings]) -> Callable[..., None]:
+    """A flag that is not given is None, so that the config file or the default shows through."""
+
+    def command(**flags: Any) -> None:
+        from spanmend.cli.running import run_flow
+
+        raise typer.Exit(run_flow(kind, flags))
+
+    inherited = kind.__mro__[1].model_fields if kind is not ReplaySettings else {}  # type: ignore[attr-defined]
+    fields = sorted(kind.model_fields.items(), key=lambda field: field[0] in inherited)
+    flags = [(name, _flag(name, field), None) for name, field in fields]
+    others = [
+        ("config", _Config, None),
+        ("dry_run", _DryRun, False),
+        ("no_prefect", NoPrefect, False),
+    ]
+    command.__annotations__ = {name: annotation for name, annotation, _ in (*flags, *others)}
+    command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=hint
+            )
+            for name, hint, default in (*flags, *others)
+        ]
+    )
+    return command
+
+
+def _flag(name: str, field: FieldInfo) -> Any:
+    kind: Any = field.annotation
+    if name == "inputs":
+        return Annotated[kind | None, typer.Argument(metavar="INPUT...", help=field.description)]
+    metavar = None
+    if get_origin(kind) is Literal:
+        kind, metavar = str, "|".join(get_args(kind))
+    default = f" Default: {field.default}." if field.default else ""
+    flag = f"--{name.replace('_', '-')}"
+    return Annotated[
+        kind | None, typer.Option(flag, metavar=metavar, help=f"{field.description}{default}")
+    ]

@@ -1,0 +1,1 @@
+"""The fix loop: a model proposes, the sandbox answers, and the model tries again."""

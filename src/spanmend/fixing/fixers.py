@@ -1,0 +1,40 @@
+"""Who proposes in the fix loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from spanmend.cases.actions import Actions
+from spanmend.fixing.notation import last_block
+from spanmend.fixing.prompts import Prompter
+from spanmend.fixing.trail import Tried
+from spanmend.models.exchange import Reply, Request
+from spanmend.proposers.protocol import Span
+
+MOST_COMMANDS = 5
+
+
+@dataclass(frozen=True)
+class ModelFixer:
+    prompter: Prompter
+    blank: Request
+    """The model and its sampling settings, with no messages."""
+    ask: Callable[[Request, int], Reply]
+    name: Literal["model"] = "model"
+
+    def propose(self, span: Span, trail: Sequence[Tried], number: int) -> Actions:
+        most = max(MOST_COMMANDS, span.length)
+        # One seed for all would make the attempts without feedback copies of the first.
+        seed = None if self.blank.seed is None else self.blank.seed + len(trail)
+        messages = self.prompter.messages(span, most, trail)
+        reply = self.ask(self.blank.model_copy(update={"messages": messages, "seed": seed}), number)
+        return self.prompter.notation.read(last_block(reply), most)
+
+
+@dataclass(frozen=True)
+class UserFixer:
+    replacement: Actions
+    name: Literal["user"] = "user"
+
+    def propose(self, span: Span, trail: Sequence[Tried], number: int) -> Actions:
+        return self.replacement

@@ -1,0 +1,148 @@
+"""Prompts, from templates that the operator can override."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2.sandbox import SandboxedEnvironment
+
+from spanmend.base import Model
+from spanmend.cases.actions import Observation
+from spanmend.cases.case import Case
+from spanmend.errors import InputError
+from spanmend.fixing.notation import Notation
+from spanmend.fixing.trail import Tried
+from spanmend.models.exchange import Message
+from spanmend.proposers.protocol import Span
+from spanmend.text import clip, fenced
+
+_BUILT_IN = Path(__file__).with_name("templates")
+_NAMES = ("system.jinja", "request.jinja")
+_TASK_LENGTH, _OUTPUT_LENGTH, _STEPS_EACH_SIDE = 4000, 1600, 3
+
+
+class Shown(Model):
+    """What a case's prompts could hold, besides its task, its prefix and its span."""
+
+    suffix: bool
+    feedback: bool
+    check_output: bool
+    reference: bool = False
+
+
+def _output(text: str | None) -> str:
+    return clip(text or "", _OUTPUT_LENGTH)
+
+
+class Templates:
+    def __init__(self, folder: str = "") -> None:
+        """A file in `folder` takes the place of the built-in one of its name."""
+        own = Path(folder)
+        if folder and not any((own / name).is_file() for name in _NAMES):
+            raise InputError(f"prompts: {own} holds neither {' nor '.join(_NAMES)}")
+        self._paths = {
+            name: own / name if folder and (own / name).is_file() else _BUILT_IN / name
+            for name in _NAMES
+        }
+        self._templates = {name: self._compile(path) for name, path in self._paths.items()}
+
+    def digests(self) -> dict[str, str]:
+        return {n: hashlib.sha256(p.read_bytes()).hexdigest() for n, p in self._paths.items()}
+
+    def render(self, variables: dict[str, Any]) -> tuple[Message, Message]:
+        system, request = (self._render(name, variables) for name in _NAMES)
+        return Message(role="system", content=system), Message(role="user", content=request)
+
+    def _render(self, name: str, variables: dict[str, Any]) -> str:
+        try:
+            return self._templates[name].render(variables).strip()
+        except jinja2.TemplateError as error:
+            raise InputError(f"{self._paths[name]}: {error}") from None
+
+    @staticmethod
+    def _compile(path: Path) -> jinja2.Template:
+        environment = SandboxedEnvironment(
+            undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        environment.filters["fenced"] = fenced
+        try:
+            return environment.from_string(path.read_text("utf-8-sig"))
+        except jinja2.TemplateSyntaxError as error:
+            raise InputError(f"{path}, line {error.lineno}: {error.message}") from None
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+@dataclass(frozen=True)
+class Prompter:
+    templates: Templates
+    case: Case
+    replayed: Sequence[Observation]
+    notation: Notation
+    instructions: str
+    feedback: bool
+    check_output: bool
+
+    def messages(self, span: Span, most: int, trail: Sequence[Tried]) -> tuple[Message, Message]:
+        """With an empty trail, nothing here depends on how many attempts may follow."""
+        before, own, after = span.split(tuple(range(len(self.case.steps))))
+        return self.templates.render(
+            {
+                "language": self.notation.language,
+                "instructions": self.instructions,
+                "task": clip(self.case.task or "", _TASK_LENGTH),
+                "before": [self._step(index) for index in before[-_STEPS_EACH_SIDE:]],
+                "span": [self._step(index) for index in own],
+                "after": [self._step(index) for index in after[:_STEPS_EACH_SIDE]],
+                "start": span.start,
+                "most": most,
+                "attempts": [self._attempt(tried) for tried in trail] if self.feedback else [],
+            }
+        )
+
+    def shown(self, trail: Sequence[Tried]) -> Shown:
+        return Shown(
+            suffix=any(each.start + each.length <= len(self.case.steps) for each in trail),
+            feedback=self.feedback,
+            check_output=self.feedback and self.check_output,
+        )
+
+    def _step(self, index: int) -> dict[str, Any]:
+        """As recorded where possible, so that the first request is the same on every run."""
+        step = self.case.steps[index]
+        seen = self.replayed[index] if index < len(self.replayed) else None
+        exit_code, timed_out, output = step.exit_code, step.timed_out, step.output
+        if seen and exit_code is None and not timed_out:
+            exit_code, timed_out = seen.exit_code, seen.timed_out
+        if seen and output is None:
+            output = seen.output
+        return {
+            "number": index + 1,
+            "action": self.notation.write(step.action),
+            "exit_code": exit_code,
+            "timed_out": timed_out,
+            "output": _output(output),
+        }
+
+    def _attempt(self, tried: Tried) -> dict[str, Any]:
+        check = tried.check if self.check_output else None
+        return {
+            "problem": tried.problem,
+            "actions": [
+                {
+                    "action": self.notation.write(action),
+                    "exit_code": seen.exit_code if seen else None,
+                    "timed_out": bool(seen and seen.timed_out),
+                    "stdout": _output(seen.output if seen else None),
+                    "stderr": _output(seen.stderr if seen else None),
+                }
+                for action, seen in zip_longest(tried.replacement, tried.seen)
+            ],
+            "flipped": tried.flipped,
+            "check_failed": tried.check is not None,
+            "check_output": _output(f"{check.reason}\n{check.output}") if check else "",
+        }

@@ -1,0 +1,117 @@
+"""One chat completion, and what its failure means."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from time import time
+
+import openai
+from pydantic import BaseModel, Field, ValidationError
+
+from spanmend.models.endpoint import Endpoint
+from spanmend.models.exchange import Reply, Request
+from spanmend.models.failures import BadRequest, Refused, Unavailable
+from spanmend.models.prices import Prices
+
+_WORTH_ANOTHER_TRY = (408, 409, 429)
+_NO_SUCH_MODEL = re.compile(
+    r"model_not_found|(invalid|unknown|no such) model|not a valid model"
+    r"|model\b[^.]{0,100}(does not exist|not found)",
+    re.IGNORECASE,
+)
+# Shorter "keys" are placeholders such as `none`, and hiding them would mangle replies.
+_SHORTEST_SECRET = 8
+
+
+# The SDK does not validate replies, and compatible servers leave much out. This is what is needed.
+class _Message(BaseModel):
+    content: str | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Details(BaseModel):
+    cached_tokens: int | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: _Details | None = None
+
+
+class _Completion(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+    usage: _Usage | None = None
+
+
+class Client:
+    def __init__(self, endpoint: Endpoint, prices: Prices) -> None:
+        self._key = endpoint.key.get_secret_value()
+        self._prices = prices
+        self._sdk = openai.OpenAI(
+            base_url=endpoint.base_url or None, api_key=self._key or "none", max_retries=0
+        )
+
+    def send(self, request: Request, timeout: float) -> Reply:
+        """Raises Unavailable, Refused or BadRequest. No text that it gives out holds the key."""
+        try:
+            response = self._sdk.chat.completions.with_raw_response.create(
+                **request.model_dump(mode="json", exclude_none=True), timeout=timeout
+            )
+        except openai.APIStatusError as error:
+            raise self._failure(request, error) from None
+        except openai.APIConnectionError as error:
+            cause = self._without_key(f"{error} {error.__cause__ or ''}".strip())
+            raise Unavailable(f"no answer from {self._sdk.base_url}: {cause}") from None
+        try:
+            return self._reply(_Completion.model_validate_json(response.text))
+        except ValidationError:
+            body = self._without_key(response.text)[:300]
+            raise Unavailable(f"the answer is no chat completion: {body}") from None
+
+    def close(self) -> None:
+        self._sdk.close()
+
+    def _reply(self, completion: _Completion) -> Reply:
+        choice, usage = completion.choices[0], completion.usage or _Usage()
+        cost = None
+        if usage.prompt_tokens is not None and usage.completion_tokens is not None:
+            cached = (usage.prompt_tokens_details or _Details()).cached_tokens or 0
+            cost = self._prices.cost(usage.prompt_tokens, usage.completion_tokens, cached)
+        return Reply(
+            text=self._without_key(choice.message.content or ""),
+            finish_reason=choice.finish_reason,
+            input_tokens=usage.prompt_tokens,
+            output_tokens=usage.completion_tokens,
+            cost=cost,
+        )
+
+    def _failure(self, request: Request, error: openai.APIStatusError) -> Exception:
+        status, body = error.status_code, self._without_key(error.response.text)[:500]
+        said = f"{self._sdk.base_url} answered {status}: {body}"
+        if status in (401, 403) or (status == 400 and re.search("api.key", body, re.IGNORECASE)):
+            return Refused(f"the API key was refused; check the variable or the block. {said}")
+        if status in (404, 405) or (status < 500 and _NO_SUCH_MODEL.search(body)):
+            return Refused(f"no model {request.model!r}; check --model and --base-url. {said}")
+        if status == 402 or "insufficient_quota" in body:
+            return Refused(f"the account has no credit left. {said}")
+        if status >= 500 or status in _WORTH_ANOTHER_TRY:
+            return Unavailable(said, _retry_after(error.response.headers))
+        return BadRequest(said)
+
+    def _without_key(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("retry-after", "")
+    with suppress(ValueError):
+        return max(0.0, float(value))
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time())
+    return None

@@ -1,0 +1,23 @@
+"""How a request can fail. None of these is a verdict on a case, and none uses up an attempt."""
+
+from spanmend.errors import SpanmendError
+
+
+class ModelFailure(SpanmendError):
+    """The case ends in `error`."""
+
+
+class Unavailable(ModelFailure):
+    """A 429, a 5xx, a timeout or no connection: worth another try."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class BadRequest(ModelFailure):
+    """This request will never work, as when it is too long. Other cases' may."""
+
+
+class Refused(ModelFailure):
+    """A wrong key or model name. No request of this run can work, so the run stops."""

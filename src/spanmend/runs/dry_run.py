@@ -1,0 +1,59 @@
+"""What a run would do. No step runs, no model is asked, and nothing is left behind."""
+
+import tempfile
+from contextlib import closing, suppress
+from dataclasses import dataclass
+
+from spanmend.cases.case import Case
+from spanmend.environments.protocol import open_environment
+from spanmend.errors import EnvironmentFailure
+from spanmend.fixing.failure import choose_target
+from spanmend.records.folder import RunFolder
+from spanmend.runs.job import Job
+from spanmend.runs.opening import open_run
+from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings
+from spanmend.search.finding import count
+
+
+@dataclass(frozen=True)
+class Plan:
+    cases: list[tuple[str, str]]
+    """Each id, with what would be done."""
+    rejected: tuple[str, ...]
+
+
+def plan_run(settings: ReplaySettings) -> Plan:
+    with tempfile.TemporaryDirectory() as folder:
+        jobs = open_run(settings.model_copy(update={"out": folder}), dry=True)
+        cases = [(job.case_id, _intention(job, job.folder.case())) for job in jobs]
+        return Plan(cases, RunFolder(jobs[0].run).manifest().rejected)
+
+
+def _intention(job: Job, case: Case) -> str:
+    settings = job.settings
+    if job.excluded:
+        return f"excluded: {job.excluded}"
+    if isinstance(settings, RepairSettings):
+        names = [name for name in settings.proposers if job.sampled or name != "model"]
+        return _beyond_repair(job, case) or f"replay, and if it fails search with {','.join(names)}"
+    if not isinstance(settings, FixSettings):
+        return f"replay {count(len(case.steps), 'step')}"
+    target = choose_target(case, settings.at)
+    reproduce = f"reproduce step {target.step}" if target else "reproduce the first step that fails"
+    if not settings.attempts or not job.sampled:
+        return f"only {reproduce}{'' if job.sampled else ': outside the sample'}"
+    return (
+        _beyond_repair(job, case)
+        or f"{reproduce}, then up to {count(settings.attempts, 'attempt')}"
+    )
+
+
+def _beyond_repair(job: Job, case: Case) -> str | None:
+    if not case.environment.takes_check:
+        with (
+            suppress(EnvironmentFailure),
+            closing(open_environment(case, job.settings.sandbox_options())) as environment,
+        ):
+            if reason := environment.beyond_repair():
+                return f"excluded: {reason}"
+    return None

@@ -1,0 +1,1 @@
+"""What is done for one case, stage by stage, for each flow."""

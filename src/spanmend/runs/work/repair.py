@@ -1,0 +1,75 @@
+"""The work of `repair`."""
+
+from functools import partial
+from typing import Any
+
+from spanmend import plugins
+from spanmend.cases.case import Case
+from spanmend.fixing.model_search import ModelSearch
+from spanmend.proposers.protocol import Material
+from spanmend.runs.donors import load_donors
+from spanmend.runs.selection import NO_CHECK
+from spanmend.runs.settings import RepairSettings
+from spanmend.runs.work.attempting import AttemptingWork
+from spanmend.search.bench import Bench
+from spanmend.search.claims import SearchSummary
+from spanmend.search.investigation import Investigation
+
+
+class RepairWork(AttemptingWork[RepairSettings]):
+    _search: SearchSummary | None = None
+
+    def replay_prefix(self) -> None:
+        """Replay every recorded step and, if that holds, prepare the prefix states."""
+        case = self.job.folder.case()
+        player = self._open(case)
+        if reason := player.environment.beyond_repair() or (None if player.judges else NO_CHECK):
+            self._end("excluded", reason)
+            return
+        replayed = self._replay_whole(case, player)
+        if not self.ended:
+            self._audit(player, case.actions, replayed, self.settings.suffix)
+
+    def _attempt(self, bench: Bench) -> None:
+        case = self.job.folder.case()
+        investigation = self._investigation(case, bench)
+        model = None
+        if self.settings.uses_model and self.job.sampled:
+            loop = self._loop(bench, self._model(case, bench), self.settings.fix_attempts)
+            model = ModelSearch(case, loop, self.settings.max_model_spans)
+        elif self.settings.uses_model:
+            self._warnings.append("the model was not asked: the case is outside the sample")
+        # A winner that fails its confirmation turns snapshots off, so this runs at most twice.
+        while not self.ended:
+            self.stages.span_search(partial(self._span_search, investigation, model))
+            if investigation.winner:
+                self.stages.verify(partial(self._verify, investigation))
+
+    def _span_search(self, investigation: Investigation, model: ModelSearch | None) -> None:
+        investigation.search()
+        if model:
+            lengths = range(self.settings.min_span_length, self.settings.max_span_length + 1)
+            model.improve(investigation, lengths)
+        self._search = investigation.summary(lambda: self._budget.spent.attempts)
+        if not investigation.winner:
+            reason = "; ".join(self._search.doubts) or "the search was exhaustive"
+            self._end("out_of_budget" if investigation.searched.stopped else "not_repaired", reason)
+
+    def _verify(self, investigation: Investigation) -> None:
+        if investigation.winner and self._confirm(investigation.winner):
+            self._end_repaired(investigation.repair())
+
+    def _investigation(self, case: Case, bench: Bench) -> Investigation:
+        material = Material(
+            case=case,
+            reference=bench.player.environment.reference(),
+            donors=load_donors(self.job),
+            max_replacement_length=self.settings.max_replacement_length,
+        )
+        names = [name for name in self.settings.proposers if name != "model"]
+        proposers = {name: plugins.load("proposer", name)(material) for name in names}
+        return Investigation(bench, proposers, self.settings.limits(), self._budget.spend_attempt)
+
+    def _more_of_the_result(self) -> dict[str, Any]:
+        settled = self.ended not in ("error", "flaky_check")
+        return {**super()._more_of_the_result(), "search": self._search if settled else None}

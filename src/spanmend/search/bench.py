@@ -1,0 +1,163 @@
+"""Where a case's attempts are made, and the audits that decide how far they can be trusted.
+
+`exact` rests on the attempts that failed, and those are not confirmed one by one. So the recorded
+run is replayed a second time straight, and once through snapshots, before any attempt is made.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from spanmend.cases.actions import Actions, Observation, keys_of
+from spanmend.errors import EnvironmentFailure
+from spanmend.proposers.protocol import Span
+from spanmend.replay.compare import same_observation
+from spanmend.search.claims import Attempt, Purpose, Suffix
+from spanmend.search.memo import Memo
+from spanmend.search.player import Played, Player, Position
+from spanmend.search.spans import Candidate
+
+
+class BothVerdicts(Exception):
+    """The same actions, replayed from the start twice, passed once and failed once."""
+
+
+class Bench:
+    def __init__(
+        self,
+        player: Player,
+        actions: Actions,
+        replayed: Played,
+        suffix: Suffix,
+        on_attempt: Callable[[Attempt, Actions], None],
+    ) -> None:
+        self.player = player
+        self.actions = actions
+        self.replayed = replayed
+        self.passed_after: tuple[int, ...] | None = None
+        self.warnings: list[str] = []
+        self.doubts: list[str] = []
+        """Why a failed attempt here might not always fail."""
+        self._suffix = suffix
+        self._on_attempt = on_attempt
+        self._memo: Memo | None = None
+        self._made: dict[tuple[Span, tuple[str, ...]], Attempt] = {}
+
+    @property
+    def has_snapshots(self) -> bool:
+        return self._memo is not None
+
+    def audit(self, *, snapshots: bool) -> None:
+        """Also takes the timeline, unless snapshots are off or there is no check."""
+        again = self.player.play(self.player.start(), self.actions)
+        if again.passed != self.replayed.passed:
+            raise BothVerdicts("two replays of the recorded steps gave both verdicts")
+        same = partial(same_observation, fidelity=self.player.environment.fidelity)
+        if _exit_codes(again) != _exit_codes(self.replayed):
+            self.doubts.append("two straight replays gave different exit codes")
+        elif self._suffix == "strict" and not all(
+            map(same, again.observations, self.replayed.observations)
+        ):
+            self.doubts.append("two straight replays gave different outputs, which strict compares")
+        if not snapshots:
+            return
+        self._memo = Memo(self.player)
+        self._take_timeline()
+        forked = self.player.play(self._start(), self.actions)
+        seen = (each.observations for each in (self.replayed, again, forked))
+        if forked.passed != again.passed or any(map(self._is_odd_one_out, *seen)):
+            self._distrust_snapshots("a replay through snapshots differed from a straight one")
+
+    def attempt(self, candidate: Candidate, purpose: Purpose) -> tuple[Attempt, Played | None]:
+        """The prefix, the replacement, the suffix, then the check. None: the sandbox failed."""
+        played, passed = None, None
+        try:
+            played = self._play(candidate, self._start(), apart=purpose == "fix")
+            passed = played.verdict.passed if played.verdict else None
+            reason = played.verdict.reason if played.verdict else "the case has no check"
+        except EnvironmentFailure as failure:
+            reason = str(failure)
+        self._doubt_a_timeout(played, purpose)
+        attempt = self._made[candidate.span, keys_of(candidate.replacement)] = Attempt(
+            purpose=purpose,
+            start=candidate.span.start,
+            length=candidate.span.length,
+            proposer=candidate.proposer,
+            snapshots=self.has_snapshots,
+            passed=passed,
+            reason=reason,
+        )
+        self._on_attempt(attempt, candidate.replacement)
+        return attempt, played
+
+    def earlier_attempt(self, candidate: Candidate) -> Attempt | None:
+        return self._made.get((candidate.span, keys_of(candidate.replacement)))
+
+    def trusted_attempts(self) -> list[Attempt]:
+        return list(self._made.values())
+
+    def confirm(self, winner: Candidate) -> Played | None:
+        """Replay it from the start. None: snapshots misled, and their attempts are forgotten."""
+        confirmed = self._play(winner, self.player.start(confirming=True))
+        if confirmed.passed:
+            return confirmed
+        if not self.has_snapshots:
+            raise BothVerdicts("a replacement passed, and then failed when it was replayed again")
+        self._distrust_snapshots("a winner failed when it was replayed from the start")
+        return None
+
+    def close(self) -> None:
+        if self._memo:
+            self._memo.close()
+            self._memo = None
+
+    def _start(self) -> Position:
+        return (self._memo or self.player).start()
+
+    def _play(self, candidate: Candidate, position: Position, *, apart: bool = False) -> Played:
+        prefix, _, suffix = candidate.span.split(self.actions)
+        unchanged = len(suffix) if self._suffix == "strict" else 0
+        return self.player.play(
+            position,
+            prefix + candidate.replacement + suffix,
+            ending=self.replayed.observations[len(self.actions) - unchanged :],
+            apart=range(len(prefix), len(prefix) + len(candidate.replacement) * apart),
+        )
+
+    def _doubt_a_timeout(self, played: Played | None, purpose: Purpose) -> None:
+        """A slow machine can cause one, unless hanging is the very failure that was recorded."""
+        doubt = "the check timed out in an attempt"
+        now, then = (
+            each and each.verdict and each.verdict.timed_out for each in (played, self.replayed)
+        )
+        if purpose == "search" and now and not then and doubt not in self.doubts:
+            self.doubts.append(doubt)
+
+    def _take_timeline(self) -> None:
+        """Each step here runs on a new fork, if there is a memo: the audit relies on that."""
+        passed_after = []
+        for steps in range(len(self.actions) + 1):
+            try:
+                if self.player.play(self._start(), self.actions[:steps]).passed:
+                    passed_after.append(steps)
+            except EnvironmentFailure as failure:
+                self.warnings.append(f"the timeline has no verdict after step {steps}: {failure}")
+        self.passed_after = tuple(passed_after) if self.player.judges else None
+
+    def _is_odd_one_out(self, first: Observation, second: Observation, forked: Observation) -> bool:
+        """An output counts only where the two straight replays agree on it."""
+        fidelity = self.player.environment.fidelity
+        return forked.exit_code != first.exit_code or (
+            same_observation(first, second, fidelity)
+            and not same_observation(first, forked, fidelity)
+        )
+
+    def _distrust_snapshots(self, why: str) -> None:
+        self.warnings.append(f"{why}, so the case was searched without snapshots")
+        self.close()
+        self._made.clear()
+        if self.player.judges:
+            self._take_timeline()
+
+
+def _exit_codes(played: Played) -> list[int | None]:
+    return [seen.exit_code for seen in played.observations]
