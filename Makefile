@@ -6,7 +6,7 @@ demo: setup
 	$(BIN)/spanmend demo
 
 test: setup
-	$(BIN)/pytest -n auto --maxprocesses 4 -m "not tau2"
+	$(BIN)/pytest -n auto --maxprocesses 4 -m "not tau2 and not slow"
 
 test-all: extras
 	$(BIN)/pytest -n auto --maxprocesses 4

@@ -24,8 +24,7 @@ SELECT
     count(*) FILTER (attempt = 1 AND ended = 'repaired') AS "repairs at 1",
     count(*) FILTER (ended = 'repaired') AS "repairs by 3",
     count(*) AS attempts,
-    count(*) FILTER (ended = 'unusable') AS unusable,
-    (SELECT sum(seconds)::INTEGER FROM requests) AS "model seconds"
+    count(*) FILTER (ended = 'unusable') AS unusable
 FROM trail
 """
 

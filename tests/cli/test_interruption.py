@@ -11,7 +11,11 @@ from tests.helpers import SPANMEND, cli, eventually, processes_with, shell_case,
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill-9"])
 @pytest.mark.parametrize(
     "mode",
-    [["--no-prefect", "--jobs", "1"], ["--no-prefect", "--jobs", "2"], ["--jobs", "2"]],
+    [
+        ["--no-prefect", "--jobs", "1"],
+        ["--no-prefect", "--jobs", "2"],
+        pytest.param(["--jobs", "2"], marks=pytest.mark.slow),
+    ],
     ids=["one-process", "workers", "prefect"],
 )
 def test_no_process_is_left(tmp_path, mode, how):

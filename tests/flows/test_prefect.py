@@ -21,6 +21,7 @@ Sandbox(mount=[sys.argv[2]]).save("with-tools")
 """
 
 
+@pytest.mark.slow
 def test_the_demo_on_the_embedded_server_is_quiet_and_equals_a_plain_run(tmp_path):
     ran = cli("demo", "--out", tmp_path / "demo")
     assert (ran.returncode, ran.stderr) == (0, "")
