@@ -3,33 +3,48 @@
 from pathlib import Path
 from typing import TypeVar, cast
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from prefect.blocks.core import Block
 from pydantic import SecretStr
 
 from spanmend.blocks.model_endpoint import ModelEndpoint
 from spanmend.blocks.run_store import RunStore
 from spanmend.blocks.sandbox import Sandbox
+from spanmend.blocks.signing_key import SigningKey
 from spanmend.errors import InputError
-from spanmend.runs.model_access import key_from_variable
 from spanmend.runs.opening import DEFAULT_STORE
-from spanmend.runs.settings import AttemptSettings, ReplaySettings
+from spanmend.runs.settings import ModelSettings, Settings
+from spanmend.runs.vault import Vault, api_key_from_variable, signing_key_from_file
+from spanmend.seal.keys import from_pem
 
 B = TypeVar("B", bound=Block)
 
 
-def with_blocks(settings: ReplaySettings) -> ReplaySettings:
-    """With all that the blocks say, except the key."""
+def with_blocks(settings: Settings) -> Settings:
+    """With all that the blocks say, except keys."""
     return _with_model_block(_with_sandbox_block(settings))
 
 
-def api_key(settings: AttemptSettings) -> SecretStr:
+def _api_key(settings: ModelSettings) -> SecretStr:
     if settings.model_block and (key := _load(ModelEndpoint, settings.model_block).api_key):
         return key
-    return key_from_variable(settings)
+    return api_key_from_variable(settings)
 
 
-def _with_model_block(settings: ReplaySettings) -> ReplaySettings:
-    if not isinstance(settings, AttemptSettings) or not settings.model_block:
+def _signing_key(settings: Settings) -> Ed25519PrivateKey:
+    if not settings.key_block:
+        return signing_key_from_file(settings)
+    if settings.key:
+        raise InputError("give --key or --key-block, not both")
+    pem = _load(SigningKey, settings.key_block).pem.get_secret_value()
+    return from_pem(pem.encode(), f"the block {settings.key_block}")
+
+
+VAULT = Vault(_api_key, _signing_key)
+
+
+def _with_model_block(settings: Settings) -> Settings:
+    if not isinstance(settings, ModelSettings) or not settings.model_block:
         return settings
     if settings.base_url:
         raise InputError("a block's key goes only to the block's own address; drop --base-url")
@@ -39,7 +54,7 @@ def _with_model_block(settings: ReplaySettings) -> ReplaySettings:
     )
 
 
-def _with_sandbox_block(settings: ReplaySettings) -> ReplaySettings:
+def _with_sandbox_block(settings: Settings) -> Settings:
     """What the block grants is added to what the settings grant."""
     if not settings.sandbox_block:
         return settings
@@ -53,7 +68,7 @@ def _with_sandbox_block(settings: ReplaySettings) -> ReplaySettings:
     )
 
 
-def run_store(settings: ReplaySettings) -> Path:
+def run_store(settings: Settings) -> Path:
     if not settings.run_store_block:
         return DEFAULT_STORE
     return Path(_load(RunStore, settings.run_store_block).folder).expanduser()

@@ -1,14 +1,20 @@
-"""The flows `replay`, `repair` and `fix`."""
+"""The flows `replay`, `repair`, `fix` and `run`."""
 
 from prefect import flow
 from prefect.futures import as_completed
 from prefect.task_runners import ProcessPoolTaskRunner
 
-from spanmend.blocks.named import api_key, run_store, with_blocks
+from spanmend.blocks.named import VAULT, run_store, with_blocks
 from spanmend.flows.finish import finish
 from spanmend.runs import progress, workers
 from spanmend.runs.opening import open_run
-from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings
+from spanmend.runs.settings import (
+    FixSettings,
+    RepairSettings,
+    ReplaySettings,
+    RunSettings,
+    Settings,
+)
 from spanmend.tasks.stages import work_on_case
 
 
@@ -30,14 +36,20 @@ def fix(settings: FixSettings) -> str:
     return _run(settings)
 
 
-def _run(settings: ReplaySettings) -> str:
-    jobs = open_run(with_blocks(settings), run_store(settings), api_key)
+@flow(persist_result=False)
+def run(settings: RunSettings) -> str:
+    """Let an agent work on a goal, and check its claim. Returns the run folder."""
+    return _run(settings)
+
+
+def _run(settings: Settings) -> str:
+    jobs = open_run(with_blocks(settings), VAULT, run_store(settings))
     # Made here and not in the decorator, since its size is one of the settings.
     runner: ProcessPoolTaskRunner = ProcessPoolTaskRunner(
         workers.how_many(jobs), initializer=workers.initialise
     )
     with runner, workers.killed_on_interruption() as kill:
-        futures = [runner.submit(work_on_case, {"job": job, "api_key": api_key}) for job in jobs]
+        futures = [runner.submit(work_on_case, {"job": job, "vault": VAULT}) for job in jobs]
         if not progress.wait_for(as_completed([*futures]), jobs):
             kill()
-    return finish(jobs)
+    return finish(jobs, VAULT)

@@ -7,16 +7,17 @@ from spanmend.errors import InputError
 from spanmend.flows.finish import finish
 from spanmend.runs import progress, workers
 from spanmend.runs.opening import open_run
-from spanmend.runs.settings import ReplaySettings
+from spanmend.runs.settings import Settings
+from spanmend.runs.vault import Vault
 from spanmend.runs.work.dispatch import work_on
 from spanmend.runs.work.stages import Stages
 
 
-def run_plainly(settings: ReplaySettings) -> str:
+def run_plainly(settings: Settings) -> str:
     """With one job, all of it happens in this process. Returns the run folder."""
     if any(value for name, value in settings if name.endswith("_block")):
         raise InputError("blocks are kept by Prefect, so they cannot be used with --no-prefect")
-    jobs = open_run(settings)
+    jobs = open_run(settings, Vault())
     if (count := workers.how_many(jobs)) == 1:
         progress.wait_for((work_on(job, Stages()) for job in jobs), jobs)
     else:
@@ -25,4 +26,4 @@ def run_plainly(settings: ReplaySettings) -> str:
             futures = [pool.submit(work_on, job, Stages()) for job in jobs]
             if not progress.wait_for(as_completed(futures), jobs):
                 kill()
-    return finish(jobs)
+    return finish(jobs, Vault())

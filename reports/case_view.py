@@ -40,6 +40,8 @@ def view_case(folder: CaseFolder) -> CaseView:
     case, result = folder.case(), folder.result()
     facts = _replay_facts(result) + _search_facts(result) + _fix_facts(result)
     facts += [("warning", warning) for warning in result.warnings]
+    if not result.re_executable:
+        facts.append(("warning", "a secret was taken out of its actions; it is not re-executable"))
     if case.task:
         task = " ".join(case.task.split())
         facts.append(("task", task if len(task) <= _TASK_SHOWN else f"{task[:_TASK_SHOWN]}..."))
@@ -48,13 +50,15 @@ def view_case(folder: CaseFolder) -> CaseView:
 
 
 def _replay_facts(result: Result) -> list[tuple[str, str]]:
-    if (replay := result.replay) is None:
+    if (replay := result.replay) is None or result.agent:
         return []
     summary = f"{count(replay.steps, 'step')}, {replay.compared} compared"
     summary += f", {len(replay.diverged)} diverged"
     if replay.normalisers:
         summary += f"; normalised: {', '.join(replay.normalisers)}"
     facts = [("replay", summary), *((f"step {d.step}", d.how) for d in replay.divergences)]
+    if replay.check_reason:
+        facts.append(("as recorded", replay.check_reason))
     if result.passed_after:
         start = " (0 is the start state)" if 0 in result.passed_after else ""
         facts.append(("timeline", f"passed after step {name_numbers(result.passed_after)}{start}"))

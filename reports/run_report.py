@@ -1,5 +1,7 @@
 """report.html and report.md."""
 
+from functools import cache
+
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from spanmend import text
@@ -22,7 +24,6 @@ def write_reports(run: RunFolder) -> None:
         folders = [run.case_folder(row["id"]) for row in database.rows(_CASES_WORTH_READING_FIRST)]
     tables = read_tables(run)
     context = {
-        "name": run.path.resolve().name,
         "manifest": run.manifest(),
         "cases": [view_case(folder) for folder in folders],
         "funnel": tables["funnel"],
@@ -33,6 +34,7 @@ def write_reports(run: RunFolder) -> None:
         write_text(run.path / name, templates.get_template(f"{name}.jinja").render(context))
 
 
+@cache
 def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("spanmend.reports"),

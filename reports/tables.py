@@ -21,7 +21,8 @@ _COLUMNS = {
     "repairs_by_replay": "replay: the replay, repairs",
     "model_use": "model, requests, failed, input_tokens, output_tokens, cost, seconds",
 }
-_FUNNEL_STAGES = {"replay": 3, "fix": 3, "repair": None}
+_FUNNEL_STAGES = {"replay": 3, "fix": 3, "repair": None, "run": 1}
+_RATES = {"replay": 1, "repair": None, "run": 0}
 
 
 class Table(NamedTuple):
@@ -37,7 +38,7 @@ def read_tables(run: RunFolder) -> dict[str, Rows]:
     tables["funnel"] = tables["funnel"][: _FUNNEL_STAGES[flow]]
     if flow == "fix":
         return {**tables, "rates": [], "span_lengths": []}
-    return {**tables, "fix_rates": [], "rates": tables["rates"][: 1 if flow == "replay" else None]}
+    return {**tables, "fix_rates": [], "rates": tables["rates"][: _RATES[flow]]}
 
 
 def tabulate(view: str, rows: Rows) -> Table:

@@ -1,5 +1,6 @@
 """Build results.duckdb from a run's files, and query it."""
 
+import hashlib
 import json
 import tempfile
 from collections.abc import Iterator
@@ -19,6 +20,13 @@ _READ_FILES = """
 CREATE TEMPORARY TABLE files AS
 SELECT * FROM read_json(?, format = 'newline_delimited', maximum_object_size = ?,
     columns = {case_id: 'VARCHAR', file: 'VARCHAR', line: 'BIGINT', value: 'JSON'})
+"""
+_CATALOGUE = """
+SELECT 'table', table_name, sql FROM system.main.duckdb_tables()
+UNION ALL SELECT 'view', view_name, sql FROM system.main.duckdb_views() WHERE NOT internal
+UNION ALL SELECT 'macro', function_name, macro_definition
+    FROM system.main.duckdb_functions() WHERE NOT internal
+ORDER BY ALL
 """
 _SMALLEST_BUFFER = 1 << 24
 
@@ -52,6 +60,26 @@ def open_database(run: RunFolder) -> Iterator["Database"]:
             yield Database(connection)
     except duckdb.Error as error:
         raise InputError(f"{run.database}: {error}") from None
+
+
+def describe_content(path: Path) -> object:
+    """Equal for two databases that hold the same. No view or macro in the file is run."""
+    config = {**_CONFIG, "enable_external_access": False}
+    try:
+        with duckdb.connect(path, read_only=True, config=config) as connection:
+            catalogue = connection.execute(_CATALOGUE).fetchall()
+            tables = [name for kind, name, _ in catalogue if kind == "table"]
+            return catalogue, [_digest_rows(connection, name) for name in tables]
+    except duckdb.Error as error:
+        return str(error)
+
+
+def _digest_rows(connection: duckdb.DuckDBPyConnection, table: str) -> str:
+    rows = connection.execute('FROM "{}"'.format(table.replace('"', '""')))
+    digest = hashlib.sha256()
+    while batch := rows.fetchmany(10_000):
+        digest.update(ascii(batch).encode())
+    return digest.hexdigest()
 
 
 class Database:

@@ -51,7 +51,7 @@ FROM trail t JOIN cases c ON c.id = t.case_id
 WHERE c.fix_step IS NOT NULL
 GROUP BY t.attempt ORDER BY t.attempt;
 
--- The cost is null if any reply's is unknown.
+-- The cost is null if any reply's is unknown. Sums of decimals do not depend on their order.
 CREATE VIEW model_use AS
 SELECT
     model,
@@ -59,6 +59,6 @@ SELECT
     count(error) AS failed,
     sum(input_tokens)::BIGINT AS input_tokens,
     sum(output_tokens)::BIGINT AS output_tokens,
-    CASE WHEN count(cost) = count(reply) THEN sum(cost) END AS cost,
-    sum(seconds) AS seconds
+    CASE WHEN count(cost) = count(reply) THEN sum(cost::DECIMAL(38, 12))::DOUBLE END AS cost,
+    sum(seconds::DECIMAL(38, 6))::DOUBLE AS seconds
 FROM requests GROUP BY model ORDER BY model;

@@ -36,6 +36,9 @@ SELECT
     (r.value ->> '$.fix.signature_reproduced')::BOOLEAN AS signature_reproduced,
     (r.value ->> 'flipped_at_attempt')::INTEGER AS flipped_at_attempt,
     r.value -> 'shown' AS shown,
+    r.value ->> '$.replay.check_reason' AS check_reason,
+    (r.value ->> '$.agent.claimed')::BOOLEAN AS claimed,
+    (r.value ->> 're_executable')::BOOLEAN AS re_executable,
     (r.value ->> 'steps_executed')::BIGINT AS steps_executed
 FROM files c
 LEFT JOIN files r ON r.case_id = c.case_id AND r.file = 'result'

@@ -10,7 +10,7 @@ from prefect.client.schemas.objects import State, TaskRun
 from spanmend.records.result import Ending
 from spanmend.repeat import Repeat, TryAgain
 from spanmend.runs.job import Job
-from spanmend.runs.model_access import KeySource
+from spanmend.runs.vault import Vault
 from spanmend.runs.work.dispatch import work_on
 from spanmend.runs.work.stages import Stages
 
@@ -32,6 +32,7 @@ replay_prefix = _stage("replay_prefix")
 span_search = _stage("span_search")
 attempt_fix = _stage("attempt_fix")
 ask_model = _stage("ask_model")
+run_agent = _stage("run_agent")
 verify = _stage("verify")
 seal = _stage("seal")
 
@@ -50,14 +51,15 @@ def _is_worth_a_retry(task: Task[..., Any], run: TaskRun, state: State[Any]) -> 
 
 
 @task(cache_policy=NO_CACHE, persist_result=False, task_run_name="case {job.case_id}")
-def work_on_case(job: Job, api_key: KeySource) -> Ending | None:
+def work_on_case(job: Job, vault: Vault) -> Ending | None:
     stages = Stages(
         replay_prefix=replay_prefix,
         span_search=span_search,
+        run_agent=run_agent,
         verify=verify,
         seal=seal,
         attempt_fix=_by_retries(attempt_fix),
         ask_model=_by_retries(ask_model),
-        api_key=api_key,
+        vault=vault,
     )
     return work_on(job, stages)

@@ -15,7 +15,8 @@ from spanmend.runs.settings import RepairSettings, ReplaySettings
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests/data"
 SPANMEND = str(Path(sys.executable).with_name("spanmend"))
-TAU2_DATA = ROOT.parent / "shared/data/tau2"
+PUBLIC_DATA = ROOT.parent / "shared/data"
+TAU2_DATA = PUBLIC_DATA / "tau2"
 needs_tau2_data = pytest.mark.skipif(
     not TAU2_DATA.is_dir(), reason=f"the public tau2 results files are not in {TAU2_DATA}"
 )

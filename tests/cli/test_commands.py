@@ -97,6 +97,13 @@ def test_sql_prints_row_objects(made):
         (["repair", "missing.json"], "missing.json: No such file"),
         (["repair", "~nobody-here/x.json"], "No such file"),
         (["repair"], "no input"),
+        (
+            ["replay", "{run}", "--key", "{run}/key.pub", "--no-prefect"],
+            "not an unencrypted Ed25519",
+        ),
+        (["verify", "{run}", "--public-key", "abc"], "64 hex digits"),
+        (["verify", "missing"], "neither a run folder"),
+        (["run", "a goal"], "no model is named"),
         (["fix", "{run}", "--fix", "loop"], "no model is named"),
         (
             ["fix", "{run}", "--model", "m", "--api-key-env", "ABSENT", "--no-prefect"],
@@ -153,7 +160,12 @@ def test_flags_override_a_config_file_whose_paths_are_its_own(tmp_path):
 
 
 def test_reading_a_run_never_imports_prefect(made):
-    for arguments in (["--help"], ["show", made, "greeting"], ["sql", made, "FROM cases"]):
+    for arguments in (
+        ["--help"],
+        ["show", made, "greeting"],
+        ["sql", made, "FROM cases"],
+        ["verify", made],
+    ):
         command = [sys.executable, "-X", "importtime", SPANMEND, *arguments]
         imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         assert "typer" in imported

@@ -103,6 +103,20 @@ def test_the_check_has_a_clean_shell(tmp_path):
     assert not passes(tmp_path, *steps, check='[ "$PWD$X" != /app ]', **case)
 
 
+def test_the_check_does_not_start_through_what_a_step_planted(tmp_path):
+    plant = "mkdir /x; echo 'exit 0' > /x/sh; chmod +x /x/sh; rm /bin; ln -s /x /bin"
+    assert not passes(tmp_path, plant, check="/bin/sh -c false")
+    assert passes(tmp_path, "touch /etc/ld.so.preload", check="test ! -e /etc/ld.so.preload")
+
+
+def test_tampering_by_the_recorded_agent_is_reported(tmp_path):
+    case = shell_case(
+        "echo true > t", check={"command": "sh t", "protect": ["t"]}, setup=["echo false > t"]
+    )
+    assert "The recorded run fails by tampering with t." in repair(tmp_path, case).finding
+    assert "tampering with t" in repair(tmp_path, {**case, "outcome": "passed"}).reason
+
+
 def test_a_check_that_times_out_fails(tmp_path):
     assert not passes(tmp_path, check={"command": "sleep 77", "timeout": 0.2})
 

@@ -6,9 +6,11 @@ import subprocess
 from collections import Counter
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from spanmend.demo import demo_cases
 from spanmend.records.folder import RunFolder
+from spanmend.seal.keys import public_hex, to_pem
 from tests.helpers import ROOT, cli, eventually, shell_case, write_cases
 from tests.prefect_server import PREFECT
 
@@ -16,8 +18,10 @@ SAVE_BLOCKS = """
 import sys
 from spanmend.blocks.run_store import RunStore
 from spanmend.blocks.sandbox import Sandbox
+from spanmend.blocks.signing_key import SigningKey
 RunStore(folder=sys.argv[1]).save("default")
 Sandbox(mount=[sys.argv[2]]).save("with-tools")
+SigningKey(pem=sys.argv[3]).save("lab")
 """
 
 
@@ -63,13 +67,14 @@ def test_the_deployment_runs_with_blocks_and_shows_its_stages(prefect_server, tm
     cases = write_cases(
         tmp_path, shell_case("ls", check="test -e f", reference=[f"cp {tools}/f ."])
     )
-    server.python(SAVE_BLOCKS, tmp_path / "store", tools)
+    server.python(
+        SAVE_BLOCKS, tmp_path / "store", tools, to_pem(key := Ed25519PrivateKey.generate())
+    )
     shutil.copytree(ROOT / "deployments", tmp_path / "deployments")
     prefect("work-pool", "create", "spanmend", "--type", "process")
     prefect("deploy", "--prefect-file", "deployments/prefect.yaml", "--all")
-    settings = (
-        f'{{"inputs": ["{cases}"], "run_store_block": "default", "sandbox_block": "with-tools"}}'
-    )
+    blocks = '"run_store_block": "default", "sandbox_block": "with-tools", "key_block": "lab"'
+    settings = f'{{"inputs": ["{cases}"], {blocks}}}'
     prefect("deployment", "run", "repair/repair", "--param", f"settings={settings}")
     prefect("worker", "start", "--pool", "spanmend", "--run-once")
 
@@ -78,6 +83,7 @@ def test_the_deployment_runs_with_blocks_and_shows_its_stages(prefect_server, tm
     its = {"flow_runs": {"id": {"any_": [run["id"]]}}}
     (made,) = (tmp_path / "store").iterdir()
     assert RunFolder(made).case_folder("case").result().ended == "repaired"
+    assert cli("verify", made, "--public-key", public_hex(key.public_key())).returncode == 0
     stages = Counter(["case case", "replay_prefix", "span_search", "verify", "seal"])
     eventually(
         lambda: (

@@ -60,7 +60,7 @@ class Handler(BaseHTTPRequestHandler):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         prompt = request["messages"][-1]["content"]
-        task = re.search(r"Task: (.*)", prompt)[1]
+        task = re.match(r"(?:Task: )?(.*)", request["messages"][1]["content"])[1]
         with server.lock:
             script, count = server.scripts[task], len(server.requests[task])
             server.requests[task].append(request)

@@ -1,5 +1,3 @@
-import hashlib
-import json
 import shutil
 
 import pytest
@@ -9,6 +7,7 @@ from spanmend.records.folder import RunFolder
 from spanmend.runs.closing import close_run
 from spanmend.runs.opening import open_run
 from spanmend.runs.settings import RepairSettings, ReplaySettings
+from spanmend.runs.vault import Vault
 from tests.helpers import repair, replay, run, shell_case, write_cases
 
 DIVERGENT = {"action": "true", "exit_code": 1}
@@ -64,19 +63,6 @@ def test_a_run_folder_replays_elsewhere_with_its_inputs_gone(tmp_path):
     assert replay(tmp_path, made.path.rename(tmp_path / "moved")).ended == "reproduced"
 
 
-def test_the_digests_cover_every_file_that_is_not_rebuilt(tmp_path):
-    (tmp_path / "start").mkdir()
-    root = run(ReplaySettings, tmp_path, shell_case("ls", files="start")).path
-    covered = {
-        listing.parent / name: digest
-        for listing in root.rglob("digests.json")
-        for name, digest in json.loads(listing.read_text())["sha256"].items()
-    }
-    others = {path.name for path in root.rglob("*") if path.is_file() and path not in covered}
-    assert others == {"digests.json", "results.duckdb", "report.html", "report.md"}
-    assert all(hashlib.sha256(p.read_bytes()).hexdigest() == d for p, d in covered.items())
-
-
 def test_the_definition_ignores_paths_and_jobs_but_not_settings(tmp_path):
     def definition(**settings):
         return (
@@ -95,11 +81,13 @@ def test_a_repeated_case_counts_once_and_a_clashing_id_is_refused(tmp_path):
 def test_an_occupied_folder_is_left_alone(tmp_path):
     cases = write_cases(tmp_path, shell_case("ls"))
     with pytest.raises(InputError, match="not empty"):
-        open_run(ReplaySettings(inputs=[str(cases)], out=str(tmp_path)))
+        open_run(ReplaySettings(inputs=[str(cases)], out=str(tmp_path)), Vault())
     assert list(tmp_path.iterdir()) == [cases]
 
 
 def test_a_case_whose_worker_died_ends_in_error(tmp_path):
     cases = write_cases(tmp_path, shell_case("ls"))
-    close_run(open_run(ReplaySettings(inputs=[str(cases)], out=str(tmp_path / "run"))))
+    close_run(
+        open_run(ReplaySettings(inputs=[str(cases)], out=str(tmp_path / "run")), Vault()), Vault()
+    )
     assert RunFolder(tmp_path / "run").manifest().totals.ended == {"error": 1}

@@ -12,6 +12,7 @@ from spanmend.search.claims import Limits
 from spanmend.search.investigation import Investigation
 from spanmend.search.player import Player
 from spanmend.search.spans import OutOfBudget
+from spanmend.search.steady import Rechecker
 
 OPERATIONS = {
     "inc": lambda n: (n + 1) % 11,
@@ -78,7 +79,9 @@ class Search:
         player = Player(world, on_check=lambda verdict: None)
         replayed = player.play(player.start(), actions)
         self.attempts, self.cap = 0, cap
-        self.bench = Bench(player, actions, replayed, limits.suffix, lambda *_: None)
+        self.bench = Bench(
+            Rechecker(player, 1, may_fork=True), actions, replayed, limits.suffix, lambda *_: None
+        )
         self.bench.audit(snapshots=snapshots)
         self.investigation = Investigation(self.bench, proposers, limits, self.spend)
 

@@ -10,7 +10,9 @@ EXPECTED = [json.loads(line) for line in (DATA / "search-expected.jsonl").read_t
 @pytest.mark.parametrize("no_snapshots", [False, True], ids=["snapshots", "straight"])
 @pytest.mark.parametrize("row", EXPECTED, ids=lambda row: row["id"])
 def test_cases_with_known_answers(tmp_path, row, no_snapshots):
-    result = repair(tmp_path, DATA / f"search/{row['id']}.json", no_snapshots=no_snapshots)
+    result = repair(
+        tmp_path, DATA / f"search/{row['id']}.json", no_snapshots=no_snapshots, check_runs=1
+    )
     stored = result.model_dump(mode="json")
     assert result.ended == ("repaired" if row["repair"] else "not_repaired")
     assert (row["repair"] or {}).items() <= (stored["repair"] or {}).items()
@@ -23,7 +25,9 @@ def test_snapshots_save_steps(tmp_path):
     with_snapshots = repair(tmp_path, case).steps_executed
     # Two straight replays and the confirmation; then ls and touch at the start, and ls after it.
     assert with_snapshots == 8 + 8 + 7 + 3
-    assert repair(tmp_path, case, no_snapshots=True).steps_executed == 8 + 8 + 7 + 8 * 7
+    assert (
+        repair(tmp_path, case, no_snapshots=True, check_runs=1).steps_executed == 8 + 8 + 7 + 8 * 7
+    )
 
 
 def test_strict_needs_the_suffix_to_give_back_the_same(tmp_path):

@@ -16,7 +16,7 @@ from pydantic import (
 
 from spanmend import plugins
 from spanmend.base import Model
-from spanmend.cases.actions import Action, Actions, ShellText
+from spanmend.cases.actions import Action, Actions, Observation, ShellText
 
 MAX_TIMEOUT = 7 * 24 * 3600
 
@@ -28,6 +28,12 @@ class Step(Model):
     exit_code: int | None = None
     output: str | None = None
     timed_out: bool = False
+
+    @classmethod
+    def of(cls, action: Action, seen: Observation) -> Self:
+        """A clipped output is left out: no replay could match it."""
+        output = None if seen.clipped else seen.output
+        return cls(action=action, exit_code=seen.exit_code, output=output, timed_out=seen.timed_out)
 
     @field_validator("exit_code", mode="before")
     @classmethod
@@ -91,6 +97,8 @@ class Case(Model):
     """Steps that someone has labelled as incorrect."""
     excluded: str | None = None
     """Why nothing can be learnt from this case, where its importer knows that already."""
+    re_executable: bool = True
+    """False once a secret has been taken out of something that runs."""
 
     @field_validator("environment", mode="before")
     @classmethod
@@ -124,6 +132,11 @@ class Case(Model):
     @property
     def actions(self) -> Actions:
         return tuple(step.action for step in self.steps)
+
+    @property
+    def default_check_runs(self) -> int:
+        """An environment's own verdict is computed, and an operator's command may be flaky."""
+        return 3 if self.check else 1
 
     def paths(self) -> dict[str, Path]:
         """By field, such as `check.files`."""

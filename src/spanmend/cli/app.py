@@ -14,7 +14,8 @@ from typer import Argument, Option
 
 from spanmend.cli.flags import NoPrefect, flow_command
 from spanmend.errors import SpanmendError
-from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings
+from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings, RunSettings
+from spanmend.sandboxes.protocol import SandboxOptions
 
 app = typer.Typer(
     help="Find, by execution, the shortest span of steps that repairs a failed agent run.",
@@ -25,6 +26,20 @@ app = typer.Typer(
 )
 
 Run = Annotated[Path, Argument(help="A run folder.")]
+AllowNetwork = Annotated[bool, Option("--allow-network", help="Grant it to cases that ask.")]
+Mounts = Annotated[
+    list[Path] | None, Option(metavar="DIR", help="A host folder to show read-only.")
+]
+Secrets = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="A variable to hand to cases that store its name."),
+]
+
+
+def _grants(allow_network: bool, mounts: list[Path] | None) -> SandboxOptions:
+    """A run's own grants are never reused: its folder may come from a stranger."""
+    absolute = tuple(mount.absolute() for mount in mounts or [])
+    return SandboxOptions(allow_network=allow_network, mounts=absolute)
 
 
 class ShowFormat(StrEnum):
@@ -54,6 +69,7 @@ for _settings, _help in (
     (ReplaySettings, "Replay recorded runs, and say where they diverge."),
     (RepairSettings, "Find the shortest span whose replacement makes the check pass."),
     (FixSettings, "Reproduce one step, and try a model's fixes for it, or your own."),
+    (RunSettings, "Let an agent work on a goal in the sandbox, and check its claim."),
 ):
     app.command(_settings.flow, help=_help)(flow_command(_settings))
 
@@ -68,8 +84,9 @@ def show(
     shell: Annotated[
         int | None, Option(metavar="K", help="Open a shell in the sandbox just before step K.")
     ] = None,
-    allow_network: Annotated[bool, Option("--allow-network", help="For --shell.")] = False,
-    mount: Annotated[list[str] | None, Option(metavar="DIR", help="For --shell.")] = None,
+    allow_network: AllowNetwork = False,
+    mount: Mounts = None,
+    secret: Secrets = None,
 ) -> None:
     """Show a case's finding, and its repair as a diff."""
     from spanmend.cli import reading
@@ -77,7 +94,29 @@ def show(
     if shell is None:
         reading.show(run, case, format)
     else:
-        raise typer.Exit(reading.shell(run, case, shell, allow_network, mount or []))
+        raise typer.Exit(
+            reading.shell(run, case, shell, _grants(allow_network, mount), secret or [])
+        )
+
+
+@app.command()
+def verify(
+    run: Annotated[Path, Argument(help="A run folder, a case's folder, or one record.")],
+    public_key: Annotated[
+        str | None, Option(metavar="HEX", help="The key that must have signed it.")
+    ] = None,
+    re_execute: Annotated[
+        bool, Option("--re-execute", help="Run each repair again, and search below each exact one.")
+    ] = False,
+    allow_network: AllowNetwork = False,
+    mount: Mounts = None,
+    secret: Secrets = None,
+) -> None:
+    """Check a run's seals: integrity, signer, governance and ground truth."""
+    from spanmend.cli import verifying
+
+    options = _grants(allow_network, mount)
+    raise typer.Exit(verifying.verify(run, public_key, re_execute, options, secret or []))
 
 
 @app.command()

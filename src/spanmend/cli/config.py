@@ -9,10 +9,10 @@ from pydantic import ValidationError
 from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.documents import read_documents
 from spanmend.importers.protocol import Rejected
-from spanmend.runs.settings import PATH_FIELDS, ReplaySettings
+from spanmend.runs.settings import PATH_FIELDS, Settings
 
 
-def fill_settings(kind: type[ReplaySettings], flags: Mapping[str, Any]) -> ReplaySettings:
+def fill_settings(kind: type[Settings], flags: Mapping[str, Any]) -> Settings:
     config = flags.get("config")
     values = _read_config(Path(config)) if config else {}
     given = {
@@ -20,7 +20,7 @@ def fill_settings(kind: type[ReplaySettings], flags: Mapping[str, Any]) -> Repla
         for name, value in flags.items()
         if name in kind.model_fields and value not in (None, (), [])
     }
-    if "inputs" not in values | given:
+    if "inputs" in kind.model_fields and "inputs" not in values | given:
         raise InputError("no input: name a case file, a tau2 results file or a folder")
     try:
         return kind.model_validate(values | given)

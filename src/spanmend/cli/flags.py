@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
-from spanmend.runs.settings import ReplaySettings
+from spanmend.runs.settings import Settings
 
 NoPrefect = Annotated[bool, typer.Option("--no-prefect", help="Run with no Prefect server.")]
 _Config = Annotated[Path | None, typer.Option(help="A YAML or JSON file of settings, by name.")]
 _DryRun = Annotated[bool, typer.Option("--dry-run", help="List what would be done, and stop.")]
 
 
-def flow_command(kind: type[ReplaySettings]) -> Callable[..., None]:
+def flow_command(kind: type[Settings]) -> Callable[..., None]:
     """A flag that is not given is None, so that the config file or the default shows through."""
 
     def command(**flags: Any) -> None:
@@ -23,8 +23,9 @@ def flow_command(kind: type[ReplaySettings]) -> Callable[..., None]:
 
         raise typer.Exit(run_flow(kind, flags))
 
-    inherited = kind.__mro__[1].model_fields if kind is not ReplaySettings else {}  # type: ignore[attr-defined]
-    fields = sorted(kind.model_fields.items(), key=lambda field: field[0] in inherited)
+    # The command's own flags first, and those that every command has last.
+    bases = [base.model_fields for base in kind.__mro__ if issubclass(base, Settings)]
+    fields = sorted(kind.model_fields.items(), key=lambda field: sum(field[0] in b for b in bases))
     flags = [(name, _flag(name, field), None) for name, field in fields]
     others = [
         ("config", _Config, None),
@@ -45,9 +46,9 @@ def flow_command(kind: type[ReplaySettings]) -> Callable[..., None]:
 
 def _flag(name: str, field: FieldInfo) -> Any:
     kind: Any = field.annotation
-    if name == "inputs":
-        return Annotated[kind | None, typer.Argument(metavar="INPUT...", help=field.description)]
-    metavar = None
+    if field.is_required():
+        return Annotated[kind | None, typer.Argument(help=field.description, show_default=False)]
+    metavar = "<str>" if get_origin(kind) is list else None
     if get_origin(kind) is Literal:
         kind, metavar = str, "|".join(get_args(kind))
     default = f" Default: {field.default}." if field.default else ""

@@ -9,6 +9,7 @@ from pathlib import Path
 from spanmend.cli import terminal
 from spanmend.errors import InputError
 from spanmend.records.folder import CaseFolder, RunFolder
+from spanmend.redaction.redactor import Redactor
 from spanmend.reports.case_view import view_case
 from spanmend.reports.run_report import write_reports
 from spanmend.runs.export import as_script, repaired_case
@@ -27,14 +28,12 @@ def show(run: Path, case: str, format: str) -> None:
         terminal.print_case(view_case(folder))
 
 
-def shell(run: Path, case: str, before_step: int, allow_network: bool, mounts: list[str]) -> int:
-    """The run's own grants are not reused: its folder may come from a stranger."""
+def shell(run: Path, case: str, step: int, options: SandboxOptions, secrets: list[str]) -> int:
     from spanmend.runs.explore import open_shell
+    from spanmend.runs.intake import supplied_secrets
 
-    options = SandboxOptions(
-        allow_network=allow_network, mounts=tuple(Path(mount).absolute() for mount in mounts)
-    )
-    if seen := open_shell(_find_case(run, case).case(), before_step, options):
+    restored = Redactor(supplied_secrets(secrets)).restore_case(_find_case(run, case).case())
+    if seen := open_shell(restored, step, options):
         terminal.say(seen.output.removesuffix("\n"))
     return 0
 

@@ -14,7 +14,7 @@ from spanmend.reports.case_view import view_case
 from spanmend.reports.tables import read_tables, tabulate
 from spanmend.runs.dry_run import plan_run
 from spanmend.runs.opening import refuse_early
-from spanmend.runs.settings import RepairSettings, ReplaySettings
+from spanmend.runs.settings import RepairSettings, Settings
 from spanmend.sql.database import open_database
 
 _CASES_LISTED = 20
@@ -26,7 +26,7 @@ ORDER BY ended <> 'error', id LIMIT {_CASES_LISTED}
 """
 
 
-def run_flow(kind: type[ReplaySettings], flags: Mapping[str, Any]) -> int:
+def run_flow(kind: type[Settings], flags: Mapping[str, Any]) -> int:
     """Returns the exit status."""
     settings = fill_settings(kind, flags)
     if flags["dry_run"]:
@@ -51,7 +51,7 @@ def run_demo(flags: Mapping[str, Any]) -> int:
     return _summarise(run)
 
 
-def _run(settings: ReplaySettings, *, plainly: bool) -> RunFolder:
+def _run(settings: Settings, *, plainly: bool) -> RunFolder:
     with terminal.progress_bar(settings.flow):
         if plainly:
             from spanmend.flows.plain import run_plainly
@@ -76,8 +76,13 @@ def _summarise(run: RunFolder) -> int:
     path = run.path.relative_to(here) if run.path.is_relative_to(here := Path.cwd()) else run.path
     terminal.say(f"Report: {path / 'report.html'}")
     terminal.say(f"A case: {join(['spanmend', 'show', str(path), 'CASE'])}")
-    errors = any(row["ended"] == "error" for row in tables["endings"])
-    return _complain_of(run.manifest().rejected) or (3 if errors else 0)
+    manifest, endings = run.manifest(), {row["ended"] for row in tables["endings"]}
+    refuted = False
+    if manifest.definition.flow == "run":
+        refuted = bool(endings & {"failed", "flaky_check"})
+        if (patch := RunFolder(path).case_folders()[0].patch_file).exists():
+            terminal.say(f"Changes: {patch}")
+    return _complain_of(manifest.rejected) or (3 if "error" in endings else int(refuted))
 
 
 def _complain_of(rejected: Sequence[str]) -> int:

@@ -22,6 +22,12 @@ class Verdict(Model):
     exit_code: int | None = None
     output: str = ""
     timed_out: bool = False
+    output_sha256: str | None = None
+    """Of the whole output, if `output` is only its head and tail."""
+    state: str | None = None
+    """A digest of the state that was judged, where there is one."""
+    flaky: bool = False
+    """Run again on the same state, the check gave the other verdict."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from spanmend.proposers.protocol import Span
 from spanmend.text import clip, fenced
 
 _BUILT_IN = Path(__file__).with_name("templates")
-_NAMES = ("system.jinja", "request.jinja")
+_NAMES = ("system.jinja", "request.jinja", "agent.jinja", "observation.jinja")
 _TASK_LENGTH, _OUTPUT_LENGTH, _STEPS_EACH_SIDE = 4000, 1600, 3
 
 
@@ -34,7 +34,7 @@ class Shown(Model):
     reference: bool = False
 
 
-def _output(text: str | None) -> str:
+def clip_output(text: str | None) -> str:
     return clip(text or "", _OUTPUT_LENGTH)
 
 
@@ -43,7 +43,7 @@ class Templates:
         """A file in `folder` takes the place of the built-in one of its name."""
         own = Path(folder)
         if folder and not any((own / name).is_file() for name in _NAMES):
-            raise InputError(f"prompts: {own} holds neither {' nor '.join(_NAMES)}")
+            raise InputError(f"prompts: {own} holds none of {', '.join(_NAMES)}")
         self._paths = {
             name: own / name if folder and (own / name).is_file() else _BUILT_IN / name
             for name in _NAMES
@@ -54,10 +54,10 @@ class Templates:
         return {n: hashlib.sha256(p.read_bytes()).hexdigest() for n, p in self._paths.items()}
 
     def render(self, variables: dict[str, Any]) -> tuple[Message, Message]:
-        system, request = (self._render(name, variables) for name in _NAMES)
+        system, request = (self.render_one(name, variables) for name in _NAMES[:2])
         return Message(role="system", content=system), Message(role="user", content=request)
 
-    def _render(self, name: str, variables: dict[str, Any]) -> str:
+    def render_one(self, name: str, variables: dict[str, Any]) -> str:
         try:
             return self._templates[name].render(variables).strip()
         except jinja2.TemplateError as error:
@@ -125,7 +125,7 @@ class Prompter:
             "action": self.notation.write(step.action),
             "exit_code": exit_code,
             "timed_out": timed_out,
-            "output": _output(output),
+            "output": clip_output(output),
         }
 
     def _attempt(self, tried: Tried) -> dict[str, Any]:
@@ -137,12 +137,12 @@ class Prompter:
                     "action": self.notation.write(action),
                     "exit_code": seen.exit_code if seen else None,
                     "timed_out": bool(seen and seen.timed_out),
-                    "stdout": _output(seen.output if seen else None),
-                    "stderr": _output(seen.stderr if seen else None),
+                    "stdout": clip_output(seen.output if seen else None),
+                    "stderr": clip_output(seen.stderr if seen else None),
                 }
                 for action, seen in zip_longest(tried.replacement, tried.seen)
             ],
             "flipped": tried.flipped,
             "check_failed": tried.check is not None,
-            "check_output": _output(f"{check.reason}\n{check.output}") if check else "",
+            "check_output": clip_output(f"{check.reason}\n{check.output}") if check else "",
         }

@@ -89,7 +89,10 @@ def _describe_malformed(error: Exception) -> str:
         if error.msg == "Extra data":
             return f"{problem}. A file with a case on each line needs the suffix .jsonl"
         if error.msg.startswith("Unterminated") or not error.doc[error.pos :].strip():
-            return f"{problem}. It looks truncated after {error.doc.strip()[-40:]!r}"
+            fields = re.findall(r'"(\w{1,40})"\s*:', error.doc[-100_000:])
+            return f"{problem}. It looks truncated" + (
+                f" at the field {fields[-1]}" if fields else ""
+            )
         return problem
     if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
         return f"not valid YAML at line {mark.line + 1}, column {mark.column + 1}: {error.problem}"

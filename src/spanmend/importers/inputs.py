@@ -24,7 +24,9 @@ def read_inputs(
     for path in inputs:
         if _is_run(path):
             for file in sorted(path.glob("cases/*/case.json")):
-                yield from _read_file(file, [*allowed, path / "inputs"])
+                yield from _read_file(file, [*allowed, path])
+        elif (stored := _stored_case(path)) is not None:
+            yield from _read_file(stored, [*allowed, stored.parents[2]])
         elif path.is_dir():
             empty = True
             for found in _read_folder(path, allowed, claimed=set(skip)):
@@ -38,6 +40,15 @@ def read_inputs(
 
 def _is_run(path: Path) -> bool:
     return (path / "run.json").is_file() and (path / "cases").is_dir()
+
+
+def _stored_case(path: Path) -> Path | None:
+    """The case.json that `path` is or holds, if that is inside a run folder."""
+    file = (path / "case.json" if path.is_dir() else path).absolute()
+    in_a_run = (
+        len(file.parents) > 2 and file.parents[1].name == "cases" and _is_run(file.parents[2])
+    )
+    return file if file.name == "case.json" and in_a_run else None
 
 
 def _read_folder(folder: Path, allowed: Sequence[Path], claimed: set[Path]) -> Iterator[Found]:

@@ -12,7 +12,6 @@ from spanmend.environments.tau2.spec import Tau2Domain, Tau2Spec
 from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.protocol import Rejected
 
-
 _Basis = Literal["DB", "ENV_ASSERTION", "NL_ASSERTION", "ACTION", "COMMUNICATE"]
 
 

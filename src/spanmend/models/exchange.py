@@ -7,7 +7,7 @@ from spanmend.base import Model
 
 
 class Message(Model):
-    role: Literal["system", "user"]
+    role: Literal["system", "user", "assistant"]
     content: str
 
 

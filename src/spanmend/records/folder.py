@@ -14,6 +14,7 @@ from spanmend.fixing.trail import Trail
 from spanmend.records.manifest import Manifest
 from spanmend.records.result import Result
 
+RECORD = "record.cbor"
 _SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 _INPUTS_FROM_A_CASE = Path("../../inputs")
 
@@ -42,16 +43,22 @@ class CaseFolder:
     def trail(self) -> Trail:
         return Trail(self.path / "attempts")
 
+    @property
+    def patch_file(self) -> Path:
+        return self.path / "changes.patch"
+
+    def files(self) -> list[Path]:
+        """All that is in the folder, but for its record."""
+        found = (path for path in self.path.rglob("*") if path != self.path / RECORD)
+        return sorted(path for path in found if not path.is_dir() or path.is_symlink())
+
+    def stored_case(self) -> Case:
+        return read_model(self.case_file, Case)
+
     def case(self) -> Case:
         """With absolute paths. Only their names are believed, so none leads out of the run."""
-        inputs = (self.path / _INPUTS_FROM_A_CASE).resolve()
-
-        def locate(field: str, given: Path) -> Path:
-            if (path := (inputs / given.name).resolve()).parent != inputs:
-                raise InputError(f"{self.case_file}: {field} leads outside the run's inputs")
-            return path
-
-        return read_model(self.case_file, Case).map_paths(locate)
+        run = RunFolder(self.path.parents[1])
+        return self.stored_case().map_paths(lambda field, given: run.input_named(given.name))
 
     def result(self) -> Result:
         if not self.result_file.exists():
@@ -80,6 +87,19 @@ class RunFolder:
     @property
     def inputs(self) -> Path:
         return self.path / "inputs"
+
+    @property
+    def public_key_file(self) -> Path:
+        return self.path / "key.pub"
+
+    @property
+    def derived_files(self) -> list[Path]:
+        return [self.database, self.path / "report.html", self.path / "report.md"]
+
+    def input_named(self, name: str) -> Path:
+        if (path := (self.inputs / name).resolve()).parent != self.inputs.resolve():
+            raise InputError(f"{self.inputs / name} leads outside the run's inputs")
+        return path
 
     def manifest(self) -> Manifest:
         return read_model(self.manifest_file, Manifest)

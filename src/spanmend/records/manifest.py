@@ -11,12 +11,12 @@ from spanmend.base import Model
 class Definition(Model):
     """All that decides the results. Paths and the number of jobs are no part of it."""
 
-    flow: Literal["replay", "repair", "fix"]
+    flow: Literal["replay", "repair", "fix", "run"]
     settings: dict[str, JsonValue]
     prompts: dict[str, str]
     """The digest of each template, if a model is used."""
     cases: dict[str, str]
-    """The digest of each case.json, by id."""
+    """The digest of each case.json as the run began, by id."""
 
 
 class Totals(Model):

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from spanmend.base import Model
+from spanmend.fixing.agent import AgentEnding
 from spanmend.fixing.failure import Reproduction
 from spanmend.fixing.prompts import Shown
 from spanmend.replay.compare import ReplaySummary
@@ -19,6 +20,9 @@ Ending = Literal[
     "not_repaired",
     "flipped",
     "out_of_budget",
+    "succeeded",
+    "failed",
+    "unverified",
     "error",
 ]
 
@@ -35,6 +39,10 @@ class Result(Model):
     search: SearchSummary | None = None
     fix: Reproduction | None = None
     shown: Shown | None = None
+    agent: AgentEnding | None = None
+    donors: str | None = None
+    """The name of their file among the run's inputs."""
+    re_executable: bool = True
     passed_after: tuple[int, ...] | None = None
     flipped_at_attempt: int | None = None
     steps_executed: int = 0

@@ -1,37 +1,64 @@
-"""digests.json: the SHA-256 of each file that a case or a run stands on. It is not signed."""
+"""record.cbor: a case's or a run's events, and the digest of each of its files, signed."""
 
+import time
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
-from typing import Literal
 
-from spanmend.base import Model
-from spanmend.files import file_digest, write_model
-from spanmend.records.folder import CaseFolder, RunFolder
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from spanmend.files import file_digest, replacing, write_model, write_text
+from spanmend.records.folder import RECORD, CaseFolder, RunFolder
 from spanmend.records.result import Result
+from spanmend.records.story import Told, tell_case
+from spanmend.seal.encoding import PROVETRAIL_VERSION
+from spanmend.seal.events import Event
+from spanmend.seal.keys import public_hex
+from spanmend.seal.record import write_record
 
-_NAME = "digests.json"
+SEALED, DERIVED = "file.sealed", "file.derived"
+RUN_ORIGIN = "spanmend/run"
 
 
-class Digests(Model):
-    format: Literal[1] = 1
-    sha256: dict[str, str]
+def case_origin(folder: CaseFolder) -> str:
+    return f"spanmend/case/{folder.path.name}"
 
 
-def seal_case(folder: CaseFolder, result: Result) -> None:
+def seal_case(folder: CaseFolder, result: Result, key: Ed25519PrivateKey) -> None:
     write_model(folder.result_file, result)
-    files = (folder.case_file, folder.trace_file, folder.requests_file, folder.result_file)
-    _write_digests(folder.path, (*files, *folder.trail.files()))
+    files = _tell_files(SEALED, folder.path, folder.files())
+    _write(folder.path, case_origin(folder), chain(tell_case(folder, result), files), key)
 
 
 def is_sealed(folder: CaseFolder) -> bool:
-    return (folder.path / _NAME).exists()
+    return (folder.path / RECORD).is_file()
 
 
-def seal_run(run: RunFolder) -> None:
-    cases = (folder.path / _NAME for folder in run.case_folders())
-    _write_digests(run.path, (run.manifest_file, *sorted(run.inputs.glob("*")), *cases))
+def seal_run(run: RunFolder, key: Ed25519PrivateKey) -> None:
+    """The derived files may be rebuilt later. Their digests only spare `verify` doing so."""
+    write_text(run.public_key_file, public_hex(key.public_key()) + "\n")
+    manifest = run.manifest()
+    cases = (folder.path / RECORD for folder in run.case_folders())
+    sealed = (run.manifest_file, run.public_key_file, *sorted(run.inputs.glob("*")), *cases)
+    told = chain(
+        [Told("run.opened", {"definition_hash": manifest.definition_hash})],
+        _tell_files(SEALED, run.path, sealed),
+        _tell_files(DERIVED, run.path, run.derived_files),
+    )
+    _write(run.path, RUN_ORIGIN, told, key)
 
 
-def _write_digests(root: Path, files: Iterable[Path]) -> None:
-    digests = {file.relative_to(root).as_posix(): file_digest(file) for file in files}
-    write_model(root / _NAME, Digests(sha256=digests))
+def _tell_files(type: str, root: Path, files: Iterable[Path]) -> Iterable[Told]:
+    for file in files:
+        yield Told(type, {"path": file.relative_to(root).as_posix(), "sha256": file_digest(file)})
+
+
+def _write(folder: Path, origin: str, told: Iterable[Told], key: Ed25519PrivateKey) -> None:
+    now = time.time_ns()
+    first = Told("record.opened", {"provetrail": PROVETRAIL_VERSION, "format": 1})
+    events = (
+        Event(stream=origin, seq=seq, time=now, schema_version=1, **each._asdict())
+        for seq, each in enumerate(chain([first], told), 1)
+    )
+    with replacing(folder / RECORD) as draft:
+        draft.write_bytes(write_record(events, origin, key))

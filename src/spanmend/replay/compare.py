@@ -34,6 +34,8 @@ class ReplaySummary(Model):
     divergences: tuple[Divergence, ...]
     normalisers: tuple[str, ...]
     check_passed: bool | None
+    """None if there is no check, or it gave both verdicts."""
+    check_reason: str | None
 
 
 def compare_step(recorded: Step, seen: Observation, fidelity: Fidelity, strict: bool) -> Comparison:
@@ -81,7 +83,8 @@ def summarise(comparisons: Sequence[Comparison], verdict: Verdict | None) -> Rep
         diverged=tuple(divergence.step for divergence in divergences),
         divergences=divergences,
         normalisers=tuple(sorted({name for each in comparisons for name in each.normalisers})),
-        check_passed=verdict.passed if verdict else None,
+        check_passed=verdict.passed if verdict and not verdict.flaky else None,
+        check_reason=(verdict.reason or None) if verdict else None,
     )
 
 
@@ -95,7 +98,8 @@ def why_it_does_not_hold(case: Case, replay: ReplaySummary, max_divergence: floa
     if case.outcome and replay.check_passed is not None:
         now = "passed" if replay.check_passed else "failed"
         if now != case.outcome:
-            return f"the recorded run {case.outcome}, but on its replay the check {now}"
+            why = f" ({replay.check_reason})" if replay.check_reason else ""
+            return f"the recorded run {case.outcome}, but on its replay the check {now}{why}"
     return None
 
 

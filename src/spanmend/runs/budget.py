@@ -8,25 +8,40 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pydantic import BaseModel
+
 from spanmend.models.failures import Refused
 from spanmend.runs.job import Job
 from spanmend.runs.ledger import Ledger, Spent
-from spanmend.runs.settings import AttemptSettings
 from spanmend.search.spans import OutOfBudget
 
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 
+class _Caps(BaseModel):
+    """Those of a flow's settings. One that the flow does not have is no cap."""
+
+    max_concurrent_requests: int
+    max_attempts: int = 0
+    max_tokens: int
+    max_cost: float
+    max_seconds: float
+    max_run_attempts: int = 0
+    max_run_tokens: int = 0
+    max_run_cost: float = 0
+    max_run_seconds: float = 0
+
+
 class Budget:
-    def __init__(self, job: Job, settings: AttemptSettings) -> None:
+    def __init__(self, job: Job) -> None:
         self.spent = Spent()
-        self._caps = settings
+        self._caps = _Caps.model_validate(job.settings, from_attributes=True)
         self._ledger = Ledger(job.run)
         self._deadlines = [
             (start + seconds, f"the {whose}'s cap of {seconds:g} seconds")
             for whose, start, seconds in (
-                ("case", time.time(), settings.max_seconds),
-                ("run", job.run_started.timestamp(), settings.max_run_seconds),
+                ("case", time.time(), self._caps.max_seconds),
+                ("run", job.run_started.timestamp(), self._caps.max_run_seconds),
             )
             if seconds
         ]

@@ -1,7 +1,7 @@
 """Which of a run's cases can lend their steps to which."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import closing
 from operator import methodcaller
 
@@ -9,37 +9,35 @@ from pydantic import TypeAdapter
 
 from spanmend.base import digest_of
 from spanmend.cases.case import Case
-from spanmend.environments.protocol import open_environment
 from spanmend.errors import EnvironmentFailure
 from spanmend.proposers.protocol import Donor
 from spanmend.records.folder import RunFolder
+from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.runs.job import Job
-from spanmend.sandboxes.protocol import SandboxOptions
 from spanmend.search.player import Player
 
 _DONORS = TypeAdapter(tuple[Donor, ...])
 
 
-def store_donors(run: RunFolder, ids: Iterable[str], options: SandboxOptions) -> dict[str, str]:
-    """For each case that has donors, the name of their file among the run's inputs."""
+def store_donors(jobs: Sequence[Job]) -> list[Job]:
+    """The jobs again, each naming its file of donors among the run's inputs, if it has any."""
+    run = RunFolder(jobs[0].run)
     groups = defaultdict(list)
-    for case_id in ids:
-        groups[_task_and_start(run.case_folder(case_id).case())].append(case_id)
-    names = {}
-    for group in groups.values():
-        cases = [run.case_folder(case_id).case() for case_id in sorted(group) if len(group) > 1]
-        donors = tuple(Donor(id=c.id, actions=c.actions) for c in cases if _passed(c, options))
-        if donors:
+    for job in sorted(jobs, key=lambda job: job.case_id):
+        groups[_task_and_start(job.folder.case())].append(job)
+    names: dict[str, str] = {}
+    for group in (group for group in groups.values() if len(group) > 1):
+        if donors := tuple(filter(None, map(_as_donor, group))):
             stored = run.add_input(methodcaller("write", _DONORS.dump_json(donors)))
-            names.update(dict.fromkeys(group, stored.name))
-    return names
+            names.update({job.case_id: stored.name for job in group})
+    return [job.model_copy(update={"donors": names.get(job.case_id)}) for job in jobs]
 
 
-def load_donors(job: Job) -> tuple[Donor, ...]:
-    if not job.donors:
+def load_donors(run: RunFolder, name: str | None, case_id: str) -> tuple[Donor, ...]:
+    if name is None:
         return ()
-    donors = _DONORS.validate_json((RunFolder(job.run).inputs / job.donors).read_bytes())
-    return tuple(donor for donor in donors if donor.id != job.case_id)
+    donors = _DONORS.validate_json(run.input_named(name).read_bytes())
+    return tuple(donor for donor in donors if donor.id != case_id)
 
 
 def _task_and_start(case: Case) -> str:
@@ -48,12 +46,18 @@ def _task_and_start(case: Case) -> str:
     return digest_of([task, case.environment.kind, case.environment.start_state()])
 
 
-def _passed(case: Case, options: SandboxOptions) -> bool:
-    """As recorded, or else by a replay."""
-    if case.excluded or case.outcome:
-        return case.outcome == "passed" and not case.excluded
+def _as_donor(job: Job) -> Donor | None:
+    """It passed, as recorded or else by a replay, and its actions hold no secret of its own."""
+    case = job.folder.case()
+    if case.excluded or not case.re_executable or case.outcome == "failed":
+        return None
+    return Donor(id=case.id, actions=case.actions) if case.outcome or _passes(job, case) else None
+
+
+def _passes(job: Job, case: Case) -> bool:
+    options = job.settings.sandbox_options()
     try:
-        with closing(open_environment(case, options)) as environment:
+        with closing(RedactingEnvironment(case, options, job.redactor())) as environment:
             player = Player(environment, on_check=lambda verdict: None)
             return environment.can_judge and player.play(player.start(), case.actions).passed
     except EnvironmentFailure:  # the case itself will end in this error

@@ -11,7 +11,7 @@ from spanmend.fixing.failure import choose_target
 from spanmend.records.folder import RunFolder
 from spanmend.runs.job import Job
 from spanmend.runs.opening import open_run
-from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings
+from spanmend.runs.settings import FixSettings, RepairSettings, RunSettings, Settings
 from spanmend.search.finding import count
 
 
@@ -22,9 +22,9 @@ class Plan:
     rejected: tuple[str, ...]
 
 
-def plan_run(settings: ReplaySettings) -> Plan:
+def plan_run(settings: Settings) -> Plan:
     with tempfile.TemporaryDirectory() as folder:
-        jobs = open_run(settings.model_copy(update={"out": folder}), dry=True)
+        jobs = open_run(settings.model_copy(update={"out": folder}), vault=None)
         cases = [(job.case_id, _intention(job, job.folder.case())) for job in jobs]
         return Plan(cases, RunFolder(jobs[0].run).manifest().rejected)
 
@@ -33,6 +33,8 @@ def _intention(job: Job, case: Case) -> str:
     settings = job.settings
     if job.excluded:
         return f"excluded: {job.excluded}"
+    if isinstance(settings, RunSettings):
+        return f"work on the goal for up to {count(settings.max_steps, 'step')}"
     if isinstance(settings, RepairSettings):
         names = [name for name in settings.proposers if job.sampled or name != "model"]
         return _beyond_repair(job, case) or f"replay, and if it fails search with {','.join(names)}"

@@ -16,6 +16,8 @@ def open_shell(case: Case, before_step: int, options: SandboxOptions) -> Observa
     """On a terminal it is interactive. Otherwise it runs standard input, and returns the result."""
     if not isinstance(spec := case.environment, ShellSpec):
         raise InputError(f"--shell needs a shell case, and {case.id} is a {spec.kind} case")
+    if not case.re_executable:
+        raise InputError(f"a secret was taken out of {case.id}, so it cannot be run again")
     if not 1 <= before_step <= (last := len(case.steps) + 1):
         raise InputError(f"--shell takes a step from 1 to {last}; {last} is the end state")
     with (

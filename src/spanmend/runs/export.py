@@ -20,16 +20,16 @@ def repaired_case(folder: CaseFolder) -> Case:
     prefix, _, suffix = Span(repair.start, repair.length).split(case.actions)
     confirmed = next(e for e in read_trace(folder.trace_file) if isinstance(e, Confirmed))
     steps = tuple(
-        Step(
-            action=action,
-            exit_code=seen.exit_code,
-            output=None if seen.clipped else seen.output,
-            timed_out=seen.timed_out,
-        )
+        Step.of(action, seen)
         for action, seen in zip(prefix + repair.replacement + suffix, confirmed.seen, strict=True)
     )
     return case.model_copy(
-        update={"id": f"{case.id}-repaired", "outcome": "passed", "steps": steps}
+        update={
+            "id": f"{case.id}-repaired",
+            "outcome": "passed",
+            "steps": steps,
+            "re_executable": result.re_executable,
+        }
     )
 
 

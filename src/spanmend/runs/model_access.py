@@ -1,4 +1,4 @@
-"""From a run's settings to a model that proposes."""
+"""From a run's settings to a model that can be asked."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -6,26 +6,23 @@ from contextlib import ExitStack
 from pydantic import SecretStr
 
 from spanmend.errors import InputError
-from spanmend.fixing.fixers import ModelFixer
-from spanmend.fixing.prompts import Prompter
 from spanmend.models.asking import Asker
-from spanmend.models.endpoint import Endpoint, key_from_environment
-from spanmend.models.exchange import Request
+from spanmend.models.endpoint import Endpoint
+from spanmend.models.exchange import Reply, Request
 from spanmend.models.prices import Prices
 from spanmend.records.folder import CaseFolder
+from spanmend.redaction.redactor import Redactor
 from spanmend.repeat import Repeat
 from spanmend.runs.budget import Budget
-from spanmend.runs.settings import AttemptSettings
+from spanmend.runs.settings import ModelSettings
 
-KeySource = Callable[[AttemptSettings], SecretStr]
-
-
-def key_from_variable(settings: AttemptSettings) -> SecretStr:
-    return key_from_environment(settings.api_key_env, settings.base_url)
+Ask = Callable[[Request, int], Reply]
 
 
-def require_prices(settings: AttemptSettings) -> None:
-    if (settings.max_cost or settings.max_run_cost) and _prices(settings).cost(1, 1) is None:
+def require_prices(settings: ModelSettings) -> None:
+    if (settings.max_cost or getattr(settings, "max_run_cost", 0)) and _prices(settings).cost(
+        1, 1
+    ) is None:
         raise InputError(
             f"the price of {settings.model!r} is not known, so a cap on cost cannot be kept; "
             "give --input-price and --output-price"
@@ -33,22 +30,28 @@ def require_prices(settings: AttemptSettings) -> None:
 
 
 def open_model(
-    settings: AttemptSettings,
-    prompter: Prompter,
+    settings: ModelSettings,
     *,
+    redactor: Redactor,
     key: SecretStr,
     folder: CaseFolder,
     budget: Budget,
     repeat: Repeat,
     resources: ExitStack,
-) -> ModelFixer:
+) -> tuple[Request, Ask]:
+    """A request with no messages yet, and the function that asks."""
     from spanmend.models.client import Client  # the SDK takes a second to import
 
     endpoint = Endpoint(base_url=settings.base_url, key=key)
     client = Client(endpoint, _prices(settings))
     resources.callback(client.close)
+
+    def send(request: Request, timeout: float) -> Reply:
+        reply = client.send(request, timeout)
+        return reply.model_copy(update={"text": redactor.redact(reply.text)})
+
     asker = Asker(
-        send=client.send,
+        send=send,
         log=folder.requests_file,
         allowance=budget,
         repeat=repeat,
@@ -62,8 +65,8 @@ def open_model(
         seed=settings.seed,
         max_completion_tokens=settings.max_reply_tokens or None,
     )
-    return ModelFixer(prompter, blank, asker.ask)
+    return blank, asker.ask
 
 
-def _prices(settings: AttemptSettings) -> Prices:
+def _prices(settings: ModelSettings) -> Prices:
     return Prices(settings.model, settings.input_price, settings.output_price)

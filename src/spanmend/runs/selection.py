@@ -6,16 +6,22 @@ from collections.abc import Iterable
 from spanmend.base import digest_of
 from spanmend.cases.case import Case
 from spanmend.fixing.failure import choose_target, has_failed
-from spanmend.runs.settings import AttemptSettings, FixSettings, RepairSettings, ReplaySettings
+from spanmend.runs.settings import (
+    AttemptSettings,
+    FixSettings,
+    RepairSettings,
+    ReplaySettings,
+    Settings,
+)
 
 NO_CHECK = "the case has no check"
 NO_STEP = "no step failed and none is labelled; name one with --at"
 
 
-def select(
-    cases: Iterable[Case], settings: ReplaySettings
-) -> tuple[dict[str, str | None], set[str]]:
+def select(cases: Iterable[Case], settings: Settings) -> tuple[dict[str, str | None], set[str]]:
     """Why each case is excluded, or None; and the ids in the sample of `max_fix_cases`."""
+    if not isinstance(settings, ReplaySettings):
+        return dict.fromkeys(case.id for case in cases), set()
     excluded: dict[str, str | None] = {}
     kept, failures = 0, []
     for case in cases:

@@ -13,45 +13,44 @@ from pydantic import ConfigDict, Field, JsonValue, field_validator, model_valida
 
 from spanmend import plugins
 from spanmend.base import Model
+from spanmend.cases.actions import ShellText
+from spanmend.cases.case import MAX_TIMEOUT, Check
 from spanmend.sandboxes.protocol import SandboxOptions
 from spanmend.search.claims import Limits, Suffix
 
-PATH_FIELDS = ("inputs", "out", "mount", "allow_path", "prompts")
+PATH_FIELDS = ("inputs", "out", "mount", "allow_path", "prompts", "key", "files")
+_LIST_FIELDS = ("inputs", "mount", "allow_path", "secret", "protect")
 _NO_BEARING_ON_RESULTS = {
     *("inputs", "out", "jobs", "allow_path", "sandbox_block", "run_store_block", "model_block"),
+    *("key", "key_block", "files"),
     *("api_key_env", "prompts", "max_concurrent_requests", "request_timeout", "request_retries"),
 }
 
+Flow = Literal["replay", "repair", "fix", "run"]
 
-class ReplaySettings(Model):
+
+class Settings(Model):
     # A key typed in place of its variable's name must not be echoed.
     model_config = ConfigDict(hide_input_in_errors=True)
-    flow: ClassVar[Literal["replay", "repair", "fix"]] = "replay"
+    flow: ClassVar[Flow]
 
-    inputs: list[str] = Field(
-        min_length=1, description="Case files, tau2 results files, or folders of them."
-    )
     out: str = Field("", description="A new or empty run folder. Default: a new one under runs/.")
-    filter: str = Field("", description="Work only on ids in which this regex is found.")
-    limit: int = Field(0, ge=0, description="Work only on the first N eligible cases.")
-    jobs: int = Field(0, ge=0, description="Cases at once. Default: one a core, up to 8.")
-    strict: bool = Field(False, description="Compare outputs as well as exit codes.")
-    max_divergence: float = Field(
-        0.1, ge=0, le=1, description="The share of compared steps that may diverge."
-    )
     no_snapshots: bool = Field(
         False, description="Replay every attempt from the start, with no memo and no timeline."
     )
     sandbox: Literal["auto", "bubblewrap"] = Field("auto", description="Where commands run.")
     allow_network: bool = Field(False, description="Grant the network to cases that ask for it.")
     mount: list[str] = Field([], description="A host folder to show read-only in the sandbox.")
-    allow_path: list[str] = Field(
-        [], description="A folder, besides its own, that a case's paths may lead into."
+    secret: list[str] = Field([], description="A variable to hand to cases that store its name.")
+    check_runs: int = Field(
+        0, ge=0, le=100, description="Runs of the check on an end state. Default: 3 for shell."
     )
+    key: str = Field("", description="An Ed25519 key, as PEM, to seal with. Default: your own.")
+    key_block: str = Field("", description="The name of a saved Signing Key block.")
     sandbox_block: str = Field("", description="The name of a saved Sandbox block.")
     run_store_block: str = Field("", description="The name of a saved Run Store block.")
 
-    @field_validator("inputs", "mount", "allow_path", mode="before")
+    @field_validator(*_LIST_FIELDS, mode="before", check_fields=False)
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
@@ -60,6 +59,31 @@ class ReplaySettings(Model):
     @classmethod
     def _with_home(cls, value: str | list[str]) -> str | list[str]:
         return expanduser(value) if isinstance(value, str) else [*map(expanduser, value)]  # noqa: PTH111
+
+    def sandbox_options(self) -> SandboxOptions:
+        mounts = tuple(Path(mount).absolute() for mount in self.mount)
+        return SandboxOptions(allow_network=self.allow_network, mounts=mounts)
+
+    def defining(self) -> dict[str, JsonValue]:
+        return self.model_dump(mode="json", exclude=_NO_BEARING_ON_RESULTS)
+
+
+class ReplaySettings(Settings):
+    flow: ClassVar[Flow] = "replay"
+
+    inputs: list[str] = Field(
+        min_length=1, description="Case files, tau2 results files, or folders of them."
+    )
+    filter: str = Field("", description="Work only on ids in which this regex is found.")
+    limit: int = Field(0, ge=0, description="Work only on the first N eligible cases.")
+    jobs: int = Field(0, ge=0, description="Cases at once. Default: one a core, up to 8.")
+    strict: bool = Field(False, description="Compare outputs as well as exit codes.")
+    max_divergence: float = Field(
+        0.1, ge=0, le=1, description="The share of compared steps that may diverge."
+    )
+    allow_path: list[str] = Field(
+        [], description="A folder, besides its own, that a case's paths may lead into."
+    )
 
     @field_validator("filter")
     @classmethod
@@ -70,16 +94,9 @@ class ReplaySettings(Model):
             raise ValueError(f"not a regular expression: {error}") from None
         return value
 
-    def sandbox_options(self) -> SandboxOptions:
-        mounts = tuple(Path(mount).absolute() for mount in self.mount)
-        return SandboxOptions(allow_network=self.allow_network, mounts=mounts)
 
-    def defining(self) -> dict[str, JsonValue]:
-        return self.model_dump(mode="json", exclude=_NO_BEARING_ON_RESULTS)
-
-
-class AttemptSettings(ReplaySettings):
-    """What `repair` and `fix` share: the model, and the caps. A cap of 0 is none."""
+class ModelSettings(Settings):
+    """The model, and the caps on a case. A cap of 0 is none."""
 
     model: str = Field("", description="The model's name at the endpoint.")
     base_url: str = Field("", description="An OpenAI-compatible endpoint. Default: OpenAI's.")
@@ -89,10 +106,7 @@ class AttemptSettings(ReplaySettings):
         description="The name of the variable that holds the key. Default: OPENAI_API_KEY.",
     )
     model_block: str = Field("", description="The name of a saved Model Endpoint block.")
-    fix_attempts: int = Field(3, ge=1, description="The attempts of the fix loop on one span.")
-    no_feedback: bool = Field(False, description="Send the first prompt again for every attempt.")
-    show_check_output: bool = Field(False, description="Show the model what the check printed.")
-    prompts: str = Field("", description="A folder with your own system.jinja or request.jinja.")
+    prompts: str = Field("", description="A folder with your own prompt templates.")
     temperature: float | None = Field(None, ge=0, description="Default: the endpoint's.")
     seed: int | None = Field(None, description="For the model, and for --max-fix-cases.")
     max_reply_tokens: int = Field(0, ge=0, description="The longest reply. Default: the model's.")
@@ -101,15 +115,9 @@ class AttemptSettings(ReplaySettings):
     max_concurrent_requests: int = Field(4, ge=1, description="Requests at once, over all jobs.")
     request_timeout: float = Field(600, gt=0, le=86400, description="Seconds for one request.")
     request_retries: int = Field(7, ge=0, description="Retries after a 429, a 5xx or a timeout.")
-    max_fix_cases: int = Field(0, ge=0, description="Ask about a seeded sample of N cases only.")
-    max_attempts: int = Field(0, ge=0, description="A cap on each case's attempts.")
     max_tokens: int = Field(0, ge=0, description="A cap on each case's tokens.")
     max_cost: float = Field(0, ge=0, description="A cap on each case's cost, in dollars.")
     max_seconds: float = Field(0, ge=0, description="A cap on each case's time.")
-    max_run_attempts: int = Field(0, ge=0, description="A cap on the run's attempts.")
-    max_run_tokens: int = Field(0, ge=0, description="A cap on the run's tokens.")
-    max_run_cost: float = Field(0, ge=0, description="A cap on the run's cost, in dollars.")
-    max_run_seconds: float = Field(0, ge=0, description="A cap on the run's time.")
 
     @field_validator("base_url")
     @classmethod
@@ -129,6 +137,47 @@ class AttemptSettings(ReplaySettings):
     @property
     def uses_model(self) -> bool:
         raise NotImplementedError
+
+
+class RunSettings(ModelSettings):
+    flow = "run"
+
+    goal: ShellText = Field(pattern=r"\S", description="What the agent is to do.")
+    verify: ShellText = Field(
+        "", pattern=r"^$|\S", description="The check: a command that exits 0 if the goal is met."
+    )
+    files: str = Field("", description="A folder or tar file to work on. It is never changed.")
+    protect: list[str] = Field([], description="A glob of files that the agent must not change.")
+    max_steps: int = Field(30, ge=1, description="The most commands that the agent may run.")
+    timeout: float = Field(60, gt=0, le=MAX_TIMEOUT, description="Seconds a step.")
+
+    @model_validator(mode="after")
+    def _makes_a_check(self) -> Self:
+        if self.protect and not self.verify:
+            raise ValueError("--protect is part of the check, so it needs --verify")
+        self.check()
+        return self
+
+    @property
+    def uses_model(self) -> bool:
+        return True
+
+    def check(self) -> Check | None:
+        return Check(command=self.verify, protect=(*self.protect,)) if self.verify else None
+
+
+class AttemptSettings(ModelSettings, ReplaySettings):
+    """What `repair` and `fix` share."""
+
+    fix_attempts: int = Field(3, ge=1, description="The attempts of the fix loop on one span.")
+    no_feedback: bool = Field(False, description="Send the first prompt again for every attempt.")
+    show_check_output: bool = Field(False, description="Show the model what the check printed.")
+    max_fix_cases: int = Field(0, ge=0, description="Ask about a seeded sample of N cases only.")
+    max_attempts: int = Field(0, ge=0, description="A cap on each case's attempts.")
+    max_run_attempts: int = Field(0, ge=0, description="A cap on the run's attempts.")
+    max_run_tokens: int = Field(0, ge=0, description="A cap on the run's tokens.")
+    max_run_cost: float = Field(0, ge=0, description="A cap on the run's cost, in dollars.")
+    max_run_seconds: float = Field(0, ge=0, description="A cap on the run's time.")
 
 
 class RepairSettings(AttemptSettings):

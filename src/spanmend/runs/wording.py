@@ -1,5 +1,6 @@
 """The finding of a result, however the case ended."""
 
+from spanmend.fixing.agent import AgentEnding
 from spanmend.fixing.failure import Reproduction
 from spanmend.records.result import Result
 from spanmend.replay.compare import ReplaySummary
@@ -16,6 +17,8 @@ _WITH_A_REASON = {
 def describe(result: Result) -> str:
     if result.ended in _WITH_A_REASON or result.replay is None:
         return f"{_WITH_A_REASON.get(result.ended, 'The case was not started')}: {result.reason}"
+    if result.agent:
+        return _describe_agent(result, result.agent, result.replay.steps)
     steps = result.replay.steps
     broke = finding.describe_timeline(result.passed_after, steps)
     if result.repair:
@@ -28,7 +31,23 @@ def describe(result: Result) -> str:
         main = _describe_fix(result, result.fix)
     else:
         main = _describe_reproduced(result.replay)
-    return " ".join(filter(None, (broke, main, _caveat(result.replay))))
+    return " ".join(filter(None, (_tampering(result.replay), broke, main, _caveat(result.replay))))
+
+
+def _describe_agent(result: Result, agent: AgentEnding, steps: int) -> str:
+    stopped = f"The agent stopped after {finding.count(steps, 'step')}: {agent.stopped}."
+    if result.ended == "unverified":
+        return f"{stopped} There is no check, so no success is claimed."
+    if result.ended == "succeeded":
+        return f"{stopped} The check passed."
+    unbacked = ", so its claim is unbacked" if agent.claimed else ""
+    return f"{stopped} The check failed{unbacked}: {result.reason}."
+
+
+def _tampering(replay: ReplaySummary) -> str:
+    if replay.check_reason and replay.check_reason.startswith("tampering"):
+        return f"The recorded run fails by {replay.check_reason}."
+    return ""
 
 
 def _describe_fix(result: Result, fix: Reproduction) -> str:

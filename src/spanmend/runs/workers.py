@@ -14,7 +14,7 @@ _MOST_BY_DEFAULT = 8
 
 
 def how_many(jobs: Sequence[Job]) -> int:
-    wanted = jobs[0].settings.jobs or min(os.cpu_count() or 1, _MOST_BY_DEFAULT)
+    wanted = getattr(jobs[0].settings, "jobs", 1) or min(os.cpu_count() or 1, _MOST_BY_DEFAULT)
     return min(wanted, len(jobs))
 
 

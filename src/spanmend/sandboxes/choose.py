@@ -1,6 +1,7 @@
 """Which sandbox to use. There is no unconfined fallback."""
 
 from contextlib import closing
+from functools import cache
 
 from spanmend.errors import EnvironmentFailure, SpanmendError
 from spanmend.sandboxes import scratch
@@ -18,6 +19,11 @@ def require_sandbox(options: SandboxOptions) -> None:
     Raises EnvironmentFailure, saying what to do, if that does not work.
     """
     scratch.sweep()
+    _probe(options)
+
+
+@cache
+def _probe(options: SandboxOptions) -> None:
     shell = Shell(workdir="/", env={"PATH": "/usr/bin"}, timeout=60)
     with closing(open_sandbox(options)) as sandbox:
         try:

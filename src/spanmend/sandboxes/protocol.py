@@ -56,7 +56,7 @@ class Machine(Protocol):
         """Hand the user's terminal to a bash inside, until they leave it."""
 
     def reboot(self) -> None:
-        """End every process, and keep only the files."""
+        """End every process, and keep only the files, less any that change how programs start."""
 
     def state_key(self) -> str | None:
         """A digest of all that a later command can read, or None if files alone do not hold it."""

@@ -48,5 +48,6 @@ def remove(path: Path) -> None:
         rmtree(path)
     except (OSError, RecursionError):
         # Steps can leave folders without permissions, or nested deeper than Python can follow.
-        for program in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
-            subprocess.run([*program, "--", path], capture_output=True)
+        if not path.is_symlink():  # chmod would follow it
+            subprocess.run(["chmod", "-R", "u+rwX", "--", path], capture_output=True)
+        subprocess.run(["rm", "-rf", "--", path], capture_output=True)

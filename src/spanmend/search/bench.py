@@ -13,24 +13,26 @@ from spanmend.proposers.protocol import Span
 from spanmend.replay.compare import same_observation
 from spanmend.search.claims import Attempt, Purpose, Suffix
 from spanmend.search.memo import Memo
-from spanmend.search.player import Played, Player, Position
+from spanmend.search.player import Played, Position
 from spanmend.search.spans import Candidate
+from spanmend.search.steady import Rechecker
 
 
 class BothVerdicts(Exception):
-    """The same actions, replayed from the start twice, passed once and failed once."""
+    """The same actions passed the check once, and failed it another time."""
 
 
 class Bench:
     def __init__(
         self,
-        player: Player,
+        rechecker: Rechecker,
         actions: Actions,
         replayed: Played,
         suffix: Suffix,
         on_attempt: Callable[[Attempt, Actions], None],
     ) -> None:
-        self.player = player
+        self.player = rechecker.player
+        self._rechecker = rechecker
         self.actions = actions
         self.replayed = replayed
         self.passed_after: tuple[int, ...] | None = None
@@ -71,7 +73,11 @@ class Bench:
         """The prefix, the replacement, the suffix, then the check. None: the sandbox failed."""
         played, passed = None, None
         try:
-            played = self._play(candidate, self._start(), apart=purpose == "fix")
+            actions, ending = self._changed(candidate)
+            first, apart = candidate.span.start - 1, len(candidate.replacement) * (purpose == "fix")
+            played = self.player.play(
+                self._start(), actions, ending=ending, apart=range(first, first + apart)
+            )
             passed = played.verdict.passed if played.verdict else None
             reason = played.verdict.reason if played.verdict else "the case has no check"
         except EnvironmentFailure as failure:
@@ -95,10 +101,17 @@ class Bench:
     def trusted_attempts(self) -> list[Attempt]:
         return list(self._made.values())
 
+    def replay(self, candidate: Candidate) -> Played:
+        """From the start, with every run of the check and no shortcut in its verdict."""
+        actions, ending = self._changed(candidate)
+        played = self._rechecker.play(actions, confirming=True, ending=ending)
+        if played.verdict and played.verdict.flaky:
+            raise BothVerdicts("the check gave both verdicts on a replacement's end state")
+        return played
+
     def confirm(self, winner: Candidate) -> Played | None:
         """Replay it from the start. None: snapshots misled, and their attempts are forgotten."""
-        confirmed = self._play(winner, self.player.start(confirming=True))
-        if confirmed.passed:
+        if (confirmed := self.replay(winner)).passed:
             return confirmed
         if not self.has_snapshots:
             raise BothVerdicts("a replacement passed, and then failed when it was replayed again")
@@ -113,15 +126,12 @@ class Bench:
     def _start(self) -> Position:
         return (self._memo or self.player).start()
 
-    def _play(self, candidate: Candidate, position: Position, *, apart: bool = False) -> Played:
+    def _changed(self, candidate: Candidate) -> tuple[Actions, tuple[Observation, ...]]:
+        """The whole run with the replacement, and what its last steps must give back."""
         prefix, _, suffix = candidate.span.split(self.actions)
         unchanged = len(suffix) if self._suffix == "strict" else 0
-        return self.player.play(
-            position,
-            prefix + candidate.replacement + suffix,
-            ending=self.replayed.observations[len(self.actions) - unchanged :],
-            apart=range(len(prefix), len(prefix) + len(candidate.replacement) * apart),
-        )
+        ending = self.replayed.observations[len(self.actions) - unchanged :]
+        return prefix + candidate.replacement + suffix, ending
 
     def _doubt_a_timeout(self, played: Played | None, purpose: Purpose) -> None:
         """A slow machine can cause one, unless hanging is the very failure that was recorded."""

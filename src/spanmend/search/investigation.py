@@ -50,7 +50,7 @@ class Investigation:
         steps = len(self._bench.actions)
         append_passes = self._baseline(Span(steps + 1, 0), "append")
         replace_all_passes = self._baseline(Span(1, steps), "replace_all")
-        doubts = self._doubts()
+        doubts = self.doubts()
         return SearchSummary(
             **self._limits.model_dump(),
             space={name: proposer.space for name, proposer in self.proposers.items()},
@@ -74,7 +74,7 @@ class Investigation:
             replacement=winner.replacement,
             tied_starts=tuple(tied.span.start for tied in self.searched.winners),
             proposer=winner.proposer,
-            certificate="shortest_found" if self._doubts() else "exact",
+            certificate="shortest_found" if self.doubts() else "exact",
         )
 
     def _candidates(self, span: Span) -> list[Candidate]:
@@ -103,7 +103,8 @@ class Investigation:
             return None
         return False if known else None
 
-    def _doubts(self) -> tuple[str, ...]:
+    def doubts(self) -> tuple[str, ...]:
+        """Why the search is not exhaustive."""
         doubts = [
             f"the proposer {name} offers no finite space"
             for name, proposer in self.proposers.items()

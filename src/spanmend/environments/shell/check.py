@@ -61,6 +61,11 @@ def run_check(machine: Machine, check: Check, steps: Shell, protected: Listing) 
     """Spends the machine: the check's files stay in it."""
     if not check.live:
         machine.reboot()
+    state = machine.state_key()
+    return _verdict(machine, check, steps, protected).model_copy(update={"state": state})
+
+
+def _verdict(machine: Machine, check: Check, steps: Shell, protected: Listing) -> Verdict:
     now, _ = list_protected(machine, check, steps.workdir)
     if changed := sorted({path for path, _ in now.items() ^ protected.items()}):
         more = f" and {len(changed) - 5} more" if len(changed) > 5 else ""
@@ -94,6 +99,7 @@ def run_check(machine: Machine, check: Check, steps: Shell, protected: Listing) 
         exit_code=ran.exit_code,
         output=ran.output,
         timed_out=ran.timed_out,
+        output_sha256=ran.clipped.sha256 if ran.clipped else None,
     )
 
 

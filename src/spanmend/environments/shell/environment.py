@@ -8,6 +8,7 @@ from spanmend.base import digest_of
 from spanmend.cases.actions import Action, Actions, Observation
 from spanmend.cases.case import Case
 from spanmend.environments.protocol import Fidelity, Verdict
+from spanmend.environments.shell.changes import patch_of_changes
 from spanmend.environments.shell.check import Listing, list_protected, run_check
 from spanmend.environments.shell.chores import chore, require_success, unpack
 from spanmend.environments.shell.commands import as_command
@@ -47,7 +48,7 @@ class ShellEnvironment:
         self.warnings: tuple[str, ...] = ()
         if spec.network and not options.allow_network:
             self.warn("the case asks for the network, and ran without; see --allow-network")
-        self._spec = spec
+        self.spec = spec
         self._sandbox = open_sandbox(options, wants_network=spec.network)
 
     def warn(self, warning: str) -> None:
@@ -79,9 +80,9 @@ class ShellEnvironment:
         timeout = max(self.shell.timeout, _LEAST_SETUP_TIMEOUT)
         shell = replace(self.shell, timeout=timeout, persistent=False)
         chore(machine, "making the workdir", f"mkdir -p {quote(shell.workdir)}")
-        if self._spec.files:
-            unpack(machine, self._spec.files, shell.workdir)
-        for number, command in enumerate(self._spec.setup, 1):
+        if self.spec.files:
+            unpack(machine, self.spec.files, shell.workdir)
+        for number, command in enumerate(self.spec.setup, 1):
             require_success(f"setup command {number} ({command})", machine.run(command, shell))
         if not self.case.check:
             return {}
@@ -110,6 +111,11 @@ class LiveShell:
         if verdict.exit_code == _NOT_FOUND and (missing := _MISSING.search(verdict.output)):
             self.environment.warn(f"the check could not find the command {missing[1]}")
         return verdict
+
+    def patch(self) -> bytes:
+        """What has changed in the workdir, against the case's `files`."""
+        spec = self.environment.spec
+        return patch_of_changes(self.machine, spec.files, spec.workdir)
 
     def state_key(self) -> str | None:
         key = self.machine.state_key()

@@ -123,13 +123,16 @@ class LiveTau2:
         return Observation(exit_code=int(reply.error), output=reply.content)
 
     def judge(self) -> Verdict:
+        state = self.state_key()
         with _as_failure("grade the end state"):
             if self.calls is None:
-                return self.grader.judge(self.world, self.matched)
-            return self.grader.judge_by_tau2(self.calls)
+                verdict = self.grader.judge(self.world, self.matched)
+            else:
+                verdict = self.grader.judge_by_tau2(self.calls)
+        return verdict.model_copy(update={"state": state})
 
     def state_key(self) -> str:
-        return f"{hashlib.sha256(self.world.state()).hexdigest()}{sorted(self.matched)}"
+        return hashlib.sha256(self.world.state() + str(sorted(self.matched)).encode()).hexdigest()
 
     def snapshot(self) -> "Tau2Snapshot":
         return Tau2Snapshot(self.grader, self.world.freeze(), self.matched)

@@ -9,20 +9,18 @@ from spanmend.fixing.fixers import ModelFixer
 from spanmend.fixing.loop import Fixer, FixLoop
 from spanmend.fixing.notation import notation_for
 from spanmend.fixing.prompts import Prompter, Templates
-from spanmend.models.failures import Refused
 from spanmend.records.trace import Confirmed
 from spanmend.runs.budget import Budget
 from spanmend.runs.job import Job
-from spanmend.runs.ledger import Ledger
-from spanmend.runs.model_access import open_model
 from spanmend.runs.settings import AttemptSettings
 from spanmend.runs.work.replay import ReplayWork
 from spanmend.runs.work.stages import Stages
-from spanmend.search.bench import Bench, BothVerdicts
+from spanmend.search.bench import Bench
 from spanmend.search.claims import Repair, Suffix
 from spanmend.search.finding import finding_kind
-from spanmend.search.player import Played, Player
-from spanmend.search.spans import Candidate, OutOfBudget
+from spanmend.search.player import Played
+from spanmend.search.spans import Candidate
+from spanmend.search.steady import Rechecker
 
 S = TypeVar("S", bound=AttemptSettings)
 
@@ -30,34 +28,26 @@ S = TypeVar("S", bound=AttemptSettings)
 class AttemptingWork(ReplayWork[S], ABC):
     def __init__(self, job: Job, settings: S, stages: Stages) -> None:
         super().__init__(job, settings, stages)
-        self._budget = Budget(job, settings)
+        self._budget = Budget(job)
         self._bench: Bench | None = None
         self._prompter: Prompter | None = None
         self._confirmed: Played | None = None
         self._repair: Repair | None = None
 
-    def run(self) -> None:
-        try:
-            if not self.job.excluded:
-                self._budget.seconds_left()
-            super().run()
-            while not self.ended:
-                assert self._bench
-                self._attempt(self._bench)
-        except OutOfBudget as cap:
-            self._end("out_of_budget", f"it stopped at {cap}")
-        except BothVerdicts as both:
-            self._end("flaky_check", str(both))
-        except Refused as refusal:
-            Ledger(self.job.run).stop(str(refusal))
-            raise
+    def _work(self) -> None:
+        self._budget.seconds_left()
+        super()._work()
+        if self._bench and not self.ended:
+            self._attempt(self._bench)
 
     @abstractmethod
     def _attempt(self, bench: Bench) -> None:
-        """Called until the case has ended."""
+        """Ends the case."""
 
-    def _audit(self, player: Player, actions: Actions, replayed: Played, suffix: Suffix) -> None:
-        self._bench = Bench(player, actions, replayed, suffix, self._trace.attempted)
+    def _audit(
+        self, rechecker: Rechecker, actions: Actions, replayed: Played, suffix: Suffix
+    ) -> None:
+        self._bench = Bench(rechecker, actions, replayed, suffix, self._trace.attempted)
         self._resources.callback(self._bench.close)
         self._trace.stage = "audit"
         self._bench.audit(snapshots=not self.settings.no_snapshots)
@@ -89,15 +79,7 @@ class AttemptingWork(ReplayWork[S], ABC):
             feedback=not self.settings.no_feedback,
             check_output=self.settings.show_check_output,
         )
-        return open_model(
-            self.settings,
-            self._prompter,
-            key=self.stages.api_key(self.settings),
-            folder=self.job.folder,
-            budget=self._budget,
-            repeat=self.stages.ask_model,
-            resources=self._resources,
-        )
+        return ModelFixer(self._prompter, *self._open_model(self.settings, self._budget))
 
     def _loop(
         self, bench: Bench, fixer: Fixer, attempts: int, signature: str | None = None

@@ -5,15 +5,18 @@ from typing import Any
 
 from spanmend.records.result import Ending
 from spanmend.runs.job import Job
+from spanmend.runs.work.agent import AgentWork
+from spanmend.runs.work.case import CaseWork
 from spanmend.runs.work.fix import FixWork
 from spanmend.runs.work.repair import RepairWork
 from spanmend.runs.work.replay import ReplayWork
 from spanmend.runs.work.stages import Stages
 
-_WORK: dict[str, type[ReplayWork[Any]]] = {
+_WORK: dict[str, type[CaseWork[Any]]] = {
     "replay": ReplayWork,
     "repair": RepairWork,
     "fix": FixWork,
+    "run": AgentWork,
 }
 
 

@@ -17,6 +17,7 @@ from spanmend.replay.compare import Comparison, summarise, why_it_does_not_hold
 from spanmend.runs.selection import NO_STEP
 from spanmend.runs.settings import FixSettings
 from spanmend.runs.work.attempting import AttemptingWork
+from spanmend.runs.work.replay import require_steady
 from spanmend.search.bench import Bench
 from spanmend.search.claims import Repair
 from spanmend.search.finding import count
@@ -37,22 +38,26 @@ class FixWork(AttemptingWork[FixSettings]):
         player.judges = attempting and environment.can_judge
         target = failure.choose_target(case, self.settings.at)
         played = case.actions[: target.step] if target and not player.judges else case.actions
-        replayed = player.play(player.start(), played)
+        rechecker = self._rechecker(case, player)
+        replayed = rechecker.play(played)
         if not (target := target or failure.choose_target(case, 0, replayed.observations)):
             return self._end("excluded", NO_STEP)
         if not player.judges:
             replayed = Played(replayed.observations[: target.step], None)
         if reason := self._judge_replay(case, target, replayed, environment):
             return self._end("diverged", reason)
+        require_steady(replayed)
         if not attempting:
             return self._end("reproduced", None if self.job.sampled else "outside the sample")
-        return self._audit(player, case.actions[: len(replayed.observations)], replayed, "keep")
+        return self._audit(rechecker, case.actions[: len(replayed.observations)], replayed, "keep")
 
     def _judge_replay(
         self, case: Case, target: Target, replayed: Played, environment: Environment
     ) -> str | None:
         """Why it does not hold. The step to fix must match, however many others do."""
-        comparisons = self._compare(case, replayed.observations, environment.fidelity)
+        comparisons = self._compare(
+            case, replayed.observations, environment.fidelity, strict=self.settings.strict
+        )
         self._replay = summarise(comparisons, replayed.verdict)
         tolerance = self._tolerance(environment)
         reason = _why_not_reproduced(case, comparisons[: target.step], tolerance)
@@ -71,7 +76,9 @@ class FixWork(AttemptingWork[FixSettings]):
     ) -> Reproduction:
         step, fidelity = case.steps[target.step - 1], environment.fidelity
         output = seen.output if step.output is None else step.output
-        signature = self.settings.signature or failure.find_signature(output, fidelity)
+        signature = self._redactor.redact(self.settings.signature) or failure.find_signature(
+            output, fidelity
+        )
         return Reproduction(
             **target.model_dump(),
             failed=bool(failure.has_failed(step, seen)),
@@ -110,7 +117,9 @@ class FixWork(AttemptingWork[FixSettings]):
         if not self.settings.fix_command:
             return self._model(case, bench)
         try:
-            return UserFixer(notation_for(case).read(self.settings.fix_command, most=None))
+            return UserFixer(
+                notation_for(case).read(self._redactor.redact(self.settings.fix_command), most=None)
+            )
         except Unusable as problem:
             raise InputError(f"--fix-command: {problem}") from None
 

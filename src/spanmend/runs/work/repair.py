@@ -3,11 +3,11 @@
 from functools import partial
 from typing import Any
 
-from spanmend import plugins
 from spanmend.cases.case import Case
 from spanmend.fixing.model_search import ModelSearch
-from spanmend.proposers.protocol import Material
+from spanmend.records.folder import RunFolder
 from spanmend.runs.donors import load_donors
+from spanmend.runs.proposing import finite_proposers
 from spanmend.runs.selection import NO_CHECK
 from spanmend.runs.settings import RepairSettings
 from spanmend.runs.work.attempting import AttemptingWork
@@ -28,7 +28,7 @@ class RepairWork(AttemptingWork[RepairSettings]):
             return
         replayed = self._replay_whole(case, player)
         if not self.ended:
-            self._audit(player, case.actions, replayed, self.settings.suffix)
+            self._audit(self._rechecker(case, player), case.actions, replayed, self.settings.suffix)
 
     def _attempt(self, bench: Bench) -> None:
         case = self.job.folder.case()
@@ -60,14 +60,8 @@ class RepairWork(AttemptingWork[RepairSettings]):
             self._end_repaired(investigation.repair())
 
     def _investigation(self, case: Case, bench: Bench) -> Investigation:
-        material = Material(
-            case=case,
-            reference=bench.player.environment.reference(),
-            donors=load_donors(self.job),
-            max_replacement_length=self.settings.max_replacement_length,
-        )
-        names = [name for name in self.settings.proposers if name != "model"]
-        proposers = {name: plugins.load("proposer", name)(material) for name in names}
+        donors = load_donors(RunFolder(self.job.run), self.job.donors, case.id)
+        proposers = finite_proposers(self.settings, case, bench.player.environment, donors)
         return Investigation(bench, proposers, self.settings.limits(), self._budget.spend_attempt)
 
     def _more_of_the_result(self) -> dict[str, Any]:

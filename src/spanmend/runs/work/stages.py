@@ -1,11 +1,11 @@
 """How the stages are run: as plain calls, or as the Prefect tasks that wrap them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from spanmend.repeat import Repeat, repeat_plainly
-from spanmend.runs.model_access import KeySource, key_from_variable
+from spanmend.runs.vault import Vault
 
 Stage = Callable[[Callable[[], None]], Any]
 
@@ -18,8 +18,9 @@ def _call(stage: Callable[[], None]) -> None:
 class Stages:
     replay_prefix: Stage = _call
     span_search: Stage = _call
+    run_agent: Stage = _call
     verify: Stage = _call
     seal: Stage = _call
     attempt_fix: Repeat = repeat_plainly
     ask_model: Repeat = repeat_plainly
-    api_key: KeySource = key_from_variable
+    vault: Vault = field(default_factory=Vault)

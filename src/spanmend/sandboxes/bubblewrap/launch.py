@@ -1,5 +1,6 @@
 """bubblewrap's command lines."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from spanmend.errors import EnvironmentFailure
+from spanmend.sandboxes.scratch import remove
 
 # Older versions lack overlays, or follow links out of a root that sandboxed code has written.
 _OLDEST_VERSION = (0, 12)
@@ -59,6 +61,16 @@ def make_skeleton(root: Path) -> None:
     for name in _LINKS_INTO_USR:
         if Path("/usr", name).exists():
             (root / name).symlink_to(f"usr/{name}")
+
+
+def reset_loader(upper: Path) -> None:
+    """Undo whatever steps did to the way that programs start, or they would choose what a check's
+    bash really runs. No process may be alive, and no link is followed."""
+    etc = upper / "etc"
+    planted = [etc] if etc.is_symlink() else [etc / "ld.so.preload", etc / "ld.so.cache"]
+    for path in (*planted, *(upper / name for name in _LINKS_INTO_USR)):
+        if os.path.lexists(path):
+            remove(path)
 
 
 def machine_argv(

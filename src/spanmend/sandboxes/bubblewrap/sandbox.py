@@ -80,9 +80,8 @@ class BubblewrapMachine:
             self.run(f"setsid --wait --ctty bash -i <>{quote(terminal)} >&0 2>&0", shell)
 
     def reboot(self) -> None:
-        if self._running:
-            self._running.close()
-            self._running = None
+        self._stop()
+        launch.reset_loader(self._upper)
 
     def state_key(self) -> str | None:
         busy = self._running and not self._running.holds_only_files()
@@ -95,8 +94,13 @@ class BubblewrapMachine:
         return Layer(self._sandbox, self._sandbox.copy(self._upper), self._keyed.size)
 
     def close(self) -> None:
-        self.reboot()
+        self._stop()
         scratch.remove(self._upper.parent)
+
+    def _stop(self) -> None:
+        if self._running:
+            self._running.close()
+            self._running = None
 
     def _session(self) -> Session:
         if self._running is None:

@@ -1,0 +1,24 @@
+"""Do a run's database and reports still say what its sealed files say?"""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from spanmend.records.folder import RunFolder
+from spanmend.reports.run_report import write_reports
+from spanmend.sql.database import describe_content
+
+
+def disagreements(run: RunFolder, files: Sequence[Path]) -> Iterator[str]:
+    """Rebuilds them elsewhere, and compares. The run folder is not written to."""
+    if not files:
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        rebuilt = RunFolder(Path(folder))
+        for source in (run.manifest_file, run.inputs, run.path / "cases"):
+            (rebuilt.path / source.name).symlink_to(source.absolute())
+        write_reports(rebuilt)
+        for path in files:
+            read = describe_content if path == run.database else Path.read_bytes
+            if read(path) != read(rebuilt.path / path.name):
+                yield f"{path}: it disagrees with the sealed files; `spanmend report` rebuilds it"

@@ -1,0 +1,31 @@
+"""What a run changed in its workdir, as a patch that `git apply` takes."""
+
+import base64
+from pathlib import Path
+from shlex import quote
+
+from spanmend.environments.shell.chores import chore, unpack
+from spanmend.sandboxes.protocol import Machine
+
+# In memory, and gone again afterwards, so that the state to be checked stays as it is.
+_SCRATCH = "/dev/shm/.changes"
+_DIFF = f"""
+set -eo pipefail; trap 'rm -rf {_SCRATCH}' EXIT
+export GIT_DIR={_SCRATCH}/git GIT_CONFIG_NOSYSTEM=1
+mkdir -p {_SCRATCH}/start {_SCRATCH}/empty; cd {_SCRATCH}; git init -q --bare --template=
+mkdir $GIT_DIR/info; echo '* -text -filter -ident -working-tree-encoding' > $GIT_DIR/info/attributes
+tree() {{
+  cd "$1"; rm -f $GIT_DIR/index
+  git --work-tree=. add -Af -- . ':(exclude,glob)**/__pycache__/**' 2>/dev/null && git write-tree
+}}
+[ -d "$workdir" ] || workdir={_SCRATCH}/empty
+before=$(tree {_SCRATCH}/start); after=$(tree "$workdir")
+git diff --binary --no-renames $before $after | base64
+"""
+
+
+def patch_of_changes(machine: Machine, start_files: Path | None, workdir: str) -> bytes:
+    """Folders called .git or __pycache__ are left out."""
+    if start_files:
+        unpack(machine, start_files, f"{_SCRATCH}/start")
+    return base64.b64decode(chore(machine, "making the patch", f"workdir={quote(workdir)}{_DIFF}"))

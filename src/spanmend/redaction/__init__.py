@@ -1,0 +1,1 @@
+"""Secrets are swapped for placeholders everywhere but inside the environment."""

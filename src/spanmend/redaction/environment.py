@@ -1,0 +1,97 @@
+"""An environment that takes placeholders and gives placeholders, and runs the real thing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from spanmend.cases.actions import Action, Actions, Observation
+from spanmend.cases.case import Case
+from spanmend.environments.protocol import Environment, Live, Snapshot, Verdict, open_environment
+from spanmend.errors import EnvironmentFailure
+from spanmend.redaction.redactor import Redactor
+from spanmend.sandboxes.protocol import SandboxOptions
+
+
+@contextmanager
+def _redacting_failures(redactor: Redactor) -> Iterator[None]:
+    try:
+        yield
+    except EnvironmentFailure as failure:
+        raise EnvironmentFailure(redactor.redact(str(failure))) from None
+
+
+class RedactingEnvironment:
+    def __init__(self, case: Case, options: SandboxOptions, redactor: Redactor) -> None:
+        """`case` is as stored, with its placeholders."""
+        self._redactor = redactor
+        with _redacting_failures(redactor):
+            self._inner: Environment = open_environment(redactor.restore_case(case), options)
+        self.fidelity = self._inner.fidelity
+        self.can_judge = self._inner.can_judge
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(map(self._redactor.redact, self._inner.warnings))
+
+    def reference(self) -> Actions:
+        return self._redactor.redact_actions(self._inner.reference())
+
+    def instructions(self) -> str:
+        return self._redactor.redact(self._inner.instructions())
+
+    def beyond_repair(self) -> str | None:
+        return (reason := self._inner.beyond_repair()) and self._redactor.redact(reason)
+
+    def start(self, *, confirming: bool = False) -> "RedactingLive":
+        with _redacting_failures(self._redactor):
+            return RedactingLive(self._inner.start(confirming=confirming), self._redactor)
+
+    def close(self) -> None:
+        self._inner.close()
+
+
+@dataclass(frozen=True)
+class RedactingLive:
+    inner: Live
+    redactor: Redactor
+
+    def step(self, action: Action, *, apart: bool = False) -> Observation:
+        with _redacting_failures(self.redactor):
+            seen = self.inner.step(self.redactor.restore_action(action), apart=apart)
+        redact = self.redactor.redact_output
+        return seen.model_copy(
+            update={"output": redact(seen.output), "stderr": seen.stderr and redact(seen.stderr)}
+        )
+
+    def judge(self) -> Verdict:
+        with _redacting_failures(self.redactor):
+            verdict = self.inner.judge()
+        redact = self.redactor.redact_output
+        return verdict.model_copy(
+            update={"output": redact(verdict.output), "reason": redact(verdict.reason)}
+        )
+
+    def state_key(self) -> str | None:
+        return self.inner.state_key()
+
+    def snapshot(self) -> "RedactingSnapshot | None":
+        return RedactingSnapshot(inner, self.redactor) if (inner := self.inner.snapshot()) else None
+
+    def close(self) -> None:
+        self.inner.close()
+
+
+@dataclass(frozen=True)
+class RedactingSnapshot:
+    inner: Snapshot
+    redactor: Redactor
+
+    @property
+    def size(self) -> int:
+        return self.inner.size
+
+    def fork(self) -> RedactingLive:
+        return RedactingLive(self.inner.fork(), self.redactor)
+
+    def close(self) -> None:
+        self.inner.close()

@@ -1,0 +1,116 @@
+"""Copy cases into a run folder, without their secrets."""
+
+import os
+import tarfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from spanmend.base import digest_of
+from spanmend.cases.archives import write_archive
+from spanmend.cases.case import Case
+from spanmend.environments.protocol import OpenableSpec
+from spanmend.environments.shell.spec import ShellSpec
+from spanmend.errors import InputError
+from spanmend.files import file_digest
+from spanmend.importers.inputs import Found, read_inputs
+from spanmend.importers.protocol import Rejected
+from spanmend.records.folder import RunFolder
+from spanmend.redaction.redactor import Redactor
+from spanmend.runs.settings import ReplaySettings, RunSettings, Settings
+
+_LOST_SECRET = "a secret was taken out of its actions, so it is not re-executable"
+
+
+def read_cases(settings: Settings, *skip: Path) -> Iterator[Found]:
+    if isinstance(settings, RunSettings):
+        return iter([("the goal", _case_to_begin(settings))])
+    assert isinstance(settings, ReplaySettings)
+    return read_inputs([*map(Path, settings.inputs)], [*map(Path, settings.allow_path)], skip)
+
+
+def supplied_secrets(names: Sequence[str]) -> dict[str, str]:
+    """Only what the operator names: a case must not be able to ask for a host's variables."""
+    if missing := [name for name in names if name not in os.environ]:
+        raise InputError(f"secret: the variable {missing[0]} is not set")
+    return {name: os.environ[name] for name in names}
+
+
+def _case_to_begin(settings: RunSettings) -> Case:
+    files = Path(settings.files).resolve() if settings.files else None
+    if files and not files.exists():
+        raise InputError(f"files: {settings.files} does not exist")
+    return Case(
+        id="run",
+        task=settings.goal,
+        environment=ShellSpec(
+            files=files, timeout=settings.timeout, network=settings.allow_network
+        ),
+        steps=(),
+        check=settings.check(),
+    )
+
+
+@dataclass
+class Intake:
+    run: RunFolder
+    settings: Settings
+    probe: bool
+    """Whether to make sure that this machine can run each kind of case."""
+    digests: dict[str, str] = field(default_factory=dict)
+    secrets: dict[str, dict[str, SecretStr]] = field(default_factory=dict)
+    """For each case, what its placeholders stand for. This stays in memory."""
+    rejected: list[str] = field(default_factory=list)
+    _seen: dict[str, tuple[str, str]] = field(default_factory=dict)
+    _stored: dict[Path, Path] = field(default_factory=dict)
+    _usable_kinds: set[str] = field(default_factory=set)
+
+    def take(self, cases: Iterable[Found]) -> None:
+        supplied = supplied_secrets(self.settings.secret)
+        for found in cases:
+            try:
+                if isinstance(found, Rejected):
+                    self._reject(found)
+                else:
+                    self._add(*found, Redactor(supplied))
+            except InputError as error:
+                assert not isinstance(found, Rejected)
+                self._reject(Rejected(found[0], str(error)))
+        if not self.digests:
+            raise InputError("\n".join(self.rejected))
+
+    def _reject(self, rejected: Rejected) -> None:
+        self.rejected.append(Redactor().redact(str(rejected)))
+
+    def _add(self, where: str, case: Case, redactor: Redactor) -> None:
+        if not case.re_executable:
+            case = case.model_copy(update={"excluded": case.excluded or _LOST_SECRET})
+        case = redactor.redact_case(case.map_paths(self._store))
+        digest = digest_of(case.model_dump(mode="json"))
+        if case.id in self._seen:
+            earlier_where, earlier_digest = self._seen[case.id]
+            if digest != earlier_digest:
+                raise InputError(f"id: another case is called {case.id!r}, in {earlier_where}")
+            return
+        if self.probe and case.environment.kind not in self._usable_kinds:
+            assert isinstance(case.environment, OpenableSpec)
+            case.environment.require(self.settings.sandbox_options())
+            self._usable_kinds.add(case.environment.kind)
+        self._seen[case.id] = where, digest
+        self.secrets[case.id] = {name: SecretStr(each) for name, each in redactor.secrets.items()}
+        self.digests[case.id] = file_digest(self.run.add_case(case).case_file)
+
+    def _store(self, field: str, path: Path) -> Path:
+        if self.run.path.is_relative_to(path):
+            raise InputError(f"{field}: {path} holds the run folder; choose an --out outside it")
+        if path not in self._stored:
+            try:
+                self._stored[path] = self.run.add_input(partial(write_archive, path))
+            except (tarfile.TarError, EOFError):
+                raise InputError(f"{field}: {path} is no folder and no whole tar file") from None
+            except OSError as error:
+                raise InputError(f"{field}: {error}") from None
+        return self._stored[path]

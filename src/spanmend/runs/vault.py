@@ -1,0 +1,31 @@
+"""Where a run's keys come from. Each process fetches its own; none is stored or passed along."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from pydantic import SecretStr
+
+from spanmend.errors import InputError
+from spanmend.models.endpoint import key_from_environment
+from spanmend.runs.settings import ModelSettings, Settings
+from spanmend.seal.keys import from_pem, own_key_file
+
+
+def api_key_from_variable(settings: ModelSettings) -> SecretStr:
+    return key_from_environment(settings.api_key_env, settings.base_url)
+
+
+def signing_key_from_file(settings: Settings) -> Ed25519PrivateKey:
+    try:
+        path = Path(settings.key) if settings.key else own_key_file()
+        return from_pem(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"the signing key {error.filename}: {error.strerror}; see --key") from None
+
+
+@dataclass(frozen=True)
+class Vault:
+    api_key: Callable[[ModelSettings], SecretStr] = api_key_from_variable
+    signing_key: Callable[[Settings], Ed25519PrivateKey] = signing_key_from_file

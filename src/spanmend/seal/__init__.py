@@ -1,0 +1,1 @@
+"""Provetrail records: signed event logs. Nothing here knows what the events mean to spanmend."""
