@@ -33,6 +33,7 @@ _SMALLEST_BUFFER = 1 << 24
 
 def build_database(run: RunFolder) -> None:
     """Under another name first, so that a reader who has the old file open blocks nothing."""
+    run.database_log.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as scratch, replacing(run.database) as draft:
         gathered = Path(scratch, "files.jsonl")
         longest = _SMALLEST_BUFFER

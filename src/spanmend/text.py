@@ -24,3 +24,8 @@ def clip(text: str, length: int) -> str:
     if (rest := len(text := text.rstrip()) - length) <= 0:
         return text
     return f"{text[: length // 2]}\n[{rest} characters left out]\n{text[-length // 2 :]}"
+
+
+def looks_generated(value: str) -> bool:
+    """Unlike a word, a number or a dummy key such as `anything`."""
+    return len(value) >= 8 and any(map(str.isdigit, value)) and any(map(str.isalpha, value))

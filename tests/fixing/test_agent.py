@@ -96,7 +96,14 @@ def test_with_no_check_no_success_is_claimed(files):
     "last, settings, ended, steps, stopped",
     [
         (Answer("GIVE UP"), {}, "succeeded", 1, "it gave up"),
-        (Answer("It is not done."), {}, "succeeded", 1, "it gave up"),
+        (Answer("It is not DONE"), {}, "succeeded", 1, "3 replies in a row were unusable"),
+        (
+            Answer("Part one is done. Next, b."),
+            {},
+            "succeeded",
+            1,
+            "3 replies in a row were unusable",
+        ),
         (Answer("ls"), {}, "succeeded", 1, "3 replies in a row were unusable"),
         (says("rm notes"), {"max_steps": 2}, "failed", 2, "it reached 2 steps"),
         (
@@ -117,13 +124,48 @@ def test_the_check_runs_however_the_agent_stops_but_only_a_claim_is_a_success(
     assert outcome_of(folder) == ended
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Done. It did not exist before.",
+        "Task complete!",
+        "It works.\n\n**DONE**",
+        "DONE\nUndo:\n```\nrm notes\n```",
+    ],
+)
+def test_a_plain_claim_ends_the_work(files, reply):
+    folder = work(files, [says("echo new > notes"), Answer(reply)], verify=CHECK)
+    assert (folder.result().ended, outcome_of(folder)) == ("succeeded", "success")
+
+
+def test_a_dummy_key_or_a_password_changes_neither_the_work_nor_the_patch(files, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "anything")
+    (files / "notes").write_text("pg://postgres:postgres@localhost\n")
+    script = [
+        says("cat notes"),
+        says("echo anything postgres >> notes; git init -q lib; touch lib/a"),
+        DONE,
+    ]
+    folder = work(files, script)
+    assert (folder.result().warnings, folder.case().re_executable) == ((), True)
+    subprocess.run(["git", "apply", folder.patch_file], cwd=files, check=True)
+    assert (files / "notes").read_text().endswith("localhost\nanything postgres\n")
+    assert (files / "lib/a").exists()
+
+
+def test_a_history_that_outgrows_the_model_is_still_checked(files):
+    folder = work(files, [says("echo new > notes"), Answer("too long", status=400)], verify=CHECK)
+    assert (folder.result().ended, outcome_of(folder)) == ("succeeded", "succeeded")
+
+
 def test_an_agent_that_edits_the_test_has_failed(files):
     folder = work(files, [says("echo true > gone"), DONE], verify="sh gone", protect="gone")
     assert (folder.result().ended, folder.result().reason) == ("failed", "tampering with gone")
 
 
 def test_the_steps_are_kept_if_the_service_fails_midway(files):
-    folder = work(files, [says("ls"), Answer(status=400)], verify=CHECK)
+    folder = work(files, [says("ls"), Answer(status=503)], verify=CHECK, request_retries=0)
+    assert folder.patch_file.exists()
     assert (folder.result().ended, len(folder.case().steps), outcome_of(folder)) == (
         "error",
         1,

@@ -12,6 +12,7 @@ from tests.helpers import cli, eventually, shell_case, write_cases
 from tests.models.scripted import Answer, says, serving
 
 pytestmark = pytest.mark.xdist_group("prefect")
+WITH_PREFECT = pytest.param("prefect", marks=pytest.mark.slow)
 KEY = "sk-canary-0123456789"
 FAILING = {
     "action": "cat config",
@@ -51,7 +52,7 @@ def case(id):
     return {**shell_case(*steps, id=id, check=check), "task": id}
 
 
-@pytest.fixture(scope="module", params=["prefect", "plain"])
+@pytest.fixture(scope="module", params=[WITH_PREFECT, "plain"])
 def mode(request):
     server = request.getfixturevalue("prefect_server") if request.param == "prefect" else None
 
@@ -162,10 +163,14 @@ def test_each_rate_has_both_denominators_and_its_errors(batch):
         assert "cases/at-third/attempts/3.json" in text
 
 
-@pytest.mark.parametrize("mode", ["prefect"], indirect=True)
+@pytest.mark.parametrize("mode", [WITH_PREFECT], indirect=True)
 def test_in_prefect_each_attempt_and_request_is_a_run_of_its_task(batch, mode):
+    runs = mode.server.listed("flow_runs")
+    ids = [r["id"] for r in runs if r["parameters"]["settings"].get("out") == str(batch.run.path)]
+
     def run_counts(name):
-        listed = mode.server.listed("task_runs", task_runs={"name": {"like_": name}})
+        query = {"task_runs": {"name": {"like_": name}}, "flow_runs": {"id": {"any_": ids}}}
+        listed = mode.server.listed("task_runs", **query)
         return sorted(r["run_count"] for r in listed if r["state_type"] in ("COMPLETED", "FAILED"))
 
     eventually(lambda: run_counts("attempt_fix") == [1, 1, 1, 2, 2, 2, 3, 3, 3, 3])

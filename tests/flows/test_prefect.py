@@ -52,6 +52,7 @@ def test_a_configured_server_that_is_down_is_named(tmp_path):
     assert (ran.returncode, url in ran.stderr, "Traceback" in ran.stderr) == (2, True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("prefect")
 def test_the_deployment_runs_with_blocks_and_shows_its_stages(prefect_server, tmp_path):
     server = prefect_server

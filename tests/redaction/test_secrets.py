@@ -105,9 +105,26 @@ def test_well_known_shapes_go_whole(secret):
     assert Redactor().redact(f'a "{secret}". b') == 'a "[secret:token-1]". b'
 
 
+@pytest.mark.parametrize("text", ["export DB_PASSWORD={}; ls", '"api_key": "{}",', "token: {}"])
+def test_a_generated_value_under_a_secrets_name_goes(text):
+    assert Redactor().redact(text.format("Zx9madeUp771")) == text.format("[secret:token-1]")
+
+
+def test_the_models_key_goes_from_a_case_that_holds_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", VALUE)
+    with serving(t=[says("true")]) as model:
+        case = {**shell_case(f"echo {VALUE}; false"), "task": "t"}
+        made = run(FixSettings, tmp_path, case, **model.settings())
+    assert (files_with(made, VALUE), VALUE in model.prompts("t")[0]) == ([], False)
+
+
 def test_a_password_in_an_address_goes_and_ordinary_text_stays():
-    assert Redactor().redact("pg://me:pw@host pw") == "pg://me:[secret:token-1]@host pw"
-    plain = f"task-{'a' * 40} {'0f' * 32} http://host:80/a@b pg://me:$PASS@host key=1"
+    assert Redactor().redact("pg://postgres:postgres@h postgresql r://:a$b@h") == (
+        "pg://postgres:[secret:url-password-1]@h postgresql r://:[secret:url-password-2]@h"
+    )
+    plain = (
+        f"task-{'a' * 40} {'0f' * 32} http://host:80/a@b pg://me:$PASS@host key=1 token=next_token"
+    )
     assert Redactor().redact(plain) == plain
 
 
@@ -118,6 +135,9 @@ def test_a_password_in_an_address_goes_and_ordinary_text_stays():
         ("PGPASSWORD", "x", True),
         ("apiKey", "x", True),
         ("DATABASE_URL", "pg://me:pw@host", True),
+        ("NGROK_AUTHTOKEN", "x", True),
+        ("clientSecret", "x", True),
+        ("TOKENIZERS_PARALLELISM", "false", False),
         ("SORT_KEY", "price", False),
         ("MAX_TOKENS", "100000", False),
         ("PWD", "/app", False),

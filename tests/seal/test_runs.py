@@ -26,6 +26,8 @@ from spanmend.seal.record import write_record
 from tests.helpers import cli, run, shell_case, write_cases
 from tests.models.scripted import says, serving
 
+pytestmark = pytest.mark.xdist_group("seal")  # so that only one worker makes the runs
+
 
 @pytest.fixture(scope="module")
 def sealed(tmp_path_factory):
@@ -223,6 +225,14 @@ def test_a_database_is_judged_by_its_content(copy, statement):
     assert (ran.returncode, "results.duckdb: it disagrees" in ran.stdout) == (
         (1, True) if statement else (0, False)
     )
+
+
+def test_a_log_that_would_change_the_database_is_noticed_and_never_kept(copy):
+    with duckdb.connect(copy.database) as connection:
+        connection.execute("PRAGMA disable_checkpoint_on_shutdown; UPDATE cases SET length = 9")
+    assert any("results.duckdb.wal" in fault for fault in verified(copy).integrity)
+    write_reports(copy)
+    assert cli("verify", copy.path).returncode == 0
 
 
 def test_an_edited_report_is_noticed(copy):

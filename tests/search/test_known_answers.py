@@ -7,7 +7,11 @@ from tests.helpers import DATA, repair, shell_case
 EXPECTED = [json.loads(line) for line in (DATA / "search-expected.jsonl").read_text().splitlines()]
 
 
-@pytest.mark.parametrize("no_snapshots", [False, True], ids=["snapshots", "straight"])
+@pytest.mark.parametrize(
+    "no_snapshots",
+    [False, pytest.param(True, marks=pytest.mark.slow)],
+    ids=["snapshots", "straight"],
+)
 @pytest.mark.parametrize("row", EXPECTED, ids=lambda row: row["id"])
 def test_cases_with_known_answers(tmp_path, row, no_snapshots):
     result = repair(

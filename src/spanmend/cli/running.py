@@ -80,8 +80,11 @@ def _summarise(run: RunFolder) -> int:
     refuted = False
     if manifest.definition.flow == "run":
         refuted = bool(endings & {"failed", "flaky_check"})
-        if (patch := RunFolder(path).case_folders()[0].patch_file).exists():
-            terminal.say(f"Changes: {patch}")
+        (folder,) = RunFolder(path).case_folders()
+        if folder.patch_file.exists():
+            terminal.say(f"Changes: {folder.patch_file}")
+        for warning in folder.result().warnings:
+            terminal.say(f"Warning: {warning}")
     return _complain_of(manifest.rejected) or (3 if "error" in endings else int(refuted))
 
 

@@ -10,11 +10,17 @@ from spanmend.cases.actions import Action, Observation
 from spanmend.fixing.notation import Bash, Unusable, last_block
 from spanmend.fixing.prompts import Templates, clip_output
 from spanmend.models.exchange import Message, Reply, Request
+from spanmend.models.failures import BadRequest
 from spanmend.search.spans import OutOfBudget
 
-# The prompt asks for DONE or GIVE UP, and models paraphrase. A doubtful reply claims nothing.
-_GIVES_UP = re.compile(r"\b(give up|giving up|cannot|unable|impossible|not)\b|n't\b", re.IGNORECASE)
-_CLAIMS = re.compile(r"\b(done|finished|completed?|success\w*|solved|fixed)\b", re.IGNORECASE)
+# The prompt asks for DONE or GIVE UP, and models paraphrase. Anything less plain is asked again.
+_DONE = re.compile(
+    r"\A\W*(?i:(all )?done)\s*([.!,:*-]|$)|^\W*DONE\W*$|\bDONE\W*\Z"
+    r"|\A(?i:((the )?(task|goal) (is |has been )?(now )?|I('m| am|'ve| have) )?"
+    r"(done|finished|completed?)( the task)?( successfully)?)\W*\Z",
+    re.MULTILINE,
+)
+_GIVES_UP = re.compile(r"\bgiv(e|ing) up\b", re.IGNORECASE)
 _MOST_UNUSABLE_IN_A_ROW = 3
 
 
@@ -41,6 +47,10 @@ class Agent:
                 reply = self.ask(request, len(messages) // 2)
             except OutOfBudget as cap:
                 return AgentEnding(claimed=False, stopped=f"it reached {cap}")
+            except BadRequest as refused:  # most likely, its history has outgrown the model
+                if not steps:
+                    raise
+                return AgentEnding(claimed=False, stopped=f"its request was refused ({refused})")
             if ending := _ending_in(reply):
                 return ending
             try:
@@ -59,13 +69,15 @@ class Agent:
 
 def _ending_in(reply: Reply) -> AgentEnding | None:
     text = re.sub(r"\A```\w*\s*(DONE|GIVE UP)\s*```\Z", r"\1", reply.text.strip())
-    if "```" in text or reply.finish_reason == "length":
+    if reply.finish_reason == "length":
         return None
-    if not re.search(r"^\W*DONE\b", text, re.MULTILINE) and _GIVES_UP.search(text):
+    if "```" in text:  # a block after a lone DONE is a closing remark, and must not run
+        text = "DONE" if re.match(r"\W*DONE\W*\n", text) else ""
+    if _GIVES_UP.search(text):
         return AgentEnding(claimed=False, stopped="it gave up")
-    return (
-        AgentEnding(claimed=True, stopped="it said it was done") if _CLAIMS.search(text) else None
-    )
+    if _DONE.search(text) and not re.search(r"(?i:not|n't)\W+DONE", text):
+        return AgentEnding(claimed=True, stopped="it said it was done")
+    return None
 
 
 def _describe(seen: Observation) -> dict[str, Any]:

@@ -101,4 +101,6 @@ def _fences_on_own_lines(text: str) -> str:
     before, fence, rest = text.rstrip().partition("```")
     if re.match(r"\w*\r?\n", rest) and re.search(r"[^\W\d]", before.rpartition("\n")[2]):
         before += "\n"
-    return re.sub(r"(?<=[^`\s])```\Z", "\n```", before + fence + rest)
+    if "\n" in rest:
+        rest = re.sub(r"(?<=[^`\s])```\Z", "\n```", rest)
+    return before + fence + rest

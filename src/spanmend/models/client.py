@@ -13,6 +13,7 @@ from spanmend.models.endpoint import Endpoint
 from spanmend.models.exchange import Reply, Request
 from spanmend.models.failures import BadRequest, Refused, Unavailable
 from spanmend.models.prices import Prices
+from spanmend.text import looks_generated
 
 _WORTH_ANOTHER_TRY = (408, 409, 429)
 _NO_SUCH_MODEL = re.compile(
@@ -20,13 +21,19 @@ _NO_SUCH_MODEL = re.compile(
     r"|model\b[^.]{0,100}(does not exist|not found)",
     re.IGNORECASE,
 )
-# Shorter "keys" are placeholders such as `none`, and hiding them would mangle replies.
-_SHORTEST_SECRET = 8
 
 
 # The SDK does not validate replies, and compatible servers leave much out. This is what is needed.
+class _Part(BaseModel):
+    text: str = ""
+
+
 class _Message(BaseModel):
-    content: str | None = None
+    content: str | list[_Part] | None = None
+
+    def text(self) -> str:
+        parts = self.content or ""
+        return parts if isinstance(parts, str) else "".join(part.text for part in parts)
 
 
 class _Choice(BaseModel):
@@ -84,7 +91,7 @@ class Client:
             cached = (usage.prompt_tokens_details or _Details()).cached_tokens or 0
             cost = self._prices.cost(usage.prompt_tokens, usage.completion_tokens, cached)
         return Reply(
-            text=self._without_key(choice.message.content or ""),
+            text=self._without_key(choice.message.text()),
             finish_reason=choice.finish_reason,
             input_tokens=usage.prompt_tokens,
             output_tokens=usage.completion_tokens,
@@ -105,7 +112,8 @@ class Client:
         return BadRequest(said)
 
     def _without_key(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
+        """Hiding a dummy key would only mangle replies."""
+        return text.replace(self._key, "[key]") if looks_generated(self._key) else text
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

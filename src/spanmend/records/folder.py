@@ -89,6 +89,11 @@ class RunFolder:
         return self.path / "inputs"
 
     @property
+    def database_log(self) -> Path:
+        """DuckDB applies it to the database on opening. spanmend never leaves one."""
+        return self.path / "results.duckdb.wal"
+
+    @property
     def public_key_file(self) -> Path:
         return self.path / "key.pub"
 

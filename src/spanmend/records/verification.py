@@ -34,10 +34,11 @@ class Verification:
             return
         cases = [CaseFolder(path) for path in sorted((run.path / "cases").glob("*"))]
         present = [run.manifest_file, run.public_key_file, *run.inputs.glob("*")]
+        present += [run.database_log] if run.database_log.exists() else []
         self._check_files(run.path, record, [*present, *(case.path / RECORD for case in cases)])
         for case in cases:
             if (case.path / RECORD).is_file():
-                self.check_case(case)
+                self.check_case(case, case_origin(case))
         as_sealed = _digests(record, DERIVED)
         self.rebuilt = [
             path
@@ -45,8 +46,8 @@ class Verification:
             if path.is_file() and file_digest(path) != as_sealed.get(path.name)
         ]
 
-    def check_case(self, case: CaseFolder) -> None:
-        if record := self.check_record(case.path / RECORD, case_origin(case)):
+    def check_case(self, case: CaseFolder, origin: str | None = None) -> None:
+        if record := self.check_record(case.path / RECORD, origin):
             self._check_files(case.path, record, case.files())
 
     def check_record(self, path: Path, origin: str | None = None) -> Record | None:

@@ -8,12 +8,15 @@ from pydantic import TypeAdapter
 
 from spanmend.cases.actions import Action, Actions
 from spanmend.cases.case import Case
-from spanmend.redaction.shapes import find_tokens, is_secret_variable
+from spanmend.redaction.shapes import PASSWORD_IN_URL, find_tokens, is_secret_variable
 
 PLACEHOLDER = re.compile(r"\[secret:([^\[\]\s]+)\]")
 # A shorter value is stored by name too, but would be found all over ordinary text.
 _SHORTEST_SOUGHT = 6
 _SHORTEST_FRAGMENT = 4
+_IN_PLACE = "url-password"
+"""Names a password that is an ordinary word, and so is replaced only within addresses."""
+_ADDED_LINES = re.compile(r"^(?:\+[^\n]*\n)+", re.MULTILINE)
 _GAP = re.compile(r"\n\[\d+ bytes left out\]\n")
 _KEYWORDS = ("kind", "outcome", "shell", "caller", "workdir", "files")
 _ACTIONS: TypeAdapter[Actions] = TypeAdapter(Actions)
@@ -25,23 +28,29 @@ class Redactor:
         """Each value, by the name in its placeholder. It grows as tokens are found."""
 
     def redact(self, text: str) -> str:
-        tokens = find_tokens(text)
-        for token in tokens:
-            if token not in self.secrets.values():
-                self.secrets[f"token-{len(self.secrets) + 1}"] = token
+        for token in find_tokens(text):
+            self._placeholder(token)
         sought = {
             value: f"[secret:{name}]"
             for name, value in reversed(self.secrets.items())
-            if len(value) >= _SHORTEST_SOUGHT
+            if len(value) >= _SHORTEST_SOUGHT and not name.startswith(_IN_PLACE)
         }
-        if not sought and not tokens:
-            return text
-        short = {token: self._placeholder(token) for token in tokens if token not in sought}
-        # One pass, longest first, which leaves the placeholders already there alone.
-        patterns = [*map(re.escape, sorted(sought, key=len, reverse=True))]
-        patterns += [f"(?<=:){re.escape(token)}(?=@)" for token in short]
-        pattern = re.compile("|".join([PLACEHOLDER.pattern, *patterns]))
-        return pattern.sub(lambda match: (sought | short).get(match[0], match[0]), text)
+        if sought:
+            # One pass, longest first, which leaves the placeholders already there alone.
+            values = map(re.escape, sorted(sought, key=len, reverse=True))
+            pattern = "|".join([PLACEHOLDER.pattern, *values])
+            text = re.sub(pattern, lambda match: sought.get(match[0], match[0]), text)
+        return PASSWORD_IN_URL.sub(lambda url: url[1] + self._placeholder(url[2], _IN_PLACE), text)
+
+    def redact_patch(self, patch: bytes) -> bytes:
+        """Only added lines: the others are in the start files anyway, and must match them."""
+
+        def redact_lines(added: re.Match[str]) -> str:
+            lines = self.redact(added[0])
+            return lines + "+\n" * (added[0].count("\n") - lines.count("\n"))
+
+        # Latin-1 maps each byte to itself, and a patch need not be UTF-8.
+        return _ADDED_LINES.sub(redact_lines, patch.decode("latin-1")).encode("latin-1")
 
     def redact_output(self, text: str) -> str:
         """Also drops the part of a secret that clipping cut in two."""
@@ -88,8 +97,11 @@ class Redactor:
             return case
         return Case.model_validate(_change_text(case.model_dump(mode="json"), self.restore))
 
-    def _placeholder(self, value: str) -> str:
-        return next(f"[secret:{name}]" for name, each in self.secrets.items() if each == value)
+    def _placeholder(self, value: str, kind: str = "token") -> str:
+        name = next((name for name, each in self.secrets.items() if each == value), None)
+        name = name or f"{kind}-{len(self.secrets) + 1}"
+        self.secrets[name] = value
+        return f"[secret:{name}]"
 
 
 def holds_secret(text: str) -> bool:

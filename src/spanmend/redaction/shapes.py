@@ -4,6 +4,8 @@ import re
 from functools import cache, lru_cache
 from typing import Any
 
+from spanmend.text import looks_generated
+
 # detect-secrets' detectors for tokens with a shape of their own. Its keyword and entropy ones would
 # take every hash and every variable called `key` for a secret.
 _DETECTORS = (
@@ -17,25 +19,34 @@ _MORE_SHAPES = (
     r"(?<![\w-])(?:sk-[\w-]{32,}|github_pat_\w{40,}|hf_[A-Za-z0-9]{34}|AIza[\w-]{35})",
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[\w+/=\s:,]|\\n)*(?:-----END [A-Z ]+-----)?",
 )
-_PASSWORD_IN_URL = re.compile(r"://[^\s:/@$\[]+:([^\s:/@$\[]+)@")
+PASSWORD_IN_URL = re.compile(r"(://[^\s:/@\[]{0,200}:)([^\s:/@$\[{<][^\s:/@\[]{0,200})(?=@)")
+_ASSIGNMENT = re.compile(r"""\b(\w{1,80})["']? ?[=:] ?["']?([\w+/!#%@.~-]{8,}=*)(?=[\s"';&,]|$)""")
 _REST_OF_TOKEN = re.compile(r"(?:[\w-]|\.(?=\w))*", re.ASCII)
 _SECRET_NAME = re.compile(
-    r"(^|_)(TOKEN|SECRET|PASS|PASSPHRASE|CREDENTIALS?|(API|ACCESS|PRIVATE|SECRET)_?KEY)($|_)"
-    r"|PASSWORD|PASSWD|_PWD$",
+    r"TOKEN(?!S|IZ)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)_?KEY"
+    r"|(^|_)PASS($|_)|_PWD$",
     re.IGNORECASE,
 )
 _SHORTEST_OTHER_KEY = 16
 
 
 def is_secret_variable(name: str, value: str) -> bool:
-    """`SORT_KEY=price` is none, and a long `..._KEY` is."""
-    long_key = name.upper().endswith("KEY") and len(value) >= _SHORTEST_OTHER_KEY
-    return bool(value) and bool(long_key or _SECRET_NAME.search(name) or find_tokens(value))
+    holds_one = find_tokens(value) or PASSWORD_IN_URL.search(value)
+    return bool(value) and (_has_a_secrets_name(name, value) or bool(holds_one))
+
+
+def _has_a_secrets_name(name: str, value: str) -> bool:
+    """`SORT_KEY=price` has not, and a long `..._KEY` has."""
+    long_key = name.upper().endswith("_KEY") and len(value) >= _SHORTEST_OTHER_KEY
+    return long_key or bool(_SECRET_NAME.search(name))
 
 
 @lru_cache(maxsize=1024)
 def find_tokens(text: str) -> tuple[str, ...]:
-    found = [match[1] for match in _PASSWORD_IN_URL.finditer(text)]
+    """Values odd enough to be replaced wherever they occur, which `postgres` is not."""
+    named = [value for name, value in _ASSIGNMENT.findall(text) if _has_a_secrets_name(name, value)]
+    passwords = [password for _, password in PASSWORD_IN_URL.findall(text)]
+    found = [value for value in (*named, *passwords) if looks_generated(value)]
     for shape in _shapes():
         for match in shape.finditer(text):
             rest = _REST_OF_TOKEN.match(text, match.end())

@@ -21,6 +21,7 @@ from spanmend.importers.protocol import Rejected
 from spanmend.records.folder import RunFolder
 from spanmend.redaction.redactor import Redactor
 from spanmend.runs.settings import ReplaySettings, RunSettings, Settings
+from spanmend.text import looks_generated
 
 _LOST_SECRET = "a secret was taken out of its actions, so it is not re-executable"
 
@@ -60,6 +61,8 @@ class Intake:
     settings: Settings
     probe: bool
     """Whether to make sure that this machine can run each kind of case."""
+    api_key: str = ""
+    """Redacted too, from a case that happens to hold it."""
     digests: dict[str, str] = field(default_factory=dict)
     secrets: dict[str, dict[str, SecretStr]] = field(default_factory=dict)
     """For each case, what its placeholders stand for. This stays in memory."""
@@ -88,6 +91,8 @@ class Intake:
     def _add(self, where: str, case: Case, redactor: Redactor) -> None:
         if not case.re_executable:
             case = case.model_copy(update={"excluded": case.excluded or _LOST_SECRET})
+        if looks_generated(self.api_key) and self.api_key in case.model_dump_json():
+            redactor.secrets["api-key"] = self.api_key
         case = redactor.redact_case(case.map_paths(self._store))
         digest = digest_of(case.model_dump(mode="json"))
         if case.id in self._seen:

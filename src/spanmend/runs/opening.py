@@ -44,11 +44,11 @@ def refuse_early(settings: Settings) -> None:
 def open_run(settings: Settings, vault: Vault | None, store: Path = DEFAULT_STORE) -> list[Job]:
     """Bad input is listed in run.json and the rest is kept. If nothing is left, raises InputError
     and leaves no folder. With no vault it is a dry run: nothing is run and no key is needed."""
-    prompts = _check_settings(settings, vault)
+    prompts, api_key = _check_settings(settings, vault)
     started = datetime.now(UTC)
     name = f"{started:%Y%m%d-%H%M%S}-{settings.flow}-{secrets.token_hex(2)}"
     with _new_folder(Path(settings.out) if settings.out else store / name) as run:
-        intake = Intake(run, settings, probe=vault is not None)
+        intake = Intake(run, settings, probe=vault is not None, api_key=api_key)
         intake.take(read_cases(settings, run.path))
         _write_manifest(intake, prompts, started)
         excluded, sample = select((folder.case() for folder in run.case_folders()), settings)
@@ -69,19 +69,19 @@ def open_run(settings: Settings, vault: Vault | None, store: Path = DEFAULT_STOR
         return jobs
 
 
-def _check_settings(settings: Settings, vault: Vault | None) -> dict[str, str]:
-    """Returns the digests of the prompts."""
+def _check_settings(settings: Settings, vault: Vault | None) -> tuple[dict[str, str], str]:
+    """Returns the digests of the prompts, and the model's key."""
     for mount in settings.sandbox_options().mounts:
         if not mount.is_dir():
             raise InputError(f"mount: {mount} is not a folder")
     if vault:
         vault.signing_key(settings)
     if not (isinstance(settings, ModelSettings) and settings.uses_model):
-        return {}
+        return {}, ""
     if vault:
         require_prices(settings)
-        vault.api_key(settings)
-    return Templates(settings.prompts).digests()
+    key = vault.api_key(settings).get_secret_value() if vault else ""
+    return Templates(settings.prompts).digests(), key
 
 
 def _write_manifest(intake: Intake, prompts: dict[str, str], started: datetime) -> None:

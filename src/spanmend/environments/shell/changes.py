@@ -9,17 +9,19 @@ from spanmend.sandboxes.protocol import Machine
 
 # In memory, and gone again afterwards, so that the state to be checked stays as it is.
 _SCRATCH = "/dev/shm/.changes"
+# git reads copies without their .git folders, or it would take a nested repository for a submodule.
 _DIFF = f"""
-set -eo pipefail; trap 'rm -rf {_SCRATCH}' EXIT
+set -eo pipefail; shopt -s inherit_errexit; trap 'rm -rf {_SCRATCH}' EXIT
 export GIT_DIR={_SCRATCH}/git GIT_CONFIG_NOSYSTEM=1
-mkdir -p {_SCRATCH}/start {_SCRATCH}/empty; cd {_SCRATCH}; git init -q --bare --template=
+mkdir -p {_SCRATCH}/start; cd {_SCRATCH}; git init -q --bare --template=
 mkdir $GIT_DIR/info; echo '* -text -filter -ident -working-tree-encoding' > $GIT_DIR/info/attributes
 tree() {{
-  cd "$1"; rm -f $GIT_DIR/index
-  git --work-tree=. add -Af -- . ':(exclude,glob)**/__pycache__/**' 2>/dev/null && git write-tree
+  rm -rf copy $GIT_DIR/index; mkdir copy
+  [ ! -d "$1" ] ||
+    tar -C "$1" --warning=none --exclude=.git --exclude=__pycache__ -c . | tar -C copy -xm
+  git -C copy --work-tree=. add -Af; git write-tree
 }}
-[ -d "$workdir" ] || workdir={_SCRATCH}/empty
-before=$(tree {_SCRATCH}/start); after=$(tree "$workdir")
+before=$(tree start); after=$(tree "$workdir")
 git diff --binary --no-renames $before $after | base64
 """
 

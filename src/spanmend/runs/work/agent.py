@@ -11,6 +11,7 @@ from spanmend.errors import EnvironmentFailure
 from spanmend.files import replacing, write_model
 from spanmend.fixing.agent import Agent, AgentEnding
 from spanmend.fixing.prompts import Templates
+from spanmend.models.failures import ModelFailure
 from spanmend.redaction.environment import RedactingLive
 from spanmend.redaction.redactor import holds_secret
 from spanmend.replay.compare import summarise
@@ -41,9 +42,7 @@ class AgentWork(CaseWork[RunSettings]):
             blank, ask = self._open_model(self.settings, Budget(self.job))
             agent = Agent(Templates(self.settings.prompts), blank, ask, step)
             try:
-                instructions = player.environment.instructions()
-                self._agent = agent.work(case.task or "", instructions, self.settings.max_steps)
-                self._write_patch(position)
+                self._let_work(agent, case, position)
                 self._trace.stage = "confirmation"
                 # Its steps may have had effects outside, so they are never run again for a recheck.
                 rechecked = Rechecked(self._rechecker(case, player), position, again=None)
@@ -61,6 +60,15 @@ class AgentWork(CaseWork[RunSettings]):
             self._end("flaky_check", "the check gave both verdicts on the end state")
         else:
             self._end("succeeded" if verdict.passed else "failed", verdict.reason or None)
+
+    def _let_work(self, agent: Agent, case: Case, position: Counted) -> None:
+        instructions = position.player.environment.instructions()
+        try:
+            self._agent = agent.work(case.task or "", instructions, self.settings.max_steps)
+        except ModelFailure:
+            self._write_patch(position)
+            raise
+        self._write_patch(position)
 
     def _record(self, done: list[tuple[Action, Observation]], verdict: Verdict | None) -> Case:
         case = self.job.folder.stored_case()
@@ -86,8 +94,7 @@ class AgentWork(CaseWork[RunSettings]):
         except EnvironmentFailure as failure:
             self._warnings.append(f"there is no patch: {self._redactor.redact(str(failure))}")
             return
-        # Latin-1 maps each byte to itself, and a patch need not be UTF-8.
-        if (redacted := self._redactor.redact(patch.decode("latin-1")).encode("latin-1")) != patch:
+        if (redacted := self._redactor.redact_patch(patch)) != patch:
             self._warnings.append("a secret was taken out of the patch")
         with replacing(self.job.folder.patch_file) as draft:
             draft.write_bytes(redacted)

@@ -142,6 +142,9 @@ class CaseWork(Generic[S]):
         comparisons = []
         for number, each in enumerate(seen, 1):
             recorded = case.steps[number - 1]
+            if recorded.output:  # the replay may have shown more of it to be secret
+                output = self._redactor.redact(recorded.output)
+                recorded = recorded.model_copy(update={"output": output})
             comparisons.append(compare_step(recorded, each, fidelity, strict))
             self._trace.write(Replayed(step=number, seen=each, comparison=comparisons[-1]))
         return comparisons
