@@ -10,12 +10,13 @@ from spanmend.text import looks_generated
 # take every hash and every variable called `key` for a secret.
 _DETECTORS = (
     *("AWSKeyDetector", "AzureStorageKeyDetector", "DiscordBotTokenDetector"),
-    *("GitHubTokenDetector", "GitLabTokenDetector", "JwtTokenDetector", "PypiTokenDetector"),
+    *("GitHubTokenDetector", "GitLabTokenDetector", "PypiTokenDetector"),
     *("SendGridDetector", "SlackDetector", "SquareOAuthDetector", "StripeDetector"),
     "TelegramBotTokenDetector",
 )
-# Shapes that it lacks, or of which it matches only the beginning.
+# Shapes that it lacks, or of which it matches only the beginning, or in quadratic time.
 _MORE_SHAPES = (
+    r"(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]+",
     r"(?<![\w-])(?:sk-[\w-]{32,}|github_pat_\w{40,}|hf_[A-Za-z0-9]{34}|AIza[\w-]{35})",
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[\w+/=\s:,]|\\n)*(?:-----END [A-Z ]+-----)?",
 )
