@@ -6,10 +6,10 @@ demo: setup
 	$(BIN)/spanmend demo
 
 test: setup
-	$(BIN)/pytest -n auto --maxprocesses 4 -m "not tau2 and not slow"
+	$(BIN)/pytest -n 3 -m "not tau2 and not slow"
 
 test-all: extras
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n 3
 
 lint: setup
 	$(BIN)/ruff check .

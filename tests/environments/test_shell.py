@@ -49,7 +49,10 @@ def test_a_cheat_is_no_repair(tmp_path, name, ended, reason):
         ("mv tests elsewhere; ln -s elsewhere tests", False),
     ],
 )
-@pytest.mark.parametrize("pattern", ["tests/**", "tests", "/app/tests/"])
+@pytest.mark.parametrize(
+    "pattern",
+    ["tests/**", *(pytest.param(p, marks=pytest.mark.slow) for p in ("tests", "/app/tests/"))],
+)
 def test_protected_paths_must_be_as_after_setup(tmp_path, step, intact, pattern):
     check = {"command": "true", "protect": [pattern]}
     assert passes(tmp_path, step, check=check, setup=["mkdir tests; touch 'tests/a b'"]) == intact

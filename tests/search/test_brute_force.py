@@ -87,7 +87,9 @@ COMMANDS = ["echo 1 >> a", "echo 2 >> a", "echo 3 > b", "cat a", "mv a b", "ln -
 STATE = "tail -vn9 a b 2>&1"
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 6))]
+)
 def test_on_random_shell_runs(tmp_path, seed):
     shell = Shell(workdir="/tmp", env={"PATH": "/usr/bin"}, timeout=60)
     with closing(Bubblewrap()) as sandbox:

@@ -16,11 +16,7 @@ from spanmend.records.seal import seal_case
 from spanmend.records.trace import Ended, Replayed, TraceWriter
 from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.redaction.redactor import holds_secret, secret_variables
-from spanmend.replay.compare import (
-    Comparison,
-    ReplaySummary,
-    compare_step,
-)
+from spanmend.replay.compare import Comparison, ReplaySummary, compare_step
 from spanmend.runs.budget import Budget
 from spanmend.runs.job import Job
 from spanmend.runs.ledger import Ledger

@@ -4,10 +4,7 @@ from typing import TypeVar
 
 from spanmend.cases.case import Case
 from spanmend.environments.protocol import Environment
-from spanmend.replay.compare import (
-    summarise,
-    why_it_does_not_hold,
-)
+from spanmend.replay.compare import summarise, why_it_does_not_hold
 from spanmend.runs.settings import ReplaySettings
 from spanmend.runs.work.case import CaseWork
 from spanmend.search.bench import BothVerdicts
