@@ -9,7 +9,7 @@ test: setup
 	$(BIN)/pytest -n 3 -m "not tau2 and not slow"
 
 test-all: extras
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 2
 
 lint: setup
 	$(BIN)/ruff check .
