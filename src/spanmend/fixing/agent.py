@@ -9,7 +9,7 @@ from spanmend.base import Model
 from spanmend.cases.actions import Action, Observation
 from spanmend.fixing.notation import Bash, Unusable, last_block
 from spanmend.fixing.prompts import Templates, clip_output
-from spanmend.models.exchange import Message, Reply, Request
+from spanmend.models.exchange import Ask, Message, Reply, Request
 from spanmend.models.failures import BadRequest
 from spanmend.search.spans import OutOfBudget
 
@@ -34,7 +34,7 @@ class AgentEnding(Model):
 class Agent:
     templates: Templates
     blank: Request
-    ask: Callable[[Request, int], Reply]
+    ask: Ask
     step: Callable[[Action], Observation]
 
     def work(self, goal: str, instructions: str, most_steps: int) -> AgentEnding:

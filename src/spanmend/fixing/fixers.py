@@ -1,6 +1,6 @@
 """Who proposes in the fix loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +8,7 @@ from spanmend.cases.actions import Actions
 from spanmend.fixing.notation import last_block
 from spanmend.fixing.prompts import Prompter
 from spanmend.fixing.trail import Tried
-from spanmend.models.exchange import Reply, Request
+from spanmend.models.exchange import Ask, Request
 from spanmend.proposers.protocol import Span
 
 MOST_COMMANDS = 5
@@ -19,7 +19,7 @@ class ModelFixer:
     prompter: Prompter
     blank: Request
     """The model and its sampling settings, with no messages."""
-    ask: Callable[[Request, int], Reply]
+    ask: Ask
     name: Literal["model"] = "model"
 
     def propose(self, span: Span, trail: Sequence[Tried], number: int) -> Actions:

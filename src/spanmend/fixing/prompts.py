@@ -1,6 +1,5 @@
 """Prompts, from templates that the operator can override."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -14,6 +13,7 @@ from spanmend.base import Model
 from spanmend.cases.actions import Observation
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
+from spanmend.files import file_digest
 from spanmend.fixing.notation import Notation
 from spanmend.fixing.trail import Tried
 from spanmend.models.exchange import Message
@@ -51,7 +51,7 @@ class Templates:
         self._templates = {name: self._compile(path) for name, path in self._paths.items()}
 
     def digests(self) -> dict[str, str]:
-        return {n: hashlib.sha256(p.read_bytes()).hexdigest() for n, p in self._paths.items()}
+        return {name: file_digest(path) for name, path in self._paths.items()}
 
     def render(self, variables: dict[str, Any]) -> tuple[Message, Message]:
         system, request = (self.render_one(name, variables) for name in _NAMES[:2])

@@ -1,5 +1,6 @@
 """requests.jsonl: each request that was sent, with its reply or its failure."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Literal
 
@@ -28,6 +29,10 @@ class Reply(Model):
     output_tokens: int | None
     cost: float | None
     """In US dollars. None if the endpoint gave no usage, or the model's price is not known."""
+
+
+Ask = Callable[[Request, int], Reply]
+"""Sends a request for the attempt of that number."""
 
 
 class Exchange(Model):

@@ -85,10 +85,9 @@ class Redactor:
                 label = re.sub(r"[\[\]\s]", "_", name)
                 self.secrets[label], variables[name] = value, f"[secret:{label}]"
         _change_text(document, self.redact)  # finds every token, before any text is settled
-        redacted = {**_change_text(document, self.redact), "id": case.id}
         if not self.secrets:
             return case
-        stored = Case.model_validate(redacted)
+        stored = Case.model_validate({**_change_text(document, self.redact), "id": case.id})
         intact = _what_runs(stored) == _what_runs(case)
         return stored.model_copy(update={"re_executable": case.re_executable and intact})
 

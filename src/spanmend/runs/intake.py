@@ -74,13 +74,12 @@ class Intake:
     def take(self, cases: Iterable[Found]) -> None:
         supplied = supplied_secrets(self.settings.secret)
         for found in cases:
+            if isinstance(found, Rejected):
+                self._reject(found)
+                continue
             try:
-                if isinstance(found, Rejected):
-                    self._reject(found)
-                else:
-                    self._add(*found, Redactor(supplied))
+                self._add(*found, Redactor(supplied))
             except InputError as error:
-                assert not isinstance(found, Rejected)
                 self._reject(Rejected(found[0], str(error)))
         if not self.digests:
             raise InputError("\n".join(self.rejected))

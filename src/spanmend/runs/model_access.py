@@ -1,6 +1,5 @@
 """From a run's settings to a model that can be asked."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 
 from pydantic import SecretStr
@@ -8,15 +7,13 @@ from pydantic import SecretStr
 from spanmend.errors import InputError
 from spanmend.models.asking import Asker
 from spanmend.models.endpoint import Endpoint
-from spanmend.models.exchange import Reply, Request
+from spanmend.models.exchange import Ask, Reply, Request
 from spanmend.models.prices import Prices
 from spanmend.records.folder import CaseFolder
 from spanmend.redaction.redactor import Redactor
 from spanmend.repeat import Repeat
 from spanmend.runs.budget import Budget
 from spanmend.runs.settings import ModelSettings
-
-Ask = Callable[[Request, int], Reply]
 
 
 def require_prices(settings: ModelSettings) -> None:

@@ -9,7 +9,7 @@ from spanmend.cases.actions import Observation, keys_of
 from spanmend.cases.case import Case
 from spanmend.environments.protocol import Fidelity
 from spanmend.errors import SpanmendError
-from spanmend.models.exchange import Request
+from spanmend.models.exchange import Ask, Request
 from spanmend.models.failures import Refused
 from spanmend.records.result import Ending, Result
 from spanmend.records.seal import seal_case
@@ -20,7 +20,7 @@ from spanmend.replay.compare import Comparison, ReplaySummary, compare_step
 from spanmend.runs.budget import Budget
 from spanmend.runs.job import Job
 from spanmend.runs.ledger import Ledger
-from spanmend.runs.model_access import Ask, open_model
+from spanmend.runs.model_access import open_model
 from spanmend.runs.settings import ModelSettings, Settings
 from spanmend.runs.wording import describe
 from spanmend.runs.work.stages import Stages
