@@ -22,6 +22,7 @@ MAX_TIMEOUT = 7 * 24 * 3600
 MAX_STEPS = 100_000
 
 WhyNot = Literal["changes nothing", "did not run", "has no result", "cannot be replayed"]
+Language = Literal["bash", "json", "python", "text"]
 TestRunner = Literal["pytest", "django", "sympy"]
 
 
@@ -103,6 +104,13 @@ class EnvironmentSpec(Model):
     action_kinds: ClassVar[frozenset[str]]
     takes_check: ClassVar[bool] = False
     """Whether the verdict comes from the case's `check`, not from the environment itself."""
+
+    @property
+    def language(self) -> Language:
+        """In which a model writes its actions: json for tool calls, text for a game's commands."""
+        if "command" in self.action_kinds:
+            return "bash"
+        return "json" if "tool_call" in self.action_kinds else "python"
 
     def start_state(self) -> JsonValue:
         """Equal for cases that start alike. Their runs may be donors for one another."""

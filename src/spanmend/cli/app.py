@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from spanmend.cli import learning
 from spanmend.cli.flags import NoPrefect, flow_command
 from spanmend.errors import SpanmendError
 from spanmend.logs import show_progress_of_pulls
@@ -127,6 +128,7 @@ study.command("controlled", help="Generate failures, search them, and compare re
 study.command("audit", help="Compare repair units on a run's failures, and audit its spans.")(
     flow_command(AuditSettings)
 )
+learning.add_commands(app)
 
 
 @app.command()

@@ -7,7 +7,7 @@ it means "cannot judge".
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from spanmend.base import Model
 from spanmend.cases.actions import Action, Actions, Observation
@@ -70,6 +70,31 @@ class Live(Protocol):
         """Asked only of a state that has just given a key. None: it cannot be forked."""
 
     def close(self) -> None: ...
+
+
+class Standing(Model):
+    """What an environment tells an agent of how it is doing."""
+
+    progress: float | None = None
+    """From 0 to 1, in the environment's own measure."""
+    over: bool = False
+    """The episode has ended, and no further action has any effect."""
+
+
+@runtime_checkable
+class Reporting(Protocol):
+    """A Live may be this too."""
+
+    def standing(self) -> Standing:
+        """Changes nothing."""
+
+
+@runtime_checkable
+class Planning(Protocol):
+    """A Live may be this too. Its planner reads the hidden state and the goal: it is an oracle."""
+
+    def plan(self) -> Actions:
+        """Actions after which the check should pass; none if it does, or if no way is known."""
 
 
 class Environment(Protocol):

@@ -30,11 +30,13 @@ PATH_FIELDS = (
     "task",
     "questions",
     "state_from",
+    "python",
+    "adapter",
 )
 _LIST_FIELDS = ("inputs", "task", "mount", "allow_path", "secret", "protect")
 _NO_BEARING_ON_RESULTS = {
     *("inputs", "out", "jobs", "allow_path", "sandbox_block", "run_store_block", "model_block"),
-    *("key", "key_block", "files", "image", "task"),
+    *("key", "key_block", "files", "image", "task", "python"),
     *("base_url", "questions", "state_from", "case", "fork", "run"),
     *("api_key_env", "prompts", "max_concurrent_requests", "request_timeout", "request_retries"),
 }
@@ -77,6 +79,7 @@ class SandboxSettings(OutputSettings):
     max_processes: int = Field(2048, ge=16, description="On Docker: processes in a container.")
     allow_network: bool = Field(False, description="Grant the network to cases that ask for it.")
     mount: list[str] = Field([], description="A host folder to show read-only in the sandbox.")
+    python: str = Field("", description="The Python in which AppWorld or ToolSandbox is installed.")
     secret: list[str] = Field([], description="A variable to hand to cases that store its name.")
     sandbox_block: str = Field("", description="The name of a saved Sandbox block.")
 
@@ -86,6 +89,7 @@ class SandboxSettings(OutputSettings):
             backend=self.sandbox,
             allow_network=self.allow_network,
             mounts=mounts,
+            python=Path(self.python).absolute() if self.python else None,
             max_memory=self.max_memory,
             max_processes=self.max_processes,
         )
@@ -244,6 +248,7 @@ class RepairSettings(AttemptSettings):
         description="Any of delete, reference, donor and model, joined by commas. "
         "Default: delete and reference, and model if one is named.",
     )
+    adapter: str = Field("", description="A folder that `train` wrote, whose model also proposes.")
     min_span_length: int = Field(0, ge=0, description="The shortest span to try; 0 inserts.")
     max_span_length: int = Field(4, ge=0, description="The longest span to try.")
     max_replacement_length: int = Field(5, ge=1, description="The longest slice of a donor.")

@@ -24,6 +24,8 @@ class SandboxOptions(Model):
     allow_network: bool = False
     mounts: tuple[Path, ...] = ()
     """Host folders shown read-only, at their own paths."""
+    python: Path | None = None
+    """The interpreter of environments that run behind the bridge."""
     max_memory: float = 4
     """In GiB. Like `max_processes`, it holds on Docker only."""
     max_processes: int = 2048

@@ -1,0 +1,3 @@
+class AlfworldLog:
+    def recognises(self, document: object) -> bool:
+        return False

@@ -1,0 +1,3 @@
+class AppWorldLog:
+    def recognises(self, document: object) -> bool:
+        return False

@@ -1,0 +1,3 @@
+class ToolSandboxLog:
+    def recognises(self, document: object) -> bool:
+        return False
