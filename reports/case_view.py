@@ -9,6 +9,7 @@ from spanmend.models.questions import Answer
 from spanmend.proposers.protocol import Span
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.result import Result
+from spanmend.regeneration.wording import regeneration_facts
 from spanmend.replay.compare import ReplaySummary
 from spanmend.search.finding import count, name_numbers, name_span
 from spanmend.text import clip, name_some
@@ -43,6 +44,9 @@ class CaseView:
 def view_case(folder: CaseFolder) -> CaseView:
     case, result = folder.case(), folder.result()
     facts = _replay_facts(result) + _search_facts(result) + _fix_facts(result)
+    facts += regeneration_facts(result.regeneration) if result.regeneration else []
+    if result.repair and result.repair.certificate == "recovered":
+        facts.append(("certificate", "recovered: the suffix is new, so nothing is shown minimal"))
     facts += [(id, _describe_answer(answer)) for id, answer in result.answers.items()]
     if result.drift == ():
         facts.append(("drift", "none from the original run"))

@@ -120,6 +120,9 @@ def _with_statistics(row: dict[str, Any], sums: dict[str, _Sums], recipe: Recipe
             filled["p_recovery"] = statistics.mcnemar(row["only_unit"], row["only_mrs"])
             filled["p_replaced"] = statistics.wilcoxon(value or [])
             continue
+        if column.startswith("paired_"):
+            filled[column.replace("paired_", "p_")] = statistics.wilcoxon(value)
+            continue
         filled[column] = value
         if column == "share":
             filled |= _ends("share_wilson", statistics.wilson(row["numerator"], row["denominator"]))

@@ -36,6 +36,13 @@ _STUDY_COLUMNS = {
     "contiguity": "shortest_length, numerator: separate edits do, denominator: of, share",
     "localisation": "kind: planted fault, numerator: in the span, denominator: of, share",
 }
+_TRIALS = "numerator: recovered, denominator: of, share_recovered: share"
+_SPENT = "mean_steps: steps, mean_tokens: tokens"
+_REGENERATION_COLUMNS = {
+    "method_rates": f"method, policy, cases, left_out, {_TRIALS}, mean_kept: kept, {_SPENT}",
+    "router_rates": f"strategy, cases, restarted, {_TRIALS}, {_SPENT}",
+}
+_ALL_COLUMNS = _COLUMNS | _STUDY_COLUMNS | _REGENERATION_COLUMNS
 # For each flow, the views of which only the first rows, or none, have a meaning.
 _ROWS = {
     "replay": {"funnel": 3, "rates": 1, "fix_rates": 0},
@@ -53,11 +60,13 @@ class Table(NamedTuple):
 
 def read_tables(run: RunFolder) -> dict[str, Rows]:
     """What has no meaning for the run's flow is left empty."""
-    flow = run.manifest().definition.flow
-    views = _COLUMNS | _STUDY_COLUMNS if flow == "study" else _COLUMNS
+    definition = run.manifest().definition
+    views = _COLUMNS | (_STUDY_COLUMNS if (flow := definition.flow) == "study" else {})
+    if definition.settings.get("suffix") == "regenerate":
+        views |= _REGENERATION_COLUMNS
     with open_database(run) as database:
         tables = {view: database.rows(f"FROM {view}{limit_clause(view, flow)}") for view in views}
-    return {view: tables.get(view, []) for view in _COLUMNS | _STUDY_COLUMNS}
+    return {view: tables.get(view, []) for view in _ALL_COLUMNS}
 
 
 def limit_clause(view: str, flow: str) -> str:
@@ -65,7 +74,7 @@ def limit_clause(view: str, flow: str) -> str:
 
 
 def tabulate(view: str, rows: Rows) -> Table:
-    columns = [column.partition(": ") for column in (_COLUMNS | _STUDY_COLUMNS)[view].split(", ")]
+    columns = [column.partition(": ") for column in _ALL_COLUMNS[view].split(", ")]
     return Table(
         [heading or name.replace("_", " ") for name, _, heading in columns],
         [[format_cell(name, row[name]) for name, _, _ in columns] for row in rows],

@@ -42,7 +42,14 @@ UNION ALL SELECT 'macro', function_name, macro_definition
 ORDER BY ALL
 """
 _NAMES = "SELECT table_name FROM information_schema.tables WHERE table_catalog = 'run_0'"
-_SCRIPTS = ("schema.sql", "views.sql", "fix_views.sql", "answer_views.sql", "study_views.sql")
+_SCRIPTS = (
+    "schema.sql",
+    "views.sql",
+    "fix_views.sql",
+    "answer_views.sql",
+    "study_views.sql",
+    "regeneration_views.sql",
+)
 _SMALLEST_BUFFER = 1 << 24
 
 

@@ -20,6 +20,7 @@
       UNION ALL SELECT 'repaired', id, ended = 'repaired', 1 FROM searched
       UNION ALL SELECT 'passes by appending', id, append_passes, 1 FROM searched
       UNION ALL SELECT 'passes by replacing everything', id, replace_all_passes, 1 FROM searched
+      UNION ALL SELECT 'recovered by a new suffix', id, ended = 'repaired', 1 FROM regenerated
 
 - name: agreement
   caption: How closely the replays followed their recordings.
@@ -162,6 +163,38 @@
           ON case_id = id
       GROUP BY kind, id
 
+- name: method_recovery
+  caption: >-
+    Keeping a prefix, restarting, and continuing from the end, with one policy and one budget. The
+    share is of trials. Steps are the policy's own, whether or not it recovered.
+  query: |
+    SELECT method, policy, cases, left_out, numerator, denominator, share_recovered, mean_kept,
+        mean_steps FROM method_rates
+  headings: {numerator: recovered, share_recovered: share, mean_kept: kept, mean_steps: steps}
+  samples:
+    share_recovered: SELECT method, case_id, recovered, trials FROM matched
+
+- name: method_tests
+  caption: >-
+    Each method paired by case with keeping a prefix: the cases where it recovers more or less often,
+    and two-sided Wilcoxon signed-rank tests of the recoveries and of the steps spent.
+  query: |
+    SELECT m.method, count(*) AS pairs, count(*) FILTER (m.recovered > k.recovered) AS better,
+        count(*) FILTER (m.recovered < k.recovered) AS worse,
+        list_sort(list(m.recovered - k.recovered)) AS paired_recovery,
+        sum(m.steps - k.steps) / sum(m.trials) AS mean_more_steps,
+        list_sort(list(m.steps - k.steps)) AS paired_steps
+    FROM matched m JOIN matched k USING (case_id)
+    WHERE k.method = 'keep' AND m.method <> 'keep' GROUP BY m.method ORDER BY m.method DESC
+  headings: {p_recovery: recovery p, mean_more_steps: more steps, p_steps: steps p}
+
+- name: router_rates
+  caption: The router against fixed choices, and against the better choice for each case in hindsight.
+  query: SELECT * EXCLUDE (mean_tokens) FROM router_rates
+  headings: {numerator: recovered, share_recovered: share, mean_steps: steps}
+  samples:
+    share_recovered: SELECT strategy, case_id, recovered, trials FROM strategies
+
 - name: span_lengths
   caption: Repairs by span length. Where every start ties, the repair marks no place in the run.
   query: FROM span_lengths
@@ -223,7 +256,7 @@
     SELECT steps_executed, (sum(count(*)) OVER (ORDER BY steps_executed))::BIGINT AS numerator,
         (SELECT count(*) FROM cases WHERE id IN (SELECT id FROM searched) OR ended = 'repaired'
             OR ended = 'flipped' AND has_check) AS denominator
-    FROM cases WHERE ended = 'repaired' GROUP BY steps_executed ORDER BY steps_executed
+    FROM repairs JOIN cases USING (id) GROUP BY steps_executed ORDER BY steps_executed
 
 - name: repaired_by_dollars
   caption: The share of failures repaired with at most so much spent on the case's requests.

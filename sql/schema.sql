@@ -41,6 +41,7 @@ SELECT
     (r.value ->> '$.search.attempts')::BIGINT AS attempts,
     (r.value ->> '$.search.append_passes')::BOOLEAN AS append_passes,
     (r.value ->> '$.search.replace_all_passes')::BOOLEAN AS replace_all_passes,
+    r.value ->> '$.regeneration.policy' AS policy,
     (r.value ->> '$.fix.step')::INTEGER AS fix_step,
     (r.value ->> '$.fix.failed')::BOOLEAN AS fix_step_failed,
     r.value ->> '$.fix.signature' AS signature,

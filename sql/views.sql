@@ -4,7 +4,11 @@ FROM cases GROUP BY ALL ORDER BY cases DESC, ended;
 
 CREATE VIEW searched AS
 SELECT * FROM cases
-WHERE ended IN ('repaired', 'not_repaired', 'out_of_budget') AND check_passed = false;
+WHERE ended IN ('repaired', 'not_repaired', 'out_of_budget') AND check_passed = false
+    AND policy IS NULL;
+
+-- A regenerated suffix marks no span, so these are in neither `searched` nor `repairs`.
+CREATE VIEW regenerated AS SELECT * FROM cases WHERE policy IS NOT NULL;
 
 CREATE VIEW replayed AS
 SELECT * FROM cases WHERE ended NOT IN ('error', 'excluded') AND compared IS NOT NULL;
@@ -34,7 +38,7 @@ SELECT
         WHEN compared = 0 THEN 'had no step to compare'
         ELSE 'matched'
     END AS replay
-FROM cases WHERE ended = 'repaired';
+FROM cases WHERE ended = 'repaired' AND certificate <> 'recovered';
 
 -- Each stage holds the cases that also passed every stage before it.
 CREATE VIEW funnel AS
@@ -42,13 +46,13 @@ SELECT * FROM (VALUES
     (1, 'input', (SELECT count(*) FROM cases)),
     (2, 'replayed', (SELECT count(*) FROM replayed)),
     (3, 'replay holds', (SELECT count(*) FROM replayed WHERE ended <> 'diverged')),
-    (4, 'check fails, searched', (SELECT count(*) FROM searched)),
-    (5, 'repaired', (SELECT count(*) FROM repairs)),
+    (4, 'check fails, searched', (SELECT count(*) FROM searched) + (SELECT count(*) FROM regenerated)),
+    (5, 'repaired', (SELECT count(*) FROM cases WHERE ended = 'repaired')),
     (6, 'certified exact', (SELECT count(*) FROM repairs WHERE certificate = 'exact'))
 ) AS stages(position, stage, cases)
 ORDER BY position;
 
--- The last two are what the same replacements achieve with no search for a place.
+-- Appending and replacing everything are what the same replacements achieve with no search for a place.
 CREATE VIEW rates AS
 WITH counted(position, rate, numerator, denominator) AS (
     SELECT 1, 'replay holds', count(*) FILTER (ended <> 'diverged'), count(*)
@@ -58,10 +62,14 @@ WITH counted(position, rate, numerator, denominator) AS (
         count(append_passes) FROM searched
     UNION ALL SELECT 4, 'passes by replacing everything', count(*) FILTER (replace_all_passes),
         count(replace_all_passes) FROM searched
+    UNION ALL SELECT 5, 'recovered by a new suffix', count(*) FILTER (ended = 'repaired'), count(*)
+    FROM regenerated
 )
 SELECT *, numerator / nullif(denominator, 0) AS share,
     (SELECT count(*) FROM cases) - denominator AS left_out
-FROM counted ORDER BY position;
+FROM counted
+WHERE position = 1 OR (position = 5) = EXISTS (FROM regenerated)
+ORDER BY position;
 
 CREATE VIEW span_lengths AS
 SELECT

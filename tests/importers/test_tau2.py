@@ -33,7 +33,10 @@ def test_calls_meet_their_replies_though_ids_repeat():
         ("second", "assistant", 1, "two"),
         ("third", "user", 0, "three"),
     ]
-    assert (case.outcome, case.environment.said) == ("failed", ("Hello.",))
+    assert case.outcome == "failed"
+    assert [(turn.speaker, turn.text, turn.after) for turn in case.environment.dialogue] == [
+        ("assistant", "Hello.", 0)
+    ]
 
 
 def test_solo_mode_is_taken_from_the_agent():

@@ -101,11 +101,14 @@ class Patch(_Action):
         return self.text
 
 
+Speaker = Literal["assistant", "user"]
+
+
 class ToolCall(_Action):
     kind: Literal["tool_call"] = "tool_call"
     name: str
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
-    caller: Literal["assistant", "user"] = "assistant"
+    caller: Speaker = "assistant"
 
     def __str__(self) -> str:
         arguments = ", ".join(
@@ -125,7 +128,19 @@ class Code(_Action):
         return self.source
 
 
-_AnyAction = Command | FileEdit | LineEdit | FileEdits | Patch | ToolCall | Code
+class Utterance(_Action):
+    """Turn number `turn` of a dialogue. Whatever had been said from that turn on is taken back."""
+
+    kind: Literal["utterance"] = "utterance"
+    turn: int = Field(ge=1)
+    speaker: Speaker
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.speaker} says: {self.text}"
+
+
+_AnyAction = Command | FileEdit | LineEdit | FileEdits | Patch | ToolCall | Code | Utterance
 
 
 def _tag_plain_text(value: Any) -> Any:

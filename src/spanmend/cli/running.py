@@ -23,7 +23,7 @@ from spanmend.studies.settings import StudySettings
 _SUMMARY = (
     *("endings", "agreement", "rates", "fix_rates", "span_shares", "unit_rates"),
     *("neighbour_rates", "shrink_quality", "contiguity", "answer_counts", "pick_accuracy"),
-    "model_use",
+    *("method_rates", "router_rates", "model_use"),
 )
 _CASES_LISTED = 20
 _CASES_TO_LIST = f"""

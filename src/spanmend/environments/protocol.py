@@ -12,6 +12,7 @@ from typing import Protocol, runtime_checkable
 from spanmend.base import Model
 from spanmend.cases.actions import Action, Actions, Observation
 from spanmend.cases.case import Case, EnvironmentSpec
+from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.protocol import SandboxOptions
 
 
@@ -95,6 +96,16 @@ class Planning(Protocol):
 
     def plan(self) -> Actions:
         """Actions after which the check should pass; none if it does, or if no way is known."""
+
+
+def standing_of(live: Live) -> Standing:
+    return live.standing() if isinstance(live, Reporting) else Standing()
+
+
+def plan_of(live: Live) -> Actions:
+    if not isinstance(live, Planning):
+        raise EnvironmentFailure("the environment has no planner")
+    return live.plan()
 
 
 class Environment(Protocol):

@@ -1,17 +1,18 @@
 """A small agent: ask for a command, run it, show what it printed, until the model stops."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from spanmend.base import Model
 from spanmend.cases.actions import Action, Observation
-from spanmend.fixing.notation import Bash, Unusable, last_block
+from spanmend.fixing.notation import Bash, Notation, Unusable, last_block
 from spanmend.fixing.prompts import Templates, clip_output
 from spanmend.models.exchange import Ask, Asking, Message, Reply, Request, reply_to
 from spanmend.models.failures import BadRequest
 from spanmend.search.spans import OutOfBudget
+from spanmend.text import fenced
 
 # The prompt asks for DONE or GIVE UP, and models paraphrase. Anything less plain is asked again.
 _DONE = re.compile(
@@ -21,7 +22,7 @@ _DONE = re.compile(
     re.MULTILINE,
 )
 _GIVES_UP = re.compile(r"\bgiv(e|ing) up\b", re.IGNORECASE)
-_MOST_UNUSABLE_IN_A_ROW = 3
+MOST_UNUSABLE_IN_A_ROW = 3
 
 
 class AgentEnding(Model):
@@ -36,15 +37,25 @@ class Agent:
     blank: Request
     ask: Ask
     step: Callable[[Action], Observation]
+    notation: Notation = field(default_factory=Bash)
+    is_over: Callable[[], bool] = lambda: False
 
-    def work(self, goal: str, instructions: str, most_steps: int) -> AgentEnding:
-        system = self.templates.render_one("agent.jinja", {"instructions": instructions})
-        messages = [Message(role="system", content=system), Message(role="user", content=goal)]
-        steps = unusable = 0
-        while unusable < _MOST_UNUSABLE_IN_A_ROW:
+    def work(
+        self,
+        goal: str,
+        instructions: str,
+        most_steps: int,
+        earlier: Sequence[tuple[Action, Observation]] = (),
+    ) -> AgentEnding:
+        """It goes on from the `earlier` steps, which it is shown as its own."""
+        messages = self._opening(goal, instructions, earlier)
+        steps = unusable = turn = 0
+        while unusable < MOST_UNUSABLE_IN_A_ROW:
+            if self.is_over():
+                return AgentEnding(claimed=False, stopped="the episode was over")
             try:
                 request = self.blank.model_copy(update={"messages": tuple(messages)})
-                turn = len(messages) // 2
+                turn += 1
                 reply = reply_to(self.ask, Asking(f"turn {turn}", request, attempt=turn))
             except OutOfBudget as cap:
                 return AgentEnding(claimed=False, stopped=f"it reached {cap}")
@@ -52,23 +63,39 @@ class Agent:
                 if not steps:
                     raise
                 return AgentEnding(claimed=False, stopped=f"its request was refused ({refused})")
-            if ending := _ending_in(reply):
+            if ending := ending_in(reply):
                 return ending
+            shown: list[dict[str, Any]] = []
             try:
-                (action,) = Bash().read(last_block(reply), most=None)
+                actions, unusable = self.notation.read(last_block(reply), most=None), 0
             except Unusable as problem:
-                unusable, shown = unusable + 1, {"problem": str(problem)}
-            else:
+                actions, unusable, shown = (), unusable + 1, [{"problem": str(problem)}]
+            for action in actions:
                 if (steps := steps + 1) > most_steps:
                     return AgentEnding(claimed=False, stopped=f"it reached {most_steps} steps")
-                unusable, shown = 0, _describe(self.step(action))
-            answer = self.templates.render_one("observation.jinja", shown)
-            messages.append(Message(role="assistant", content=reply.text))
-            messages.append(Message(role="user", content=answer))
+                shown.append(_describe(self.step(action)))
+            messages += self._turn(reply.text, shown)
         return AgentEnding(claimed=False, stopped=f"{unusable} replies in a row were unusable")
 
+    def _opening(
+        self, goal: str, instructions: str, earlier: Sequence[tuple[Action, Observation]]
+    ) -> list[Message]:
+        system = self._render("agent.jinja", {"instructions": instructions})
+        messages = [Message(role="system", content=system), Message(role="user", content=goal)]
+        for action, seen in earlier:
+            written = fenced(self.notation.write(action), self.notation.language)
+            messages += self._turn(written, [_describe(seen)])
+        return messages
 
-def _ending_in(reply: Reply) -> AgentEnding | None:
+    def _turn(self, wrote: str, shown: list[dict[str, Any]]) -> list[Message]:
+        answer = "\n".join(self._render("observation.jinja", each) for each in shown)
+        return [Message(role="assistant", content=wrote), Message(role="user", content=answer)]
+
+    def _render(self, name: str, variables: dict[str, Any]) -> str:
+        return self.templates.render_one(name, {**variables, "language": self.notation.language})
+
+
+def ending_in(reply: Reply) -> AgentEnding | None:
     text = re.sub(r"\A```\w*\s*(DONE|GIVE UP)\s*```\Z", r"\1", reply.text.strip())
     if reply.finish_reason == "length":
         return None

@@ -8,9 +8,9 @@ from typing import Protocol
 from markdown_it import MarkdownIt
 from pydantic import TypeAdapter, ValidationError
 
-from spanmend.cases.actions import Action, Actions, Command, ToolCall
+from spanmend.cases.actions import Action, Actions, Code, Command, ToolCall
 from spanmend.cases.case import Case
-from spanmend.errors import EnvironmentFailure, describe_invalid
+from spanmend.errors import describe_invalid
 from spanmend.fixing.bash import count_commands, stretches
 from spanmend.models.exchange import Reply
 from spanmend.proposers.finite import slices
@@ -73,12 +73,43 @@ class ToolCalls:
         return slices(replacement, len(replacement))
 
 
+class Python:
+    language = "python"
+
+    def write(self, action: Action) -> str:
+        return str(action)
+
+    def read(self, block: str, most: int | None) -> Actions:
+        if not block.strip():
+            raise Unusable("the code block holds no code")
+        return (Code(source=block),)
+
+    def parts(self, replacement: Actions) -> Iterable[Actions]:
+        return [replacement]
+
+
+class Lines:
+    """A game's commands."""
+
+    language = "text"
+
+    def write(self, action: Action) -> str:
+        return str(action)
+
+    def read(self, block: str, most: int | None) -> Actions:
+        if not (lines := [line.strip() for line in block.split("\n") if line.strip()]):
+            raise Unusable("the code block holds no command")
+        if most and len(lines) > most:
+            raise Unusable(f"the block has {len(lines)} commands, and at most {most} are allowed")
+        return tuple(Command(text=line) for line in lines)
+
+    def parts(self, replacement: Actions) -> Iterable[Actions]:
+        return slices(replacement, len(replacement))
+
+
 def notation_for(case: Case) -> Notation:
-    if "command" in case.environment.action_kinds:
-        return Bash()
-    if "tool_call" in case.environment.action_kinds:
-        return ToolCalls()
-    raise EnvironmentFailure(f"a {case.environment.kind} environment takes no command or tool call")
+    notations: tuple[Notation, ...] = (Bash(), ToolCalls(), Python(), Lines())
+    return next(each for each in notations if each.language == case.environment.language)
 
 
 def last_block(reply: Reply) -> str:

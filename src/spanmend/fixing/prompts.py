@@ -25,7 +25,16 @@ from spanmend.text import clip, fenced
 _BUILT_IN = Path(__file__).with_name("templates")
 _NAMES = tuple(
     f"{name}.jinja"
-    for name in ("system", "request", "agent", "observation", "state", "questions", "pick")
+    for name in (
+        "system",
+        "request",
+        "agent",
+        "observation",
+        "state",
+        "questions",
+        "pick",
+        "conversation",
+    )
 )
 _TASK_LENGTH, _OUTPUT_LENGTH, _STEPS_EACH_SIDE = 4000, 1600, 3
 

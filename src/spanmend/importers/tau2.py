@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, ValidationError
 
 from spanmend.cases.actions import ToolCall
 from spanmend.cases.case import Case, Step
+from spanmend.environments.dialogue import Turn
 from spanmend.environments.tau2.spec import Tau2Domain, Tau2Spec
 from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.protocol import Log, Part, Rejected
@@ -145,17 +146,22 @@ def _case(document: Any, tasks: dict[str, dict[str, Any]], info: _Info) -> Case:
             solo="solo" in info.agent_info.implementation
             or info.user_info.implementation == "dummy_user",
             task=tasks[simulation.task_id],
-            said=tuple(
-                message.content
-                for message in simulation.messages
-                if message.role == "assistant" and message.content
-            ),
+            dialogue=tuple(_dialogue(simulation.messages)),
             termination=simulation.termination_reason,
         ),
         outcome=None if reward is None else "passed" if reward.reward >= 1 - 1e-6 else "failed",
         steps=tuple(_steps(simulation.messages)),
         excluded=_mismatch(simulation, task),
     )
+
+
+def _dialogue(messages: list[_Message]) -> Iterator[Turn]:
+    steps = 0
+    for message in messages:
+        if message.role == "tool":
+            steps += len(message.tool_messages or [message])
+        elif message.role != "system" and message.content:
+            yield Turn(speaker=message.role, text=message.content, after=steps)
 
 
 def _steps(messages: list[_Message]) -> Iterator[Step]:

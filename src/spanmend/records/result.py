@@ -9,6 +9,7 @@ from spanmend.fixing.agent import AgentEnding
 from spanmend.fixing.failure import Reproduction
 from spanmend.fixing.prompts import Shown
 from spanmend.models.questions import Answer
+from spanmend.regeneration.claims import Regeneration
 from spanmend.replay.compare import ReplaySummary
 from spanmend.search.claims import Repair, SearchSummary
 from spanmend.search.finding import FindingKind
@@ -47,6 +48,7 @@ class Result(Model):
     replay: ReplaySummary | None = None
     repair: Repair | None = None
     search: SearchSummary | None = None
+    regeneration: Regeneration | None = None
     fix: Reproduction | None = None
     shown: Shown | None = None
     agent: AgentEnding | None = None

@@ -1,12 +1,23 @@
 """An environment that takes placeholders and gives placeholders, and runs the real thing."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from spanmend.cases.actions import Action, Actions, Observation
+from spanmend.cases.actions import Action, Actions, Observation, Speaker
 from spanmend.cases.case import Case
-from spanmend.environments.protocol import Environment, Live, Snapshot, Verdict, open_environment
+from spanmend.environments.dialogue import Conversing, Dialogue, Line
+from spanmend.environments.protocol import (
+    Environment,
+    Live,
+    Planning,
+    Snapshot,
+    Standing,
+    Verdict,
+    open_environment,
+    plan_of,
+    standing_of,
+)
 from spanmend.errors import EnvironmentFailure
 from spanmend.redaction.redactor import Redactor
 from spanmend.sandboxes.protocol import SandboxOptions
@@ -44,12 +55,36 @@ class RedactingEnvironment:
     def beyond_repair(self) -> str | None:
         return (reason := self._inner.beyond_repair()) and self._redactor.redact(reason)
 
+    def dialogue(self) -> "RedactingDialogue | None":
+        if isinstance(self._inner, Conversing):
+            with _redacting_failures(self._redactor):
+                return RedactingDialogue(self._inner.dialogue(), self._redactor)
+        return None
+
+    def has_planner(self) -> bool:
+        with closing(self.start()) as live:
+            return isinstance(live.inner, Planning)
+
     def start(self, *, confirming: bool = False) -> "RedactingLive":
         with _redacting_failures(self._redactor):
             return RedactingLive(self._inner.start(confirming=confirming), self._redactor)
 
     def close(self) -> None:
         self._inner.close()
+
+
+class RedactingDialogue:
+    def __init__(self, inner: Dialogue, redactor: Redactor) -> None:
+        self._inner, self._redact = inner, redactor.redact
+        self.recorded = [
+            turn.model_copy(update={"text": self._redact(turn.text)}) for turn in inner.recorded
+        ]
+        self.greeting, self.farewell = inner.greeting, inner.farewell
+        self.tools, self.ends = inner.tools, inner.ends
+
+    def view(self, speaker: Speaker, heard: list[Line]) -> tuple[str, list[Line]]:
+        instructions, lines = self._inner.view(speaker, heard)
+        return self._redact(instructions), lines
 
 
 @dataclass(frozen=True)
@@ -77,6 +112,14 @@ class RedactingLive:
         with _redacting_failures(self.redactor):
             found = self.inner.differences()
         return found and tuple(map(self.redactor.redact, found))
+
+    def standing(self) -> Standing:
+        with _redacting_failures(self.redactor):
+            return standing_of(self.inner)
+
+    def plan(self) -> Actions:
+        with _redacting_failures(self.redactor):
+            return self.redactor.redact_actions(plan_of(self.inner))
 
     def state_key(self) -> str | None:
         return self.inner.state_key()

@@ -18,7 +18,18 @@ _IN_PLACE = "url-password"
 """Names a password that is an ordinary word, and so is replaced only within addresses."""
 _ADDED_LINES = re.compile(r"^(?:\+[^\n]*\n)+", re.MULTILINE)
 _GAP = re.compile(r"\n\[\d+ bytes left out\]\n")
-_KEYWORDS = ("kind", "outcome", "shell", "caller", "workdir", "files", "image", "runner", "why")
+_KEYWORDS = (
+    "kind",
+    "outcome",
+    "shell",
+    "caller",
+    "speaker",
+    "workdir",
+    "files",
+    "image",
+    "runner",
+    "why",
+)
 _ACTIONS: TypeAdapter[Actions] = TypeAdapter(Actions)
 
 

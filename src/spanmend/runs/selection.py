@@ -7,6 +7,7 @@ from spanmend.base import digest_of
 from spanmend.cases.case import Case
 from spanmend.fixing.failure import choose_target, has_failed
 from spanmend.records.manifest import Plan
+from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.runs.settings import (
     AttemptSettings,
     FixSettings,
@@ -41,6 +42,15 @@ def select(cases: Iterable[Case], settings: Settings, settled: Sequence[Plan]) -
     failures.sort(key=lambda case_id: digest_of([settings.seed or 0, case_id]))
     sample = set(failures[: max(0, settings.max_fix_cases - sum(p.sampled for p in settled))])
     return {id: plan.model_copy(update={"sampled": id in sample}) for id, plan in plans.items()}
+
+
+def why_no_policy(settings: RepairSettings, environment: RedactingEnvironment) -> str | None:
+    """Where a dialogue is regenerated too, what the recorded one got wrong no longer matters."""
+    if settings.policy == "planner" and not environment.has_planner():
+        return "its environment has no planner; use --policy model"
+    if environment.can_judge and environment.dialogue():
+        return None
+    return environment.beyond_repair()
 
 
 def _why_excluded(case: Case, settings: InputSettings) -> str | None:

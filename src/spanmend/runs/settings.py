@@ -16,8 +16,9 @@ from spanmend import plugins
 from spanmend.base import Model
 from spanmend.cases.actions import ShellText
 from spanmend.cases.case import MAX_TIMEOUT, Check
+from spanmend.regeneration.claims import PolicyName, Terms
 from spanmend.sandboxes.protocol import Backend, SandboxOptions
-from spanmend.search.claims import Limits, Suffix
+from spanmend.search.claims import Limits
 
 PATH_FIELDS = (
     "inputs",
@@ -40,6 +41,8 @@ _NO_BEARING_ON_RESULTS = {
     *("base_url", "questions", "state_from", "case", "fork", "run"),
     *("api_key_env", "prompts", "max_concurrent_requests", "request_timeout", "request_retries"),
 }
+
+_TO_REGENERATE = ("policy", "method", "samples", "max_steps", "step_budget", "token_budget")
 
 Flow = Literal["replay", "repair", "fix", "run"]
 
@@ -257,9 +260,23 @@ class RepairSettings(AttemptSettings):
         "auto",
         description="Ask the model which step went wrong. auto: before it is asked for repairs.",
     )
-    suffix: Suffix = Field(
-        "keep", description="keep: later steps run again. strict: and must give back the same."
+    suffix: Literal["keep", "strict", "regenerate"] = Field(
+        "keep",
+        description="keep: later steps run again. strict: and must give back the same. "
+        "regenerate: a policy goes on from a prefix.",
     )
+    policy: PolicyName = Field(
+        "model", description="To regenerate: the model, or ALFWorld's planner, which is an oracle."
+    )
+    method: Literal["search", "route", "compare"] = Field(
+        "search",
+        description="To regenerate. search: for the longest prefix that recovers. route: keep a "
+        "prefix or restart, as the router says. compare: keep, restart and continue, matched.",
+    )
+    samples: int = Field(1, ge=1, le=1000, description="To regenerate: trials of each method.")
+    max_steps: int = Field(50, ge=1, description="To regenerate: new steps after one prefix.")
+    step_budget: int = Field(200, ge=1, description="To regenerate: new steps in one trial.")
+    token_budget: int = Field(0, ge=0, description="To regenerate: tokens in one trial.")
 
     @field_validator("proposer", mode="before")
     @classmethod
@@ -280,6 +297,16 @@ class RepairSettings(AttemptSettings):
             raise ValueError("min_span_length is greater than max_span_length")
         return self
 
+    @model_validator(mode="after")
+    def _fits_its_suffix(self) -> Self:
+        if not regenerates(self):
+            for name in _TO_REGENERATE:
+                if getattr(self, name) != RepairSettings.model_fields[name].default:
+                    raise ValueError(f"--{name.replace('_', '-')} needs --suffix regenerate")
+        elif self.adapter or {*self.proposer} - {"delete", "model"}:
+            raise ValueError("with --suffix regenerate only the policy proposes; see --policy")
+        return self
+
     @classmethod
     def of_a_run(cls, stored: Mapping[str, object]) -> Self:
         """From a definition's settings, which may be a study's."""
@@ -288,21 +315,27 @@ class RepairSettings(AttemptSettings):
 
     @property
     def proposers(self) -> list[str]:
+        if regenerates(self):
+            return []
         return self.proposer or ["delete", "reference", *(["model"] if self.has_model else [])]
 
     @property
     def uses_model(self) -> bool:
-        return "model" in self.proposers
+        return self.policy == "model" if regenerates(self) else "model" in self.proposers
 
     @property
     def asks_model(self) -> bool:
-        return super().asks_model or self.pick == "always"
+        picks = self.pick == "auto" and regenerates(self) and self.has_model
+        return super().asks_model or self.pick == "always" or picks
+
+    def terms(self) -> Terms:
+        return Terms.model_validate(self, from_attributes=True)
 
     def limits(self) -> Limits:
         return Limits(
             min_span_length=self.min_span_length,
             max_span_length=self.max_span_length,
-            suffix=self.suffix,
+            suffix="strict" if self.suffix == "strict" else "keep",
         )
 
     def defining(self) -> dict[str, JsonValue]:
@@ -347,6 +380,10 @@ class FixSettings(AttemptSettings):
 FLOWS: dict[str, type[Settings]] = {
     kind.flow: kind for kind in (ReplaySettings, RepairSettings, FixSettings, RunSettings)
 }
+
+
+def regenerates(settings: Settings) -> bool:
+    return isinstance(settings, RepairSettings) and settings.suffix == "regenerate"
 
 
 def check_base_url(value: str) -> str:

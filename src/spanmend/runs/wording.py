@@ -3,6 +3,7 @@
 from spanmend.fixing.agent import AgentEnding
 from spanmend.fixing.failure import Reproduction
 from spanmend.records.result import Result
+from spanmend.regeneration.wording import describe_regeneration
 from spanmend.replay.compare import ReplaySummary
 from spanmend.search import finding
 from spanmend.text import name_some
@@ -27,7 +28,9 @@ def _describe(result: Result) -> str:
         return _describe_agent(result, result.agent, result.replay.steps)
     steps = result.replay.steps
     broke = finding.describe_timeline(result.passed_after, steps)
-    if result.repair:
+    if result.regeneration:
+        main = describe_regeneration(result.regeneration, result.repair, steps)
+    elif result.repair:
         main = finding.describe_repair(result.repair, steps, broke_its_success=bool(broke))
     elif result.search:
         main = finding.describe_no_repair(result.search)

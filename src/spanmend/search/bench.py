@@ -5,6 +5,7 @@ run is replayed a second time straight, and once through snapshots, before any a
 """
 
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from functools import partial
 
 from spanmend.cases.actions import Actions, Observation, keys_of
@@ -12,8 +13,8 @@ from spanmend.errors import EnvironmentFailure
 from spanmend.proposers.protocol import Span
 from spanmend.replay.compare import same_observation
 from spanmend.search.claims import Attempt, Purpose, Suffix
-from spanmend.search.memo import Memo
-from spanmend.search.player import Played, Position
+from spanmend.search.memo import Cursor, Memo
+from spanmend.search.player import Counted, Played
 from spanmend.search.spans import Candidate
 from spanmend.search.steady import Rechecker
 
@@ -83,6 +84,11 @@ class Bench:
         except EnvironmentFailure as failure:
             reason = str(failure)
         self._doubt_a_timeout(played, purpose)
+        return self.record(candidate, purpose, passed, reason), played
+
+    def record(
+        self, candidate: Candidate, purpose: Purpose, passed: bool | None, reason: str
+    ) -> Attempt:
         attempt = self._made[candidate.span, keys_of(candidate.replacement)] = Attempt(
             purpose=purpose,
             start=candidate.span.start,
@@ -93,7 +99,17 @@ class Bench:
             reason=reason,
         )
         self._on_attempt(attempt, candidate.replacement)
-        return attempt, played
+        return attempt
+
+    def after_prefix(self, steps: int) -> Counted:
+        """A live environment of the caller's own, to go on in and to close."""
+        with ExitStack() as unless_reached:
+            position = unless_reached.enter_context(closing(self._start()))
+            for action in self.actions[:steps]:
+                position.step(action)
+            live = position.take()
+            unless_reached.pop_all()
+        return live
 
     def earlier_attempt(self, candidate: Candidate) -> Attempt | None:
         return self._made.get((candidate.span, keys_of(candidate.replacement)))
@@ -123,7 +139,7 @@ class Bench:
             self._memo.close()
             self._memo = None
 
-    def _start(self) -> Position:
+    def _start(self) -> Counted | Cursor:
         return (self._memo or self.player).start()
 
     def _changed(self, candidate: Candidate) -> tuple[Actions, tuple[Observation, ...]]:

@@ -6,7 +6,7 @@ from spanmend.base import Model
 from spanmend.cases.actions import Actions
 
 Suffix = Literal["keep", "strict"]
-Purpose = Literal["search", "append", "replace_all", "fix"]
+Purpose = Literal["search", "append", "replace_all", "fix", "regenerate"]
 
 
 class Limits(Model):
@@ -32,7 +32,7 @@ class Repair(Model):
     replacement: Actions
     tied_starts: tuple[int, ...]
     proposer: str
-    certificate: Literal["exact", "shortest_found"]
+    certificate: Literal["exact", "shortest_found", "recovered"]
 
 
 class SearchSummary(Limits):

@@ -85,6 +85,11 @@ class Cursor:
             self._state.verdict = self._caught_up().judge()
         return self._state.verdict
 
+    def take(self) -> Counted:
+        """The live environment in this state. The memo learns nothing more from it."""
+        live, self._live = self._caught_up(), None
+        return live
+
     def close(self) -> None:
         if self._live:
             self._live.close()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 from spanmend.cases.actions import Action, Actions, Observation
 from spanmend.environments.protocol import Environment, Live, Snapshot, Verdict
@@ -86,6 +86,10 @@ class Counted:
         verdict = self.live.judge()
         self.player.on_check(verdict)
         return verdict
+
+    def take(self) -> Self:
+        """As a Cursor gives up its live environment."""
+        return self
 
     def close(self) -> None:
         self.live.close()

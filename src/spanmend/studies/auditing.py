@@ -58,7 +58,7 @@ def _measure(
             raise EnvironmentFailure("the recorded steps no longer fail the check")
         donors = load_donors(run, result.donors, case.id)
         proposers = finite_proposers(searched, case, environment, donors)
-        bench = Bench(rechecker, case.actions, replayed, searched.suffix, lambda *_: None)
+        bench = Bench(rechecker, case.actions, replayed, searched.limits().suffix, lambda *_: None)
         with closing(bench):
             bench.audit(snapshots=not searched.no_snapshots)
             return measure(BenchTrials(bench, proposers, settings.max_attempts), lengths, case.id)

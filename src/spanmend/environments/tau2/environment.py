@@ -12,10 +12,11 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from spanmend.cases.actions import Action, Actions, Observation, ToolCall
+from spanmend.cases.actions import Action, Actions, Observation, ToolCall, Utterance, keys_of
 from spanmend.cases.case import Case
 from spanmend.environments.protocol import Fidelity, Verdict
 from spanmend.environments.tau2 import guards, library
+from spanmend.environments.tau2.dialogue import Tau2Dialogue, tools_of
 from spanmend.environments.tau2.grading import Grader
 from spanmend.environments.tau2.spec import Tau2Spec
 from spanmend.environments.tau2.world import FrozenWorld, World, start_world
@@ -74,14 +75,18 @@ class Tau2Environment:
         tools = (
             json.dumps({"caller": caller, **tool.openai_schema["function"]})
             for caller, toolkit in callers
-            if toolkit
-            for tool in toolkit.get_tools().values()
+            for tool in tools_of(toolkit)
         )
         return "\n".join((env.get_policy(), "\nThe tools:", *tools))
+
+    def dialogue(self) -> Tau2Dialogue:
+        return Tau2Dialogue(self._spec, self._task, self._start_world().env)
 
     def beyond_repair(self) -> str | None:
         if self._grader.needs_a_model:
             return "the task is graded on assertions that a model judges, which is no check"
+        if any(isinstance(action, Utterance) for action in self._case.actions):
+            return None
         return self._grader.failure_in_dialogue
 
     def start(self, *, confirming: bool = False) -> "LiveTau2":
@@ -103,10 +108,14 @@ class LiveTau2:
     grader: Grader
     world: World
     matched: frozenset[int] = frozenset()
+    said: tuple[Utterance, ...] = ()
     calls: list[tuple[Any, Any]] | None = None
     """Each call with its reply, kept only if tau2's own evaluators are to judge."""
 
     def step(self, action: Action, *, apart: bool = False) -> Observation:
+        if isinstance(action, Utterance):
+            self.said += (action,)
+            return Observation(exit_code=0, output="")
         if not isinstance(action, ToolCall):
             raise EnvironmentFailure(f"tau2 cannot run an action of kind {action.kind}")
         call = library.ToolCall(
@@ -127,19 +136,20 @@ class LiveTau2:
         state = self.state_key()
         with _as_failure("grade the end state"):
             if self.calls is None:
-                verdict = self.grader.judge(self.world, self.matched)
+                verdict = self.grader.judge(self.world, self.matched, self.said)
             else:
-                verdict = self.grader.judge_by_tau2(self.calls)
+                verdict = self.grader.judge_by_tau2(self.calls, self.said)
         return verdict.model_copy(update={"state": state})
 
     def differences(self) -> None:
         return None
 
     def state_key(self) -> str:
-        return hashlib.sha256(self.world.state() + str(sorted(self.matched)).encode()).hexdigest()
+        history = "".join((str(sorted(self.matched)), *keys_of(self.said)))
+        return hashlib.sha256(self.world.state() + history.encode()).hexdigest()
 
     def snapshot(self) -> "Tau2Snapshot":
-        return Tau2Snapshot(self.grader, self.world.freeze(), self.matched)
+        return Tau2Snapshot(self.grader, self.world.freeze(), self.matched, self.said)
 
     def close(self) -> None:
         """Nothing is held outside this process."""
@@ -150,13 +160,14 @@ class Tau2Snapshot:
     grader: Grader
     world: FrozenWorld
     matched: frozenset[int]
+    said: tuple[Utterance, ...]
 
     @property
     def size(self) -> int:
         return len(self.world.toolkits)
 
     def fork(self) -> LiveTau2:
-        return LiveTau2(self.grader, self.world.thaw(), self.matched)
+        return LiveTau2(self.grader, self.world.thaw(), self.matched, self.said)
 
     def close(self) -> None:
         """Nothing is held outside this process."""

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from spanmend.cases.actions import Utterance
+from spanmend.environments.dialogue import Turn
 from spanmend.environments.protocol import Verdict
 from spanmend.environments.tau2 import library
+from spanmend.environments.tau2.dialogue import ends
 from spanmend.environments.tau2.spec import Tau2Spec
 from spanmend.environments.tau2.world import World, quiet, start_world
 
@@ -27,21 +30,34 @@ class Grader:
 
     @cached_property
     def failure_in_dialogue(self) -> str | None:
-        """A reason to fail that no tool call has any bearing on."""
+        """A reason for the recorded dialogue to fail, which no tool call has any bearing on."""
         if self._spec.termination not in _NORMAL_ENDINGS:
             return (
                 f"the simulation stopped prematurely ({self._spec.termination}), "
                 "which tau2 fails whatever the tool calls"
             )
-        if "COMMUNICATE" in self._basis:
-            said = [library.AssistantMessage(role="assistant", content=t) for t in self._spec.said]
-            graded = library.CommunicateEvaluator.calculate_reward(self._task, said)
-            if unsaid := [check.info for check in graded.communicate_checks or [] if not check.met]:
-                return (
-                    f"the agent did not communicate {', '.join(unsaid)}, "
-                    "and no change of tool calls changes the dialogue"
-                )
-        return None
+        unsaid = self._unsaid(self._spec.dialogue, self._spec.said)
+        return unsaid and f"{unsaid}, and no change of tool calls changes the dialogue"
+
+    def _failure_in_saying(self, said: Sequence[Utterance]) -> str | None:
+        """With nothing newly said, the recorded dialogue stands."""
+        if not said:
+            return self.failure_in_dialogue
+        turns: list[Turn | Utterance] = [*self._spec.dialogue]
+        for each in said:
+            turns[each.turn - 1 :] = [each]
+        if not ends(said[-1], solo=self._spec.solo):
+            return "the dialogue did not come to its end"
+        return self._unsaid(turns)
+
+    def _unsaid(self, turns: Sequence[Turn | Utterance], more: Sequence[str] = ()) -> str | None:
+        if "COMMUNICATE" not in self._basis:
+            return None
+        texts = (*(turn.text for turn in turns if turn.speaker == "assistant"), *more)
+        said = [library.AssistantMessage(role="assistant", content=text) for text in texts]
+        graded = library.CommunicateEvaluator.calculate_reward(self._task, said)
+        unsaid = [check.info for check in graded.communicate_checks or [] if not check.met]
+        return f"the agent did not communicate {', '.join(unsaid)}" if unsaid else None
 
     def gold_matched_by(self, call: Any) -> frozenset[int]:
         """The only history that the verdict reads."""
@@ -49,11 +65,11 @@ class Grader:
             return frozenset()
         return frozenset(i for i, gold in enumerate(self.gold) if gold.compare_with_tool_call(call))
 
-    def judge(self, world: World, matched: frozenset[int]) -> Verdict:
-        reason = self.failure_in_dialogue or self._failure_in(world, matched)
+    def judge(self, world: World, matched: frozenset[int], said: Sequence[Utterance]) -> Verdict:
+        reason = self._failure_in_saying(said) or self._failure_in(world, matched)
         return Verdict(passed=not reason, reason=reason)
 
-    def judge_by_tau2(self, calls: Sequence[tuple[Any, Any]]) -> Verdict:
+    def judge_by_tau2(self, calls: Sequence[tuple[Any, Any]], said: Sequence[Utterance]) -> Verdict:
         """tau2 builds a fresh environment, repeats the calls and raises if a reply differs."""
         messages = []
         for call, reply in calls:
@@ -71,7 +87,9 @@ class Grader:
             if "ACTION" in self._basis:
                 rewards.append(library.ActionEvaluator.calculate_reward(self._task, messages))
         rewarded = all(graded.reward == 1 for graded in rewards)
-        reason = self.failure_in_dialogue or ("" if rewarded else "tau2's evaluators give reward 0")
+        reason = self._failure_in_saying(said) or (
+            "" if rewarded else "tau2's evaluators give reward 0"
+        )
         return Verdict(passed=not reason, reason=reason)
 
     def _failure_in(self, world: World, matched: frozenset[int]) -> str:

@@ -19,10 +19,14 @@ from tau2.data_model.tasks import Task  # noqa: E402
 from tau2.evaluator.evaluator_action import ActionEvaluator  # noqa: E402
 from tau2.evaluator.evaluator_communicate import CommunicateEvaluator  # noqa: E402
 from tau2.evaluator.evaluator_env import EnvironmentEvaluator  # noqa: E402
+from tau2.orchestrator.orchestrator import DEFAULT_FIRST_AGENT_MESSAGE  # noqa: E402
 from tau2.registry import registry  # noqa: E402
+from tau2.user.user_simulator import STOP, UserSimulator  # noqa: E402
 from tau2.utils import get_dict_hash  # noqa: E402
 
 __all__ = [
+    "DEFAULT_FIRST_AGENT_MESSAGE",
+    "STOP",
     "ActionEvaluator",
     "AssistantMessage",
     "CommunicateEvaluator",
@@ -31,6 +35,7 @@ __all__ = [
     "ToolCall",
     "ToolMessage",
     "UserMessage",
+    "UserSimulator",
     "get_dict_hash",
     "registry",
 ]

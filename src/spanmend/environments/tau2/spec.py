@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from spanmend.cases.case import Case
+from spanmend.environments.dialogue import Turn
 from spanmend.environments.protocol import Environment, OpenableSpec
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.protocol import SandboxOptions
@@ -21,10 +22,12 @@ class Tau2Spec(OpenableSpec):
     task: dict[str, JsonValue]
     """As the results file has it: the tasks in tau2's packages have changed over time."""
     said: tuple[str, ...] = ()
-    """The agent's side of the dialogue. It stays fixed, whatever happens to the tool calls."""
+    """The agent's side alone, for a case that has no `dialogue`."""
+    dialogue: tuple[Turn, ...] = ()
+    """It stays fixed, whatever happens to the tool calls, unless the suffix is regenerated."""
     termination: str = "agent_stop"
 
-    action_kinds = frozenset({"tool_call"})
+    action_kinds = frozenset({"tool_call", "utterance"})
 
     def start_state(self) -> JsonValue:
         return [self.domain, self.solo, self.task.get("id"), self.task.get("initial_state")]

@@ -8,9 +8,11 @@ from spanmend.records.folder import RunFolder
 from spanmend.records.locks import as_worker
 from spanmend.records.result import Ending
 from spanmend.runs.job import Job
+from spanmend.runs.settings import regenerates
 from spanmend.runs.work.agent import AgentWork
 from spanmend.runs.work.case import CaseWork
 from spanmend.runs.work.fix import FixWork
+from spanmend.runs.work.regenerate import RegenerateWork
 from spanmend.runs.work.repair import RepairWork
 from spanmend.runs.work.replay import ReplayWork
 from spanmend.runs.work.stages import Stages
@@ -18,6 +20,7 @@ from spanmend.runs.work.stages import Stages
 _WORK: dict[str, type[CaseWork[Any]]] = {
     "replay": ReplayWork,
     "repair": RepairWork,
+    "regenerate": RegenerateWork,
     "fix": FixWork,
     "run": AgentWork,
 }
@@ -25,7 +28,7 @@ _WORK: dict[str, type[CaseWork[Any]]] = {
 
 def work_on(job: Job, stages: Stages) -> Ending | None:
     """A failure of the sandbox or the model, or a bug, ends this case in `error` and no other."""
-    kind = _WORK[job.settings.flow]
+    kind = _WORK["regenerate" if regenerates(job.settings) else job.settings.flow]
     with as_worker(RunFolder(job.run)), closing(kind(job, job.settings, stages)) as work:
         for part in (work.run, work.answer_questions):
             try:

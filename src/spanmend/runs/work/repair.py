@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from spanmend.cases.case import Case
+from spanmend.environments.protocol import Environment
 from spanmend.fixing.judge import picked_steps
 from spanmend.fixing.model_search import ModelSearch
 from spanmend.models.failures import ModelFailure
@@ -28,12 +29,18 @@ class RepairWork(AttemptingWork[RepairSettings]):
         """Replay every recorded step and, if that holds, prepare the prefix states."""
         case = self.job.folder.case()
         player = self._open(case)
-        if reason := player.environment.beyond_repair() or (None if player.judges else NO_CHECK):
+        if reason := self._beyond_repair(player.environment) or (
+            None if player.judges else NO_CHECK
+        ):
             self._end("excluded", reason)
             return
         replayed = self._replay_whole(case, player)
         if not self.ended:
-            self._audit(self._rechecker(case, player), case.actions, replayed, self.settings.suffix)
+            suffix = self.settings.limits().suffix
+            self._audit(self._rechecker(case, player), case.actions, replayed, suffix)
+
+    def _beyond_repair(self, environment: Environment) -> str | None:
+        return environment.beyond_repair()
 
     def _attempt(self, bench: Bench) -> None:
         case = self.job.folder.case()

@@ -1,0 +1,1 @@
+"""Keep a prefix and let a policy go on from it, or restart."""
