@@ -1,12 +1,14 @@
 """The flows `replay`, `repair`, `fix` and `run`."""
 
+from contextlib import nullcontext
+
 from prefect import flow
-from prefect.futures import as_completed
 from prefect.task_runners import ProcessPoolTaskRunner
 
 from spanmend.blocks.named import VAULT, run_store, with_blocks
+from spanmend.flows.dask import cluster_at, work_on_cluster
 from spanmend.flows.finish import finish
-from spanmend.runs import progress, workers
+from spanmend.runs import sharing, workers
 from spanmend.runs.job import Job
 from spanmend.runs.opening import open_run
 from spanmend.runs.settings import (
@@ -16,7 +18,7 @@ from spanmend.runs.settings import (
     RunSettings,
     Settings,
 )
-from spanmend.tasks.stages import work_on_case
+from spanmend.tasks.stages import work_on_cases
 
 
 @flow(persist_result=False)
@@ -44,18 +46,25 @@ def run(settings: RunSettings) -> str:
 
 
 def _run(settings: Settings) -> str:
-    with open_run(with_blocks(settings), VAULT, run_store(settings)) as batch:
+    address = getattr(settings, "dask", "")
+    with (
+        cluster_at(address) if address else nullcontext() as cluster,
+        open_run(with_blocks(settings), VAULT, run_store(settings)) as batch,
+    ):
         if batch.jobs:
-            _work(batch.jobs)
+            work_on_cluster(cluster, batch.jobs, VAULT) if cluster else _work(batch.jobs)
         return finish(batch, VAULT)
 
 
 def _work(jobs: list[Job]) -> None:
+    count = workers.how_many(jobs[0].settings, len(jobs))
     # Made here and not in the decorator, since its size is one of the settings.
-    runner: ProcessPoolTaskRunner = ProcessPoolTaskRunner(
-        workers.how_many(jobs[0].settings, len(jobs)), initializer=workers.initialise
-    )
+    runner: ProcessPoolTaskRunner = ProcessPoolTaskRunner(count, initializer=workers.initialise)
     with runner, workers.killed_on_interruption() as kill:
-        futures = [runner.submit(work_on_case, {"job": job, "vault": VAULT}) for job in jobs]
-        if not progress.wait_for((future.result for future in as_completed([*futures])), jobs):
+        finishing = sharing.submitted(
+            jobs,
+            count,
+            lambda shard: runner.submit(work_on_cases, {"shard": shard, "vault": VAULT}),
+        )
+        if not sharing.wait_for(finishing, jobs):
             kill()

@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
@@ -18,6 +17,7 @@ from spanmend.errors import InputError
 from spanmend.files import replacing
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
+from spanmend.sandboxes.scratch import scratch_folder
 from spanmend.text import printable
 
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
@@ -61,7 +61,7 @@ def build_database(run: RunFolder) -> None:
 
 
 def _build(run: RunFolder, target: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         gathered = Path(scratch, "files.jsonl")
         longest = _SMALLEST_BUFFER
         with gathered.open("wb") as file:
@@ -127,7 +127,7 @@ def open_together(runs: Sequence[RunFolder]) -> Iterator["Database"]:
 
 @contextmanager
 def _built_elsewhere(runs: Sequence[RunFolder]) -> Iterator[list[Path]]:
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         paths = [Path(scratch, f"run_{number}.duckdb") for number in range(len(runs))]
         for run, path in zip(runs, paths, strict=True):
             _build(run, path)

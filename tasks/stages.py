@@ -1,4 +1,4 @@
-"""One outer task for a case, in a worker process, with its stages nested inside it."""
+"""One outer task for a case or a shard of them, in a worker process, with its stages nested inside it."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -7,11 +7,10 @@ from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State, TaskRun
 
-from spanmend.records.result import Ending
 from spanmend.repeat import Repeat, TryAgain
-from spanmend.runs.job import Job
+from spanmend.runs.sharing import JobShard
 from spanmend.runs.vault import Vault
-from spanmend.runs.work.dispatch import work_on
+from spanmend.runs.work.dispatch import work_through
 from spanmend.runs.work.stages import Stages
 from spanmend.studies.running import ShardJob, work_on_shard
 
@@ -51,8 +50,11 @@ def _is_worth_a_retry(task: Task[..., Any], run: TaskRun, state: State[Any]) -> 
     return isinstance(state.result(raise_on_failure=False), TryAgain)
 
 
-@task(cache_policy=NO_CACHE, persist_result=False, task_run_name="case {job.case_id}")
-def work_on_case(job: Job, vault: Vault) -> Ending | None:
+@task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{shard.name}")
+def work_on_cases(shard: JobShard, vault: Vault) -> None:
+    """The stages of small cases that share a task are plain calls."""
+    if len(shard.jobs) > 1:
+        return work_through(shard, Stages(vault=vault))
     stages = Stages(
         replay_prefix=replay_prefix,
         span_search=span_search,
@@ -63,7 +65,7 @@ def work_on_case(job: Job, vault: Vault) -> Ending | None:
         ask_model=_by_retries(ask_model),
         vault=vault,
     )
-    return work_on(job, stages)
+    return work_through(shard, stages)
 
 
 @task(cache_policy=NO_CACHE, persist_result=False, task_run_name="shard {job.name}")

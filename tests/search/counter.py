@@ -11,6 +11,7 @@ from spanmend.search.bench import Bench
 from spanmend.search.claims import Limits
 from spanmend.search.investigation import Investigation
 from spanmend.search.player import Player
+from spanmend.search.snapshots import ROOM
 from spanmend.search.spans import OutOfBudget
 from spanmend.search.steady import Rechecker
 
@@ -31,6 +32,7 @@ class Arithmetic:
         self.goal, self.keyless, self.unforkable = goal, keyless, unforkable
         self.unjudgeable, self.forks_gain = unjudgeable, forks_gain or {}
         self.ran = Counter()
+        self.held, self.most_held = set(), 0
 
     def start(self, *, confirming=False):
         return Number(self, 0)
@@ -62,19 +64,25 @@ class Number:
         return None if self.value in self.world.keyless else str(self.value)
 
     def snapshot(self):
-        return None if self.value in self.world.unforkable else Number(self.world, self.value)
+        if self.value in self.world.unforkable:
+            return None
+        self.world.most_held = max(self.world.most_held, len(self.world.held))
+        self.world.ran[self.value, "snapshot"] += 1
+        self.world.held.add(snapshot := Number(self.world, self.value))
+        return snapshot
 
     def fork(self):
+        assert self in self.world.held
         return Number(self.world, self.value + self.world.forks_gain.get(self.value, 0))
 
     def close(self):
-        pass
+        self.world.held.discard(self)
 
 
 class Search:
     """An audited bench and its investigation, ready to search."""
 
-    def __init__(self, world, steps, reference, *, snapshots=True, cap=None, **limits):
+    def __init__(self, world, steps, reference, *, snapshots=True, cap=None, room=ROOM, **limits):
         actions, reference = (tuple(Command(text=t) for t in texts) for texts in (steps, reference))
         material = Material(None, reference, (), 5)
         proposers = {"delete": Delete(material), "reference": ReferenceSlices(material)}
@@ -85,7 +93,7 @@ class Search:
         self.bench = Bench(
             Rechecker(player, 1, may_fork=True), actions, replayed, limits.suffix, lambda *_: None
         )
-        self.bench.audit(snapshots=snapshots)
+        self.bench.audit(snapshots=snapshots, room=room)
         self.investigation = Investigation(self.bench, proposers, limits, self.spend)
 
     def spend(self):

@@ -1,9 +1,11 @@
+from collections import Counter
+
 import pytest
 
 from spanmend.errors import EnvironmentFailure
 from spanmend.search import memo
 from spanmend.search.bench import BothVerdicts
-from tests.search.counter import Arithmetic, Search
+from tests.search.counter import Arithmetic, Number, Search
 
 STEPS = ["inc", "look", "inc", "inc", "look"]  # ends on 3
 
@@ -25,10 +27,44 @@ def test_without_snapshots_every_attempt_runs_whole():
     assert (search.summary.spans_exhausted, search.summary.attempts) == (6, 3)
 
 
-def test_states_past_the_snapshot_budget_are_reached_by_replay(monkeypatch):
-    expected = Search(Arithmetic(goal=9), STEPS, ["square"]).conclude()
-    monkeypatch.setattr(memo, "SNAPSHOT_BYTES", 2)
-    assert Search(Arithmetic(goal=9), STEPS, ["square"]).conclude() == expected is not None
+@pytest.mark.parametrize("room", [0.5, 1, 2, 3])
+def test_snapshots_keep_to_their_room_and_the_answer_stays(room):
+    expected = Search(Arithmetic(goal=5), STEPS, ["square", "double"]).conclude()
+    search = Search(world := Arithmetic(goal=5), STEPS, ["square", "double"], room=room)
+    assert search.conclude() == expected is not None
+    assert search.summary.snapshots
+    assert world.most_held <= room
+    search.bench.close()
+    assert not world.held
+
+
+def test_an_evicted_snapshot_is_made_again_by_replay():
+    Search(world := Arithmetic(goal=5), STEPS, ["square", "double"], room=3).conclude()
+    assert world.ran[1, "snapshot"] > 1
+
+
+def test_where_keys_are_slow_the_memo_spends_only_what_it_has_saved(monkeypatch):
+    clock = Counter()
+    monkeypatch.setattr(memo, "perf_counter", clock.total)
+    for method, seconds in {"step": 1, "state_key": 50, "fork": 20}.items():
+
+        def timed(self, *arguments, real=getattr(Number, method), cost=seconds, **options):
+            clock["spent"] += cost
+            return real(self, *arguments, **options)
+
+        monkeypatch.setattr(Number, method, timed)
+    spent = {}
+    for name, snapshots, slow in (
+        ("replay", False, True),
+        ("eager", True, False),
+        ("wary", True, True),
+    ):
+        (world := Arithmetic(goal=5)).slow_to_fork = slow
+        search = Search(world, STEPS, ["square", "double"], snapshots=snapshots)
+        clock.clear()
+        spent[name] = search.search(), clock.total()
+    assert spent["wary"][0] == spent["replay"][0] is not None
+    assert spent["wary"][1] <= spent["replay"][1] + 50 < spent["eager"][1]
 
 
 def test_an_attempt_that_could_not_be_judged_forbids_exact():

@@ -102,6 +102,8 @@ class EnvironmentSpec(Model):
     kind: str
 
     action_kinds: ClassVar[frozenset[str]]
+    in_memory: ClassVar[bool] = False
+    """Whether its steps are mere function calls, so that many of its cases can share a task."""
     takes_check: ClassVar[bool] = False
     """Whether the verdict comes from the case's `check`, not from the environment itself."""
 

@@ -140,6 +140,11 @@ class Environment(Protocol):
     def close(self) -> None: ...
 
 
+def is_slow_to_fork(environment: Environment) -> bool:
+    """An Environment sets `slow_to_fork` if a key or a fork may cost more than it saves."""
+    return bool(getattr(environment, "slow_to_fork", False))
+
+
 class OpenableSpec(EnvironmentSpec):
     """What an entry point of `spanmend.environments` names."""
 

@@ -3,10 +3,11 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from spanmend.errors import InputError
+from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
 
 
@@ -18,15 +19,27 @@ def sole_writer(run: RunFolder) -> Iterator[None]:
         except BlockingIOError:
             raise InputError(f"another process is writing {run.path}; wait until it ends") from None
         # The workers of a run that was killed live on for a moment.
-        with suppress(FileNotFoundError), _opened(run.path / "cases") as cases:
-            fcntl.flock(cases, fcntl.LOCK_EX)
+        with suppress(FileNotFoundError), without_workers(run):
+            pass
         yield
 
 
+def as_worker(run: RunFolder) -> AbstractContextManager[None]:
+    return _locked(run.path / "cases", fcntl.LOCK_SH)
+
+
+def without_workers(run: RunFolder) -> AbstractContextManager[None]:
+    return _locked(run.path / "cases", fcntl.LOCK_EX)
+
+
+def sole_worker(case: CaseFolder) -> AbstractContextManager[None]:
+    return _locked(case.path, fcntl.LOCK_EX)
+
+
 @contextmanager
-def as_worker(run: RunFolder) -> Iterator[None]:
-    with _opened(run.path / "cases") as lock:
-        fcntl.flock(lock, fcntl.LOCK_SH)
+def _locked(folder: Path, how: int) -> Iterator[None]:
+    with _opened(folder) as lock:
+        fcntl.flock(lock, how)
         yield
 
 

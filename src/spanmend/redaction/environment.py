@@ -14,6 +14,7 @@ from spanmend.environments.protocol import (
     Snapshot,
     Standing,
     Verdict,
+    is_slow_to_fork,
     open_environment,
     plan_of,
     standing_of,
@@ -40,6 +41,7 @@ class RedactingEnvironment:
         self.fidelity = self._inner.fidelity
         self.can_judge = self._inner.can_judge
         self.ran_on = self._inner.ran_on
+        self.slow_to_fork = is_slow_to_fork(self._inner)
 
     @property
     def warnings(self) -> tuple[str, ...]:

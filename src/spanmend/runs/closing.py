@@ -8,6 +8,7 @@ from math import fsum
 from spanmend.files import write_model
 from spanmend.models.exchange import Reply, read_exchanges
 from spanmend.records.folder import RunFolder
+from spanmend.records.locks import without_workers
 from spanmend.records.manifest import Totals
 from spanmend.records.seal import is_sealed
 from spanmend.runs.job import Batch
@@ -22,11 +23,12 @@ def close_run(batch: Batch, vault: Vault) -> None:
     run, ledger = batch.run, Ledger(batch.run.path)
     stopped = ledger.stopped()
     why = f"the run stopped: {stopped}" if stopped else "its worker died, or could not seal it"
-    for job in batch.jobs:
-        if not is_sealed(job.folder):
-            with closing(CaseWork(job, job.settings, Stages(vault=vault))) as work:
-                work.abandon(why)
-                work.seal()
+    with without_workers(run):  # a cluster's cannot be killed, so they are waited for
+        for job in batch.jobs:
+            if not is_sealed(job.folder):
+                with closing(CaseWork(job, job.settings, Stages(vault=vault))) as work:
+                    work.abandon(why)
+                    work.seal()
     ledger.remove()
     finished = {"finished": datetime.now(UTC), "totals": _totals(run), "stopped": stopped}
     write_model(run.manifest_file, run.manifest().model_copy(update=finished))

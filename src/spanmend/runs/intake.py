@@ -91,6 +91,7 @@ class Intake:
     digests: dict[str, str] = field(default_factory=dict)
     secrets: dict[str, dict[str, SecretStr]] = field(default_factory=dict)
     """For each case, what its placeholders stand for. This stays in memory."""
+    in_memory: set[str] = field(default_factory=set)
     rejected: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     _seen: dict[str, tuple[str, str]] = field(default_factory=dict)
@@ -135,6 +136,8 @@ class Intake:
         self.secrets[case.id] = {name: SecretStr(each) for name, each in redactor.secrets.items()}
         self.run.add_case(case)
         self.digests[case.id] = digest
+        if case.environment.in_memory:
+            self.in_memory.add(case.id)
 
     def _store(self, field: str, path: Path) -> Path:
         if self.run.path.is_relative_to(path):

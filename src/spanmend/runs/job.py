@@ -47,6 +47,10 @@ class Job(Model):
     questions: Questions = Field(default_factory=dict)
     source: Source | None = None
     """Only if it holds this very case."""
+    small: bool = False
+    """It takes less than a task costs, so it may share one."""
+    elsewhere: bool = False
+    """Its worker writes the result, and the flow seals it."""
 
     @property
     def folder(self) -> CaseFolder:

@@ -1,12 +1,8 @@
 """Lets whoever called a flow watch it, since a callback cannot be a flow parameter."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-
-from spanmend.files import is_full_disk
-from spanmend.runs.job import Job
-from spanmend.runs.ledger import Ledger
 
 Watcher = Callable[[int, int], None]
 """Is told how many cases are done, and of how many."""
@@ -28,19 +24,3 @@ def count_off(finishing: Iterable[object], total: int) -> None:
     watcher(0, total)
     for done, _ in enumerate(finishing, 1):
         watcher(done, total)
-
-
-def wait_for(results: Iterable[Callable[[], object]], jobs: Sequence[Job]) -> bool:
-    """False if a case stopped the run before all were done. A full disk is raised."""
-    watcher = _watcher.get() or (lambda done, total: None)
-    watcher(0, len(jobs))
-    for done, result in enumerate(results, 1):
-        try:
-            result()
-        except Exception as error:  # any other leaves the case unsealed, to end in `error`
-            if is_full_disk(error):
-                raise
-        watcher(done, len(jobs))
-        if Ledger(jobs[0].run).stopped():
-            return False
-    return True

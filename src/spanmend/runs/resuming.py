@@ -83,11 +83,11 @@ def unseal(run: RunFolder) -> None:
         path.unlink(missing_ok=True)
 
 
-def begin_again(folder: CaseFolder, given: CaseFolder) -> None:
+def begin_again(folder: CaseFolder, given: CaseFolder | None = None) -> None:
     """Only the case and its requests stay. A reply that was paid for is not asked for again."""
     folder.path.mkdir(parents=True, exist_ok=True)
     (folder.path / RECORD).unlink(missing_ok=True)
-    if given.case_file.exists():
+    if given and given.case_file.exists():
         given.case_file.replace(folder.case_file)
     for path in set(folder.path.iterdir()) - {folder.case_file, folder.requests_file}:
         rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()

@@ -3,6 +3,7 @@
 `X | None` makes a poor form, so an empty text or 0 means "not set" wherever it can.
 """
 
+import math
 import re
 from collections.abc import Mapping
 from os.path import expanduser
@@ -38,7 +39,7 @@ _LIST_FIELDS = ("inputs", "task", "mount", "allow_path", "secret", "protect")
 _NO_BEARING_ON_RESULTS = {
     *("inputs", "out", "jobs", "allow_path", "sandbox_block", "run_store_block", "model_block"),
     *("key", "key_block", "files", "image", "task", "python"),
-    *("base_url", "questions", "state_from", "case", "fork", "run"),
+    *("base_url", "questions", "state_from", "case", "fork", "run", "max_snapshot_disk", "dask"),
     *("api_key_env", "prompts", "max_concurrent_requests", "request_timeout", "request_retries"),
 }
 
@@ -179,6 +180,7 @@ class InputSettings(Settings):
     filter: str = Field("", description="Work only on ids in which this regex is found.")
     limit: int = Field(0, ge=0, description="Work only on the first N eligible cases.")
     jobs: int = Field(0, ge=0, description="Cases at once. Default: one a core, up to 8.")
+    dask: str = Field("", description="A Dask scheduler's address. Its workers take the cases.")
     strict: bool = Field(False, description="Compare outputs as well as exit codes.")
     max_divergence: float = Field(
         0.1, ge=0, le=1, description="The share of compared steps that may diverge."
@@ -236,11 +238,16 @@ class AttemptSettings(InputSettings):
     no_feedback: bool = Field(False, description="Send the first prompt again for every attempt.")
     show_check_output: bool = Field(False, description="Show the model what the check printed.")
     max_fix_cases: int = Field(0, ge=0, description="Ask about a seeded sample of N cases only.")
+    max_snapshot_disk: float = Field(2, ge=0, description="GiB for the snapshots of each job.")
     max_attempts: int = Field(0, ge=0, description="A cap on each case's attempts.")
     max_run_attempts: int = Field(0, ge=0, description="A cap on the run's attempts.")
     max_run_tokens: int = Field(0, ge=0, description="A cap on the run's tokens.")
     max_run_cost: float = Field(0, ge=0, description="A cap on the run's cost, in dollars.")
     max_run_seconds: float = Field(0, ge=0, description="A cap on the run's time.")
+
+    @property
+    def snapshot_room(self) -> float:
+        return self.max_snapshot_disk * 1024**3 or math.inf
 
 
 class RepairSettings(AttemptSettings):

@@ -4,7 +4,8 @@ import fcntl
 import os
 import subprocess
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from shutil import rmtree
 
@@ -31,6 +32,12 @@ class Scratch:
     def close(self) -> None:
         remove(self.path)
         os.close(self._lock)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with closing(Scratch()) as scratch:
+        yield scratch.path
 
 
 def sweep() -> None:

@@ -9,12 +9,14 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 from spanmend.cases.actions import Actions, Observation, keys_of
+from spanmend.environments.protocol import is_slow_to_fork
 from spanmend.errors import EnvironmentFailure
 from spanmend.proposers.protocol import Span
 from spanmend.replay.compare import same_observation
 from spanmend.search.claims import Attempt, Purpose, Suffix
 from spanmend.search.memo import Cursor, Memo
 from spanmend.search.player import Counted, Played
+from spanmend.search.snapshots import ROOM
 from spanmend.search.spans import Candidate
 from spanmend.search.steady import Rechecker
 
@@ -49,7 +51,7 @@ class Bench:
     def has_snapshots(self) -> bool:
         return self._memo is not None
 
-    def audit(self, *, snapshots: bool) -> None:
+    def audit(self, *, snapshots: bool, room: float = ROOM) -> None:
         """Also takes the timeline, unless snapshots are off or there is no check."""
         again = self.player.play(self.player.start(), self.actions)
         if again.passed != self.replayed.passed:
@@ -63,12 +65,14 @@ class Bench:
             self.doubts.append("two straight replays gave different outputs, which strict compares")
         if not snapshots:
             return
-        self._memo = Memo(self.player)
+        self._memo = Memo(self.player, room)
         self._take_timeline()
         forked = self.player.play(self._start(), self.actions)
         seen = (each.observations for each in (self.replayed, again, forked))
         if forked.passed != again.passed or any(map(self._is_odd_one_out, *seen)):
             self._distrust_snapshots("a replay through snapshots differed from a straight one")
+        elif is_slow_to_fork(self.player.environment):
+            self._memo.thrift.wary, self._memo.thrift.balance = True, 0
 
     def attempt(self, candidate: Candidate, purpose: Purpose) -> tuple[Attempt, Played | None]:
         """The prefix, the replacement, the suffix, then the check. None: the sandbox failed."""
@@ -159,14 +163,26 @@ class Bench:
             self.doubts.append(doubt)
 
     def _take_timeline(self) -> None:
-        """Each step here runs on a new fork, if there is a memo: the audit relies on that."""
+        """With a memo, each step here runs on a fork of its state: the audit relies on that."""
         passed_after = []
-        for steps in range(len(self.actions) + 1):
-            try:
-                if self.player.play(self._start(), self.actions[:steps]).passed:
-                    passed_after.append(steps)
-            except EnvironmentFailure as failure:
-                self.warnings.append(f"the timeline has no verdict after step {steps}: {failure}")
+        with ExitStack() as walk:
+            position, done = None, 0
+            for steps in range(len(self.actions) + 1):
+                try:
+                    if not (position and self._memo):  # only a memo's goes on after a verdict
+                        walk.close()
+                        position, done = walk.enter_context(closing(self._start())), 0
+                    for action in self.actions[done:steps]:
+                        position.step(action)
+                    done = steps
+                    if self.player.judges and position.judge().passed:
+                        passed_after.append(steps)
+                except EnvironmentFailure as failure:
+                    position = None
+                    warning = f"the timeline has no verdict after step {steps}: {failure}"
+                    self.warnings.append(warning)
+                if isinstance(position, Cursor) and not self.player.judges:
+                    position.close()
         self.passed_after = tuple(passed_after) if self.player.judges else None
 
     def _is_odd_one_out(self, first: Observation, second: Observation, forked: Observation) -> bool:

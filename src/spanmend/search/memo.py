@@ -1,89 +1,117 @@
 """The states seen so far, so that no (state, action) and no check on a state runs twice."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from time import perf_counter
+from typing import NamedTuple
 
 from spanmend.cases.actions import Action, Observation
-from spanmend.environments.protocol import Snapshot, Verdict
-from spanmend.errors import EnvironmentFailure
+from spanmend.environments.protocol import Verdict
 from spanmend.search.player import Counted, Player
+from spanmend.search.snapshots import Snapshots
+from spanmend.search.thrift import Thrift
 
-SNAPSHOT_BYTES = 2 * 1024**3
-"""Past this, a case's new states get no snapshot and are reached by replay."""
 
-
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _State:
-    snapshot: Snapshot | None = None
+    key: str
     verdict: Verdict | None = None
-    after: dict[tuple[str, bool], tuple[Observation, "_State"]] = field(default_factory=dict)
+    seconds_to_judge: float = 0
+    after: dict[tuple[str, bool], "_Edge"] = field(default_factory=dict)
+
+
+class _Edge(NamedTuple):
+    action: Action
+    seen: Observation
+    state: _State | None
+    """None for a state with no key. Nothing is known of such a state, and nothing is kept."""
+    seconds: float
 
 
 class Memo:
-    def __init__(self, player: Player) -> None:
+    def __init__(self, player: Player, room: float) -> None:
+        """`room` is the cap on the snapshots' bytes."""
         self.player = player
+        self.snapshots = Snapshots(room)
+        self.thrift = Thrift()
         self._states: dict[str, _State] = {}
         self._start: _State | None = None
-        self._bytes = 0
 
     def start(self) -> "Cursor":
         if self._start:
+            self.thrift.balance += self.thrift.start
             return Cursor(self, self._start, live=None)
+        began = perf_counter()
         live = self.player.start()
+        self.thrift.start = perf_counter() - began
         self._start = self.remember(live)
         return Cursor(self, self._start, live)
 
     def remember(self, counted: Counted) -> _State | None:
-        """None for a state with no key. Nothing is known of such a state, and nothing is kept."""
-        if (key := counted.live.state_key()) is None:
+        if not self.thrift.may_key():
             return None
-        if key not in self._states:
-            state = self._states[key] = _State()
-            if self._bytes < SNAPSHOT_BYTES:
-                with suppress(EnvironmentFailure):  # replay still reaches it
-                    state.snapshot = counted.live.snapshot()
-                self._bytes += state.snapshot.size if state.snapshot else 0
-        return self._states[key]
+        with self.spending():
+            if (key := counted.live.state_key()) is None:
+                return None
+            if key not in self._states or self.snapshots.was_evicted(self._states[key]):
+                self.snapshots.take(self._states.setdefault(key, _State(key)), counted.live)
+            return self._states[key]
+
+    @contextmanager
+    def spending(self) -> Iterator[None]:
+        began = perf_counter()
+        yield
+        self.thrift.balance -= perf_counter() - began
 
     def close(self) -> None:
-        while self._states:
-            if snapshot := self._states.popitem()[1].snapshot:
-                snapshot.close()
+        self.snapshots.close()
 
 
 class Cursor:
-    """Follows known steps for free, and brings up a live environment at the first unknown one."""
+    """Follows known steps for free, and brings up a live environment at the first unknown one.
+
+    Unlike a live environment, it can go on after it has been judged.
+    """
 
     def __init__(self, memo: Memo, state: _State | None, live: Counted | None) -> None:
         self._memo = memo
-        self._state = state
+        self._start = self._state = state
+        self._path: list[_Edge] = []
+        """From the start, without the steps that changed nothing."""
         self._live = live
-        self._origin: Callable[[], Counted] = memo.player.start
-        self._behind: list[Action] = []
-        """What the live environment, or else the origin, must still run to be in this state."""
-        if state and state.snapshot:
-            self._origin = partial(memo.player.fork, state.snapshot)
+        self._reached = 0
+        """How much of the path the live environment has behind it."""
 
     def step(self, action: Action, *, apart: bool = False) -> Observation:
         before = self._state
-        if before and (known := before.after.get((action.key, apart))):
-            self._follow(action, known[1])
-            return known[0]
+        if before and (edge := before.after.get((action.key, apart))):
+            self._memo.thrift.balance += edge.seconds
+            self._follow(edge)
+            return edge.seen
         live = self._caught_up()
+        began = perf_counter()
         seen = live.step(action, apart=apart)
-        self._state = self._memo.remember(live)
-        if before and self._state:
-            before.after[action.key, apart] = seen, self._state
+        seconds = perf_counter() - began
+        self._follow(edge := _Edge(action, seen, self._memo.remember(live), seconds))
+        self._reached = len(self._path)
+        if before and edge.state:
+            before.after[action.key, apart] = edge
         return seen
 
     def judge(self) -> Verdict:
-        if self._state is None:
-            return self._caught_up().judge()
-        if self._state.verdict is None:
-            self._state.verdict = self._caught_up().judge()
-        return self._state.verdict
+        if (state := self._state) and state.verdict:
+            self._memo.thrift.balance += state.seconds_to_judge
+            return state.verdict
+        live = self.take()
+        try:
+            began = perf_counter()
+            verdict = live.judge()
+            if state:
+                state.verdict, state.seconds_to_judge = verdict, perf_counter() - began
+            return verdict
+        finally:
+            live.close()
 
     def take(self) -> Counted:
         """The live environment in this state. The memo learns nothing more from it."""
@@ -95,20 +123,37 @@ class Cursor:
             self._live.close()
             self._live = None
 
-    def _follow(self, action: Action, state: _State) -> None:
-        if state is self._state:
-            return
-        self._state = state
-        if state.snapshot:
-            self.close()
-            self._origin = partial(self._memo.player.fork, state.snapshot)
-            self._behind.clear()
-        else:
-            self._behind.append(action)
+    def _follow(self, edge: _Edge) -> None:
+        if edge.state is None or edge.state is not self._state:
+            self._state = edge.state
+            self._path.append(edge)
 
     def _caught_up(self) -> Counted:
-        live = self._live = self._live or self._origin()
-        for action in self._behind:
-            live.step(action)
-        self._behind.clear()
+        if self._live and self._reached == len(self._path):
+            return self._live
+        with self._memo.spending():
+            live = self._nearest()
+            for edge in self._path[self._reached :]:
+                live.step(edge.action)
+            self._reached = len(self._path)
+            state, snapshots = self._state, self._memo.snapshots
+            if state and snapshots.was_evicted(state) and live.live.state_key() == state.key:
+                snapshots.take(state, live.live)
         return live
+
+    def _nearest(self) -> Counted:
+        """A fork of the latest snapshot on the path, the live environment, or a new start."""
+        memo = self._memo
+        for reached in range(len(self._path), self._reached if self._live else -1, -1):
+            state = self._path[reached - 1].state if reached else self._start
+            if state in memo.snapshots and memo.thrift.may_fork(
+                sum(edge.seconds for edge in self._path[:reached])
+            ):
+                self.close()
+                began = perf_counter()
+                self._live, self._reached = memo.player.fork(memo.snapshots.use(state)), reached
+                memo.thrift.fork = perf_counter() - began
+                break
+        if not self._live:
+            self._live, self._reached = memo.player.start(), 0
+        return self._live

@@ -33,6 +33,7 @@ class World(Protocol):
 
 class ControlledSpec(OpenableSpec):
     action_kinds = frozenset({"tool_call"})
+    in_memory = True
 
     @abstractmethod
     def world(self) -> World: ...

@@ -44,6 +44,7 @@ class InterCodeEnvironment:
         self.gold = None if spec.gold is None else Gold(self.shell, spec.gold)
         self.can_judge = self.gold is not None
         self.ran_on = self.shell.ran_on
+        self.slow_to_fork = self.shell.slow_to_fork
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -47,6 +47,7 @@ class ShellEnvironment:
         if spec.network and not options.allow_network:
             self.warn("the case asks for the network, and ran without; see --allow-network")
         self._sandbox = open_sandbox(options, spec.image, wants_network=spec.network)
+        self.slow_to_fork = self._sandbox.name == "docker"
         image = self._sandbox.image
         self.ran_on = {"sandbox": self._sandbox.name, **({"image": image.digest} if image else {})}
         # An image has no locale unless it sets one, as in the container that was recorded.

@@ -28,6 +28,7 @@ class Tau2Spec(OpenableSpec):
     termination: str = "agent_stop"
 
     action_kinds = frozenset({"tool_call", "utterance"})
+    in_memory = True
 
     def start_state(self) -> JsonValue:
         return [self.domain, self.solo, self.task.get("id"), self.task.get("initial_state")]

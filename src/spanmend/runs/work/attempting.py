@@ -48,7 +48,9 @@ class AttemptingWork(ReplayWork[S], ABC):
         self._bench = Bench(rechecker, actions, replayed, suffix, self._trace.attempted)
         self._resources.callback(self._bench.close)
         self._trace.stage = "audit"
-        self._bench.audit(snapshots=not self.settings.no_snapshots)
+        self._bench.audit(
+            snapshots=not self.settings.no_snapshots, room=self.settings.snapshot_room
+        )
         self._trace.stage = "search"
         recorded = set(self.job.folder.case().failed_after)
         if contradicted := recorded.intersection(self._bench.passed_after or ()):

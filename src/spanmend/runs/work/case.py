@@ -11,6 +11,7 @@ from spanmend.cases.actions import Observation, keys_of
 from spanmend.cases.case import Case
 from spanmend.environments.protocol import Fidelity
 from spanmend.errors import SpanmendError
+from spanmend.files import write_model
 from spanmend.fixing.judge import Judge, in_requests
 from spanmend.fixing.prompts import Templates
 from spanmend.models.exchange import Ask
@@ -128,7 +129,10 @@ class CaseWork(Generic[S]):
         replacement = keys_of(result.repair.replacement) if result.repair else ()
         whole = self._stored.re_executable and not any(map(holds_secret, replacement))
         result = result.model_copy(update={"finding": describe(result), "re_executable": whole})
-        seal_case(self.job.folder, result, self.stages.vault.signing_key(self.settings))
+        if self.job.elsewhere:
+            write_model(self.job.folder.result_file, result)
+        else:
+            seal_case(self.job.folder, result, self.stages.vault.signing_key(self.settings))
 
     def close(self) -> None:
         self._trace.close()

@@ -6,9 +6,10 @@ from typing import Any
 from spanmend.files import is_full_disk
 from spanmend.records.folder import RunFolder
 from spanmend.records.locks import as_worker
-from spanmend.records.result import Ending
+from spanmend.runs.elsewhere import claimed
 from spanmend.runs.job import Job
 from spanmend.runs.settings import regenerates
+from spanmend.runs.sharing import JobShard
 from spanmend.runs.work.agent import AgentWork
 from spanmend.runs.work.case import CaseWork
 from spanmend.runs.work.fix import FixWork
@@ -26,10 +27,21 @@ _WORK: dict[str, type[CaseWork[Any]]] = {
 }
 
 
-def work_on(job: Job, stages: Stages) -> Ending | None:
+def work_through(shard: JobShard, stages: Stages) -> None:
+    for job in shard.jobs:
+        work_on(job, stages)
+
+
+def work_on(job: Job, stages: Stages) -> None:
+    with as_worker(RunFolder(job.run)), claimed(job) as to_do:
+        if to_do:
+            _work_on(job, stages)
+
+
+def _work_on(job: Job, stages: Stages) -> None:
     """A failure of the sandbox or the model, or a bug, ends this case in `error` and no other."""
     kind = _WORK["regenerate" if regenerates(job.settings) else job.settings.flow]
-    with as_worker(RunFolder(job.run)), closing(kind(job, job.settings, stages)) as work:
+    with closing(kind(job, job.settings, stages)) as work:
         for part in (work.run, work.answer_questions):
             try:
                 part()
@@ -38,4 +50,3 @@ def work_on(job: Job, stages: Stages) -> Ending | None:
                     raise
                 work.fail(error)
         stages.seal(work.seal)
-        return work.ended

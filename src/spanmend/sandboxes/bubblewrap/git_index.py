@@ -11,8 +11,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from spanmend.sandboxes.bubblewrap.times import Times
+
 _STAT = struct.Struct(">II12xI")
 """An entry's change time, in seconds and nanoseconds, and its inode."""
+_MODIFIED = struct.Struct(">8xII")
 _FLAGS_AT, _EXTENDED, _DIGEST_BYTES, _WORD = 60, 0x4000, 20, 2**32
 
 
@@ -21,12 +24,25 @@ class Index:
     name: str
     current: tuple[tuple[int, str], ...]
     """The offset and the file of each entry that is up to date with a file of the layer."""
+    modified: tuple[tuple[int, int], ...]
+    """The offset of each entry for a file of the layer, and that file's modification time."""
 
-    def portable(self, content: bytes) -> bytes:
-        """Without what differs from copy to copy."""
+    def portable(self, content: bytes, times: Times) -> bytes:
+        """Without what differs from copy to copy, and from replay to replay."""
         body = bytearray(content[:-_DIGEST_BYTES])
-        for offset, _ in self.current:
-            _write_stat(body, offset, 0, 0)
+        current = {offset for offset, _ in self.current}
+        for offset, _ in _entries(content[:-_DIGEST_BYTES]):
+            struct.pack_into(">I", body, offset + 16, 0)  # the device, which git does not compare
+        for offset, time in self.modified:
+            seconds, nanoseconds = _MODIFIED.unpack_from(body, offset)
+            if times.is_recent(seconds):
+                as_the_file = (
+                    divmod(time, 10**9) == (seconds, nanoseconds),
+                    time // 10**9 == seconds,
+                )
+                struct.pack_into(">II", body, offset + 8, *as_the_file)
+            # A change time that has passed never comes back.
+            _write_stat(body, offset, offset in current, 0)
         return bytes(body)
 
     def follow_copy(self, layer: Path) -> None:
@@ -44,19 +60,22 @@ def read_index(name: str, content: bytes, layer: Mapping[str, os.stat_result]) -
     body, digest = content[:-_DIGEST_BYTES], content[-_DIGEST_BYTES:]
     if not f"/{name}".endswith("/.git/index") or hashlib.sha1(body).digest() != digest:
         return None
-    current = []
+    current, modified = [], []
     try:
         for offset, path in _entries(body):
             file = name.removesuffix(".git/index") + os.fsdecode(path)
             seconds, nanoseconds, inode = _STAT.unpack_from(body, offset)
-            if (status := layer.get(file)) is None or status.st_ctime_ns // 10**9 != seconds:
+            if (status := layer.get(file)) is None:
+                continue
+            modified.append((offset, status.st_mtime_ns))
+            if status.st_ctime_ns // 10**9 != seconds:
                 continue
             # An overlay shows a file that it has just copied up under its old inode.
             if status.st_ctime_ns % 10**9 == nanoseconds or status.st_ino % _WORD == inode:
                 current.append((offset, file))
     except (ValueError, IndexError, struct.error):
         return None
-    return Index(name, tuple(current))
+    return Index(name, tuple(current), tuple(modified))
 
 
 def _entries(body: bytes) -> Iterator[tuple[int, bytes]]:

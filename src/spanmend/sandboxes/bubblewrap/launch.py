@@ -69,11 +69,13 @@ def machine_argv(
 
 
 def copy_layer(source: Path, target: Path) -> None:
-    """Copy an overlay's upper layer, with its whiteouts, hard links and times."""
-    target.mkdir()
+    """Copy an overlay's upper layer, with its whiteouts, hard links and times.
+
+    It has just given a key, so no process can change it, and the host can read all of it.
+    `cp -a` follows no link, and confining it would double the cost of a fork.
+    """
     # Plain -a would drop extended attributes silently, and they mark the folders that were emptied.
-    copy = ["cp", "-a", "--preserve=xattr", "/source/.", "/target"]
-    confined("copy a state", ["--ro-bind", str(source), "/source", *copy], target)
+    _run("copy a state", ["cp", "-a", "--preserve=xattr", "--", str(source), str(target)])
 
 
 def confined(what: str, command: list[str], target: Path, stdin: IO[bytes] | None = None) -> None:
@@ -83,9 +85,11 @@ def confined(what: str, command: list[str], target: Path, stdin: IO[bytes] | Non
     for name in LINKS_INTO_USR:
         argv += ["--symlink", f"usr/{name}", f"/{name}"]
     argv += ["--proc", "/proc", "--remount-ro", "/proc", "--bind", str(target), "/target"]
-    ran = subprocess.run(
-        [*argv, *command], stdin=stdin or subprocess.DEVNULL, capture_output=True, env={}
-    )
+    _run(what, [*argv, *command], stdin)
+
+
+def _run(what: str, argv: list[str], stdin: IO[bytes] | None = None) -> None:
+    ran = subprocess.run(argv, stdin=stdin or subprocess.DEVNULL, capture_output=True, env={})
     if ran.returncode:
         said = ran.stderr[-1000:].decode(errors="replace").strip()
         raise EnvironmentFailure(f"could not {what}: {said}")

@@ -4,13 +4,30 @@ import hashlib
 import math
 import os
 import stat
+import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from spanmend.files import file_digest
 from spanmend.sandboxes.bubblewrap.git_index import Index, read_index
+from spanmend.sandboxes.bubblewrap.times import BYTECODE_HEADER, Times
 from spanmend.sandboxes.protocol import BYTES_AN_ENTRY, MAX_STATE_BYTES
+
+_Entries = dict[str, os.stat_result]
+_TICK = 20_000_000
+"""In nanoseconds. A file that changed more recently might change again under the same time."""
+
+
+class _Content(NamedTuple):
+    header: bytes
+    digest: str
+    attributes: list[tuple[str, bytes]]
+
+
+Contents = Mapping[tuple[int, int], _Content]
+"""By inode and change time, which no command can set."""
 
 
 @dataclass(frozen=True)
@@ -21,28 +38,36 @@ class Fingerprint:
     """Its git indexes; None for one that cannot follow a copy."""
 
 
-def fingerprint(upper: Path) -> Fingerprint | None:
+def fingerprint(upper: Path, born: int, known: Contents) -> tuple[Fingerprint | None, Contents]:
     """Names, modes, modification times, hard links, attributes and content; None if too large,
-    or if the host cannot read it all. Call it only while no process can change the layer."""
+    or if the host cannot read it all. Call it only while no process can change the layer.
+
+    Also gives what need not be read the next time. `born` is when the sandbox was made.
+    """
     digest = hashlib.sha256()
     first_names: dict[int, str] = {}
-    indexes = []
+    indexes, settled, now = [], {}, time.time_ns()
     try:
         if (walked := _walk(upper, MAX_STATE_BYTES)) is None:
-            return None
+            return None, known
         entries, size = walked
+        times = Times(entries, born, now)
         for name, status in entries.items():
-            path = upper / name
-            content = _content(path, status)
-            if raw := _git_index(path, status):
+            version = status.st_ino, status.st_ctime_ns
+            read = known.get(version) or _read(f"{upper}/{name}", status)
+            if status.st_ctime_ns < now - _TICK and status.st_ctime_ns % 10**9:
+                settled[version] = read
+            header = times.bytecode_header(read.header) if name.endswith(".pyc") else read.header
+            content: object = header, read.digest
+            if raw := _git_index(upper, name, status):
                 indexes.append(index := read_index(name, raw, entries))
-                content = hashlib.sha256(index.portable(raw) if index else raw).hexdigest()
+                content = hashlib.sha256(index.portable(raw, times) if index else raw).hexdigest()
             first_name = first_names.setdefault(status.st_ino, name)
-            facts = (name, first_name, status.st_mode, status.st_mtime_ns)
-            digest.update(ascii((facts, _attributes(path), content)).encode())
+            facts = (name, first_name, status.st_mode, times.portable(status), read.attributes)
+            digest.update(ascii((facts, content)).encode())
     except OSError:
-        return None
-    return Fingerprint(digest.hexdigest(), size, tuple(indexes))
+        return None, known
+    return Fingerprint(digest.hexdigest(), size, tuple(indexes)), settled
 
 
 def follow_remount(upper: Path) -> None:
@@ -50,36 +75,38 @@ def follow_remount(upper: Path) -> None:
     with suppress(OSError):
         entries, _ = _walk(upper, limit=math.inf) or ({}, 0)
         for name, status in entries.items():
-            raw = _git_index(upper / name, status) if name.endswith("index") else None
+            raw = _git_index(upper, name, status)
             if raw and (index := read_index(name, raw, entries)):
                 index.follow_copy(upper)
 
 
-def _walk(upper: Path, limit: float) -> tuple[dict[str, os.stat_result], int] | None:
+def _walk(upper: Path, limit: float) -> tuple[_Entries, int] | None:
+    """On plain text, since making Paths took most of the time."""
     entries, size, names = {}, 0, [""]
     for name in names:
-        status = entries[name] = (upper / name).lstat()
+        status = entries[name] = os.lstat(path := f"{upper}/{name}")
         if (size := size + status.st_size + BYTES_AN_ENTRY) > limit:
             return None
         if stat.S_ISDIR(status.st_mode):
-            names += sorted(f"{name}/{each.name}".lstrip("/") for each in (upper / name).iterdir())
+            names += sorted(f"{name}/{each}".lstrip("/") for each in os.listdir(path))  # noqa: PTH208
     return entries, size
 
 
-def _git_index(path: Path, status: os.stat_result) -> bytes | None:
-    if path.name != "index" or not stat.S_ISREG(status.st_mode):
+def _git_index(upper: Path, name: str, status: os.stat_result) -> bytes | None:
+    if name.rpartition("/")[2] != "index" or not stat.S_ISREG(status.st_mode):
         return None
-    return content if (content := path.read_bytes()).startswith(b"DIRC") else None
+    return content if (content := (upper / name).read_bytes()).startswith(b"DIRC") else None
 
 
-def _attributes(path: Path) -> list[tuple[str, bytes]]:
-    return [
+def _read(path: str, status: os.stat_result) -> _Content:
+    attributes = [
         (name, os.getxattr(path, name, follow_symlinks=False))
         for name in sorted(os.listxattr(path, follow_symlinks=False))
     ]
-
-
-def _content(path: Path, status: os.stat_result) -> str:
     if stat.S_ISLNK(status.st_mode):
-        return os.readlink(path)  # noqa: PTH115 - Path.readlink would drop a trailing slash
-    return file_digest(path) if stat.S_ISREG(status.st_mode) else ""
+        return _Content(b"", os.readlink(path), attributes)  # noqa: PTH115
+    if not stat.S_ISREG(status.st_mode):
+        return _Content(b"", "", attributes)
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        header = file.read(BYTECODE_HEADER)
+        return _Content(header, hashlib.file_digest(file, "sha256").hexdigest(), attributes)

@@ -6,6 +6,7 @@ split, so a fork would not behave like a replay.
 """
 
 import os
+import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from spanmend.cases.actions import Observation
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes import scratch
 from spanmend.sandboxes.bubblewrap import launch, roots
-from spanmend.sandboxes.bubblewrap.layers import Fingerprint, fingerprint, follow_remount
+from spanmend.sandboxes.bubblewrap.layers import Contents, Fingerprint, fingerprint, follow_remount
 from spanmend.sandboxes.bubblewrap.link import BubblewrapLink
 from spanmend.sandboxes.output import KEPT_BYTES
 from spanmend.sandboxes.protocol import Input, SandboxOptions, Shell
@@ -37,6 +38,7 @@ class Bubblewrap:
     def __init__(self, options: SandboxOptions, image: str | Path | None = None) -> None:
         launch.find_bubblewrap()
         self.options = options
+        self.born = time.time_ns() - 10**8  # the clock of files lags a little
         with _failing():
             root = roots.unpacked(image) if image else None
             self.scratch = scratch.Scratch()
@@ -87,6 +89,7 @@ class BubblewrapMachine:
         self._upper = upper
         self._running: tuple[BubblewrapLink, Session] | None = None
         self._boots = 0
+        self._read: Contents = {}
         self._keyed: Fingerprint | None = None
 
     def run(
@@ -114,7 +117,9 @@ class BubblewrapMachine:
     def state_key(self) -> str | None:
         busy = self._running and not self._running[0].holds_only_files()
         keyless = busy or self._sandbox.options.allow_network
-        self._keyed = None if keyless else fingerprint(self._upper)
+        self._keyed = None
+        if not keyless:
+            self._keyed, self._read = fingerprint(self._upper, self._sandbox.born, self._read)
         return self._keyed.digest if self._keyed else None
 
     def snapshot(self) -> Layer | None:

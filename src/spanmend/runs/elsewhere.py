@@ -1,0 +1,58 @@
+"""Jobs on a cluster's workers, which may be lost, be handed a job twice, and hold no signing key."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from spanmend.records.locks import sole_worker
+from spanmend.records.seal import seal_case
+from spanmend.runs.job import Job
+from spanmend.runs.resuming import begin_again
+from spanmend.runs.settings import PATH_FIELDS
+from spanmend.runs.sharing import JobShard
+from spanmend.sandboxes import scratch
+
+# Engines such as tau2's keep state that threads would share.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def for_elsewhere(jobs: Sequence[Job]) -> list[Job]:
+    """A worker has another current folder."""
+    settings = jobs[0].settings
+    paths = {
+        name: [*map(_absolute, value)] if isinstance(value, list) else _absolute(value)
+        for name, value in settings
+        if name in PATH_FIELDS and value
+    }
+    changed = {"settings": settings.model_copy(update=paths), "elsewhere": True}
+    return [job.model_copy(update=changed) for job in jobs]
+
+
+@contextmanager
+def claimed(job: Job) -> Iterator[bool]:
+    """Whether the job is still to be done. What a lost worker left of it is cleared away."""
+    if not job.elsewhere:
+        yield True
+        return
+    with _ONE_AT_A_TIME, sole_worker(job.folder):
+        if (to_do := not job.folder.result_file.exists()) and job.folder.trace_file.exists():
+            begin_again(job.folder)
+            scratch.sweep()
+        yield to_do
+
+
+def sealed_here(shard: JobShard, result: Callable[[], object], key: Ed25519PrivateKey) -> None:
+    """Also those that were finished before the shard failed."""
+    try:
+        result()
+    finally:
+        for job in shard.jobs:
+            if job.folder.result_file.exists():
+                seal_case(job.folder, job.folder.result(), key)
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).absolute())
