@@ -1,9 +1,12 @@
 BIN := .venv/bin
 
-.PHONY: demo reproduce test test-rest test-all lint setup extras tex
+.PHONY: demo bench reproduce test test-rest test-all lint setup extras tex
 
 demo: setup
 	$(BIN)/spanmend demo
+
+bench: extras
+	scripts/with_docker.sh $(BIN)/python benchmarks/speed/bench.py $(ONLY)
 
 reproduce: setup
 	$(BIN)/python benchmarks/controlled/reproduce.py

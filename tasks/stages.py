@@ -1,4 +1,4 @@
-"""One outer task for a case or a shard of them, in a worker process, with its stages nested inside it."""
+"""One outer task for a case or a shard, in a worker process, with the stages nested in it."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

@@ -5,7 +5,7 @@ import pytest
 
 from spanmend.sandboxes import scratch
 from spanmend.sandboxes.bubblewrap.sandbox import Bubblewrap
-from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.sandboxes.protocol import SandboxOptions, Shell
 from tests.helpers import cli, shell_case, write_cases
 from tests.sandboxes.test_contract import FRESH
 
@@ -35,3 +35,43 @@ def test_without_a_sandbox_nothing_runs(tmp_path):
     assert "apt-get install bubblewrap" in ran.stderr
     assert "start Docker" in ran.stderr
     assert list(tmp_path.iterdir()) == [cases]
+
+
+IMPORT = "python3 -c 'import m'"
+AS_T, LAST_BYTECODE = "touch -r t m.py", "touch __pycache__/*"
+ADD = "git init -q; echo a > f; git add f"
+SETTLE = "find .git -exec touch -d 2020-01-01 {} +"
+
+
+@pytest.mark.parametrize(
+    "one, other, alike",
+    [
+        (["touch a b", "touch a", "touch b"], ["touch a b", "touch b", "touch a", "touch b"], True),
+        (["touch a b", "touch a", "touch b"], ["touch a b", "touch b", "touch a"], False),
+        (["touch a", "touch a"], ["touch a", "touch -d tomorrow a"], False),
+        (["touch a", "touch -d '-1 hour' a"], ["touch a", "touch -d '-2 hours' a"], False),
+        # Bytecode and git's index hold times too.
+        (["echo 1 > m.py", IMPORT], ["sleep 1; echo 1 > m.py", IMPORT], True),
+        (
+            ["echo 1 > m.py", IMPORT, "touch -r m.py t", f"echo 2 > m.py; {AS_T}", LAST_BYTECODE],
+            ["echo 1 > m.py", IMPORT, "sleep 1; touch t", f"echo 2 > m.py; {AS_T}", LAST_BYTECODE],
+            False,
+        ),
+        ([ADD, SETTLE], [f"sleep 1; {ADD}", SETTLE], True),
+        ([ADD, SETTLE], [ADD, "sleep 1; touch f", SETTLE], False),
+    ],
+)
+def test_times_from_the_clock_count_by_their_order_and_chosen_ones_as_they_are(one, other, alike):
+    shell = Shell(workdir="/tmp", env={"PATH": "/usr/bin"}, timeout=60)
+    with closing(Bubblewrap(SandboxOptions())) as sandbox, closing(sandbox.boot()) as origin:
+        origin.run("mkdir __pycache__", shell)
+        origin.state_key()
+        snapshot, keys = origin.snapshot(), []
+        for steps in (one, other):
+            with closing(snapshot.fork()) as machine:
+                # Two writes within one tick of the clock would sometimes tie, and sometimes not.
+                for step in (*steps, "touch -d 2020-01-01 . __pycache__"):
+                    assert machine.run(f"sleep 0.02; {step}", shell).exit_code == 0
+                    machine.state_key()
+                keys.append(machine.state_key())
+    assert (keys[0] == keys[1]) == alike

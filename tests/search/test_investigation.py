@@ -47,8 +47,9 @@ def test_where_keys_are_slow_the_memo_spends_only_what_it_has_saved(monkeypatch)
     clock = Counter()
     monkeypatch.setattr(memo, "perf_counter", clock.total)
     for method, seconds in {"step": 1, "state_key": 50, "fork": 20}.items():
+        untimed = getattr(Number, method)
 
-        def timed(self, *arguments, real=getattr(Number, method), cost=seconds, **options):
+        def timed(self, *arguments, real=untimed, cost=seconds, **options):
             clock["spent"] += cost
             return real(self, *arguments, **options)
 

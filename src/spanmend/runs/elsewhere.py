@@ -1,4 +1,4 @@
-"""Jobs on a cluster's workers, which may be lost, be handed a job twice, and hold no signing key."""
+"""Jobs on a cluster, whose workers may be lost or get a job twice, and hold no signing key."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence

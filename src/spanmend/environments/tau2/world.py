@@ -1,14 +1,16 @@
 """A tau2 environment that can be copied, keyed and compared in well under a millisecond."""
 
 import copy
+import hashlib
 import pickle
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from spanmend.environments.tau2 import library
 from spanmend.environments.tau2.tables import Records, Table, canonical
@@ -16,11 +18,17 @@ from spanmend.environments.tau2.tables import Records, Table, canonical
 _TOOLKITS = ("tools", "user_tools")
 
 
+class _Known(NamedTuple):
+    glance: bytes
+    state: bytes
+
+
 class World:
     """`env` is tau2's own environment, with each table of its databases swapped for a Table."""
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, known: _Known | None = None) -> None:
         self.env = env
+        self._known = known
         self._toolkits = [kit for name in _TOOLKITS if (kit := getattr(env, name)) is not None]
         for kit in self._toolkits:
             for name, value in vars(kit.db).items():
@@ -42,16 +50,25 @@ class World:
         """Every use of `env` that may change it goes through here."""
         for table in self._tables:
             table.only_reading = only_reading
+        if not only_reading:
+            self._known = None
         with quiet():
             yield self.env
         for table in self._tables:
             table.drop_unchanged()
 
     def state(self) -> bytes:
-        return canonical([vars(kit) for kit in self._toolkits])
+        """Most steps are reads, and after those a glance, as JSON, shows that it is as it was."""
+        toolkits = [vars(kit) for kit in self._toolkits]
+        contents = [{**each, "db": vars(each["db"])} for each in toolkits]
+        with quiet():
+            glance = to_json(contents, fallback=canonical, bytes_mode="hex")
+        if not (self._known and self._known.glance == glance):
+            self._known = _Known(glance, hashlib.sha256(canonical(toolkits)).digest())
+        return self._known.state
 
     def freeze(self) -> "FrozenWorld":
-        return FrozenWorld(self.env, [table.shared for table in self._tables])
+        return FrozenWorld(self.env, [table.shared for table in self._tables], self._known)
 
     def databases(self) -> list[dict[str, Any]]:
         """Equal for two worlds of one start exactly when tau2's hashes of their databases are."""
@@ -63,7 +80,8 @@ class World:
 
 
 class FrozenWorld:
-    def __init__(self, env: Any, shared: list[Records]) -> None:
+    def __init__(self, env: Any, shared: list[Records], known: _Known | None) -> None:
+        self._known = known
         self._env = copy.copy(env)
         self._shared = shared  # a pickle refers to these, and does not keep them alive
         self.toolkits = pickle.dumps({name: vars(self._env).pop(name) for name in _TOOLKITS})
@@ -71,7 +89,7 @@ class FrozenWorld:
     def thaw(self) -> World:
         env = copy.copy(self._env)
         vars(env).update(pickle.loads(self.toolkits))
-        return World(env)
+        return World(env, self._known)
 
 
 def start_world(domain: str, task: Any, *, solo: bool) -> World:

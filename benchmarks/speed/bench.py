@@ -1,0 +1,35 @@
+"""Measure each ratio of docs/speed.md, side by side, and print the table.
+
+make bench TAU2=DIR SYMPY=DIR ONLY="shell fork"
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import batches
+import forks
+import searches
+from measuring import Unavailable
+
+BENCHMARKS = {
+    each.__name__: each
+    for each in (
+        *(searches.shell, searches.sympy, searches.tau2, forks.fork, forks.docker),
+        *(batches.jobs, batches.prefect, batches.start, batches.cases, batches.steps),
+    )
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+        sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}\n")
+    print("| work | measured | ratio | target | met |\n| --- | --- | ---: | ---: | --- |")
+    for name in sys.argv[1:] or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                for row in BENCHMARKS[name](Path(folder)):
+                    print(row, flush=True)
+            except Unavailable as lacking:
+                print(f"| {name} | not measured: {lacking} | | | |", flush=True)

@@ -1,0 +1,85 @@
+"""What the speed benchmarks share."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+from spanmend.records.result import Result
+from spanmend.runs.opening import open_run
+from spanmend.runs.settings import Settings
+from spanmend.runs.vault import Vault
+from spanmend.runs.work.dispatch import work_on
+from spanmend.runs.work.stages import Stages
+
+SPANMEND = str(Path(sys.executable).with_name("spanmend"))
+
+
+class Row(NamedTuple):
+    work: str
+    figures: str
+    ratio: float
+    target: float
+    at_most: bool = False
+
+    def __str__(self) -> str:
+        met = self.ratio <= self.target if self.at_most else self.ratio >= self.target
+        target = f"{'≤' if self.at_most else '≥'} {self.target:g}"
+        cells = self.work, self.figures, f"{self.ratio:.2f}", target, "yes" if met else "no"
+        return f"| {' | '.join(cells)} |"
+
+
+class Unavailable(Exception):
+    """Says what a benchmark lacks."""
+
+
+def seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def medians(rounds: int, *works: Callable[[], object]) -> list[float]:
+    """Taken in turn, so that a change of load falls on all alike."""
+    times = [[seconds(work) for work in works] for _ in range(rounds)]
+    return [median(each) for each in zip(*times, strict=True)]
+
+
+def command(*arguments: object, env: dict[str, str] | None = None) -> tuple[float, float]:
+    """Its seconds, and the MB of its largest process."""
+    began = time.perf_counter()
+    argv = [SPANMEND, *map(str, arguments)]
+    process = subprocess.Popen(argv, stdout=subprocess.DEVNULL, env=env)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{argv} failed")
+    return time.perf_counter() - began, usage.ru_maxrss / 1024
+
+
+def one_case(settings: Settings) -> tuple[float, Result]:
+    """From its first replay to its seal, without reading the input and writing the reports."""
+    with open_run(settings, Vault()) as batch:
+        (job,) = batch.jobs
+        return seconds(lambda: work_on(job, Stages())), job.folder.result()
+
+
+def write_cases(path: Path, cases: Iterable[dict[str, Any]]) -> str:
+    with path.open("w") as file:
+        file.writelines(json.dumps(case) + "\n" for case in cases)
+    return str(path)
+
+
+def shell_case(id: str, steps: Iterable[str], check: str, **more: Any) -> dict[str, Any]:
+    recorded = [{"action": step, "exit_code": 0} for step in steps]
+    fields = {"environment": {"kind": "shell"}, "steps": recorded, "check": {"command": check}}
+    return {"id": id, **fields, **more}
+
+
+def require_equal(ours: object, baseline: object) -> None:
+    if ours != baseline:
+        raise SystemExit(f"the answers differ: {ours} against {baseline}")

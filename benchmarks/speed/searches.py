@@ -1,0 +1,145 @@
+"""The search against `--no-snapshots`."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from measuring import Row, Unavailable, one_case, require_equal, seconds, shell_case, write_cases
+
+from spanmend.cases.case import Case
+from spanmend.importers.inputs import read_inputs
+from spanmend.importers.overrides import Overrides
+from spanmend.proposers.protocol import Span
+from spanmend.records.folder import RunFolder
+from spanmend.records.trace import Attempted, Offered, read_trace
+from spanmend.redaction.environment import RedactingEnvironment
+from spanmend.redaction.redactor import Redactor
+from spanmend.runs.proposing import finite_proposers
+from spanmend.runs.settings import RepairSettings
+from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.search.bench import Bench
+from spanmend.search.investigation import Investigation
+from spanmend.search.player import Player
+from spanmend.search.steady import Rechecker
+
+_SAMPLED_ATTEMPTS = 4
+_WHOLE_REPLAYS = 7
+"""Besides its attempts, the baseline has three for each of two verdicts, and the audit's."""
+
+
+def late_fault(steps: int, every: int, pause: float) -> dict[str, Any]:
+    """Each write appends a line. The last but one is wrong, so only replacing it repairs."""
+    writes = steps // every
+
+    def step(number: int) -> str:
+        line = "wrong" if number // every == writes - 1 else number // every
+        work = "cat log" if number % every else f"echo {line} >> log"
+        return f"sleep {pause}; {work} # {number}"
+
+    return shell_case(
+        "late-fault",
+        map(step, range(1, steps + 1)),
+        f"seq 0 {writes} | cmp - log",
+        environment={"kind": "shell", "setup": ["echo 0 > log"]},
+        reference=[f"sleep {pause}; echo {writes - 1} >> log"],
+    )
+
+
+def both_ways(case: dict[str, Any], work: Path, **settings: Any) -> list[tuple[float, int]]:
+    """The seconds and the executed steps: ours, then the baseline's."""
+    inputs = [write_cases(work / "case.jsonl", [case])]
+    runs = [
+        one_case(
+            RepairSettings(inputs=inputs, out=str(work / name), no_snapshots=baseline, **settings)
+        )
+        for name, baseline in (("ours", False), ("baseline", True))
+    ]
+    require_equal(*((result.ended, result.repair) for _, result in runs))
+    require_equal(runs[0][1].ended, "repaired")
+    return [(taken, result.steps_executed) for taken, result in runs]
+
+
+def shell(work: Path) -> Iterator[Row]:
+    (ours, few), (baseline, many) = both_ways(late_fault(48, 6, 0.05), work, sandbox="bubblewrap")
+    yield Row("48 shell steps: executed", f"{many:,} / {few:,}", many / few, 8)
+    yield Row("48 shell steps: time", f"{baseline:.0f} s / {ours:.1f} s", baseline / ours, 5)
+
+
+def sympy(work: Path) -> Iterator[Row]:
+    """The baseline is estimated from a sample of its attempts, which are those of our search."""
+    folder = named_folder("SYMPY", "instances.jsonl, and NAME.traj.json.gz with NAME.tar for each")
+    for log in sorted(folder.glob("*.traj.json.gz")):
+        name = log.name.partition(".")[0]
+        settings = RepairSettings(
+            inputs=[str(log)],
+            task=[str(folder / "instances.jsonl")],
+            image=str(folder / f"{name}.tar"),
+            out=str(work / name),
+            sandbox="bubblewrap",
+        )
+        ours, result = one_case(settings)
+        require_equal(result.repair and result.repair.certificate, "exact")
+        sampled, attempts = _sample_attempts(RunFolder(work / name))
+        baseline = sampled * (attempts + _WHOLE_REPLAYS)
+        figures = f"about {baseline:.0f} s / {ours:.0f} s, {result.steps_executed} steps"
+        yield Row(f"{name}: time", figures, baseline / ours, 5)
+
+
+def _sample_attempts(run: RunFolder) -> tuple[float, int]:
+    (folder,) = run.case_folders()
+    case, entries = folder.case(), list(read_trace(folder.trace_file))
+    offered = {each.replacement: each.actions for each in entries if isinstance(each, Offered)}
+    made = [e for e in entries if isinstance(e, Attempted) and e.attempt.purpose == "search"]
+    options = SandboxOptions(backend="bubblewrap")
+    with closing(RedactingEnvironment(case, options, Redactor())) as environment:
+        player, taken = Player(environment, lambda verdict: None), []
+        player.play(player.start(), ())  # which prepares the check's patch
+        for part in range(_SAMPLED_ATTEMPTS):
+            each = made[int(len(made) * (part + 0.5) / _SAMPLED_ATTEMPTS)]
+            prefix, _, suffix = Span(each.attempt.start, each.attempt.length).split(case.actions)
+            began = time.perf_counter()
+            played = player.play(player.start(), prefix + offered[each.replacement] + suffix)
+            taken.append(time.perf_counter() - began)
+            require_equal(each.attempt.passed, played.passed)
+    return mean(taken), len(made)
+
+
+def tau2(work: Path) -> Iterator[Row]:
+    """The audit, the search and its two baselines, in this process and with no trace."""
+    spent: Counter[str] = Counter()
+    for found in read_inputs([named_folder("TAU2", "tau2's results files")], [], (), Overrides()):
+        if isinstance(found, tuple) and found[1].outcome == "failed" and not found[1].excluded:
+            answers = [_search(found[1], spent, mode) for mode in ("ours", "baseline")]
+            require_equal(*answers)
+            spent["searches"] += answers[0] is not None
+    name, ours, baseline = f"tau2, {spent['searches']} searches", spent["ours"], spent["baseline"]
+    steps = f"{spent['baseline steps']:,} / {spent['ours steps']:,} steps"
+    yield Row(f"{name}: time", f"{baseline:.0f} s / {ours:.1f} s; {steps}", baseline / ours, 50)
+
+
+def _search(case: Case, spent: Counter[str], mode: str) -> object:
+    settings = RepairSettings(inputs=[case.id])
+    with closing(RedactingEnvironment(case, SandboxOptions(), Redactor())) as environment:
+        if environment.beyond_repair():
+            return None
+        player = Player(environment, lambda verdict: None)
+        replayed = player.play(player.start(), case.actions)
+        rechecker = Rechecker(player, 1, may_fork=mode == "ours")
+        proposers = finite_proposers(settings, case, environment, ())
+        with closing(Bench(rechecker, case.actions, replayed, "keep", lambda *_: None)) as bench:
+            search = Investigation(bench, proposers, settings.limits(), lambda: None)
+            spent[mode] += seconds(lambda: bench.audit(snapshots=mode == "ours"))
+            spent[mode] += seconds(search.search) + seconds(lambda: search.summary(int))
+            spent[f"{mode} steps"] += player.steps_executed
+            return search.searched.winners
+
+
+def named_folder(variable: str, content: str) -> Path:
+    if not Path(named := os.environ.get(variable) or os.devnull).is_dir():
+        raise Unavailable(f"set {variable} to a folder with {content}")
+    return Path(named)
