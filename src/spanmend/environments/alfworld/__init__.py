@@ -1,0 +1,1 @@
+"""ALFWorld's text games, on TextWorld's own engine."""
