@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from spanmend.environments.alfworld.grammars import Grammar, grammar_of
 from spanmend.errors import EnvironmentFailure, describe_invalid
@@ -15,8 +15,8 @@ _FETCH = "Run `export ALFWORLD_DATA=~/.cache/alfworld`, and `alfworld-download` 
 
 
 class _Texts(BaseModel):
-    pddl_domain: str
-    pddl_problem: str
+    pddl_domain: str = Field(min_length=1)
+    pddl_problem: str = Field(min_length=1)
     grammar: str
 
 
