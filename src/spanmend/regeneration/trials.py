@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from spanmend.cases.actions import keys_of
 from spanmend.errors import EnvironmentFailure
 from spanmend.models.exchange import Ask
 from spanmend.models.failures import TooLong
@@ -37,6 +38,7 @@ class Trials:
     finished: list[Trial] = field(default_factory=list)
     winner: Candidate | None = None
     """The recovery with the longest prefix so far."""
+    _confirmed: set[tuple[Span, tuple[str, ...]]] = field(default_factory=set)
 
     def run(self, method: Method, sample: int, hint: Hint) -> None:
         """Raises OutOfBudget at a cap of the case or the run."""
@@ -78,10 +80,18 @@ class Trials:
         added = tuple(action for action, _ in episode.added) if episode else ()
         candidate = Candidate(Span(kept + 1, len(bench.actions) - kept), added, self.terms.policy)
         bench.record(candidate, "regenerate", passed, reason)
-        recovered = passed and self.confirm(candidate) is not None
+        recovered = passed and self._is_confirmed(candidate)
         if recovered and (not self.winner or self.winner.span.start < candidate.span.start):
             self.winner = candidate
         return Rollout(kept=kept, steps=len(added), stopped=stopped, recovered=recovered)
+
+    def _is_confirmed(self, candidate: Candidate) -> bool:
+        """Samples often agree to the letter, and one confirmation then serves them all."""
+        if (key := (candidate.span, keys_of(candidate.replacement))) not in self._confirmed:
+            if self.confirm(candidate) is None:
+                return False
+            self._confirmed.add(key)
+        return True
 
     def _play(self, episode: Episode) -> tuple[str, bool, str]:
         try:
