@@ -44,11 +44,14 @@ def _as_for_replay(name: str) -> Any:
     return Option(help=ReplaySettings.model_fields[name].description, show_default=False)
 
 
-def _grants(sandbox: str, allow_network: bool, mounts: list[Path] | None) -> SandboxOptions:
+def _grants(
+    sandbox: str, allow_network: bool, mounts: list[Path] | None, python: Path | None = None
+) -> SandboxOptions:
     """A run's own grants are never reused: its folder may come from a stranger."""
     absolute = tuple(mount.absolute() for mount in mounts or [])
     granted = {"backend": str(sandbox), "allow_network": allow_network, "mounts": absolute}
-    return SandboxOptions.model_validate(granted)
+    interpreter = python and python.expanduser().absolute()
+    return SandboxOptions.model_validate({**granted, "python": interpreter})
 
 
 class SandboxName(StrEnum):
@@ -170,11 +173,12 @@ def verify(
     allow_network: AllowNetwork = False,
     mount: Mounts = None,
     secret: Secrets = None,
+    python: Annotated[Path | None, _as_for_replay("python")] = None,
 ) -> None:
     """Check a run's seals: integrity, signer, governance and ground truth."""
     from spanmend.cli import verifying
 
-    options = _grants(sandbox, allow_network, mount)
+    options = _grants(sandbox, allow_network, mount, python)
     raise typer.Exit(verifying.verify(run, public_key, re_execute, options, secret or []))
 
 

@@ -17,7 +17,7 @@ from spanmend.runs.settings import FLOWS, ReplaySettings, Settings
 from spanmend.runs.vault import Vault
 from spanmend.seal.keys import public_hex
 
-_GRANTS = ("sandbox", "allow_network", "mount", "secret", "max_memory", "max_processes")
+_GRANTS = ("sandbox", "allow_network", "mount", "python", "secret", "max_memory", "max_processes")
 
 
 def resolve(
