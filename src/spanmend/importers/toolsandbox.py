@@ -78,7 +78,6 @@ class _Tables(Part):
 class _Context(Part):
     tables: _Tables = Field(alias="_dbs")
     tool_allow_list: list[str]
-    tool_deny_list: list[str] | None = None
 
 
 class _Result(Part):
@@ -152,7 +151,7 @@ def _result_for(folder: Path) -> _Result | None:
 def _case(scenario: str, document: Any, result: _Result | None) -> Case:
     context = _Context.model_validate(document)
     opening, *dialogue = _dialogue(context.tables.SANDBOX)
-    tools = sorted(set(context.tool_allow_list) - set(context.tool_deny_list or ()))
+    tools = sorted(set(context.tool_allow_list))
     timestamps = _start_timestamps(context.tables, opening.sandbox_message_index)
     draws = tuple(_draws(dialogue, context.tables))
     timezone = timezone_of([trace for each in dialogue for trace in each.tool_trace or ()])
@@ -222,7 +221,9 @@ def _steps(dialogue: list[_Message]) -> Iterator[Step]:
 
 def _action(turn: list[_Message]) -> ToolCall:
     if len(turn) > _MOST_PARALLEL:
-        raise _Unreplayable(f"it makes {len(turn)} calls at once, and {_MOST_PARALLEL} is the limit")
+        raise _Unreplayable(
+            f"it makes {len(turn)} calls at once, and {_MOST_PARALLEL} is the limit"
+        )
     first, *others = map(_call, turn)
     if not others:
         return first

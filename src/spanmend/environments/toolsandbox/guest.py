@@ -270,7 +270,8 @@ def _build(name: str) -> Any:
 
 
 def _check_tools(scenario: str, recorded: list[str] | None) -> None:
-    tools = get_current_context().get_available_tools(scrambling_allowed=False)
+    context = get_current_context()
+    tools = {name: context.name_to_tool[name] for name in context.tool_allow_list}
     if online := sorted(name for name, tool in tools.items() if "rapid_api" in tool.__module__):
         raise ValueError(f"{scenario} allows tools that call RapidAPI: {', '.join(online)}")
     if recorded is not None and (odd := sorted(tools.keys() ^ set(recorded))):
@@ -308,6 +309,6 @@ def _set_timestamps(recorded: dict[str, list[float]]) -> None:
 
 
 if __name__ == "__main__":
-    from spanmend_bridge import serve
+    from spanmend_bridge import serve  # type: ignore[import-not-found, unused-ignore]
 
     serve(World)
