@@ -65,12 +65,11 @@ SCRIPTS = {
         say("I will remind you."),
     ),
     "dialogue": script(
-        "send_message_with_contact_content_cellular_off_multiple_user_turn_3_distraction_tools",
+        "send_message_with_contact_content_cellular_off_multiple_user_turn",
         say("To whom, and what?"),
         call("search_contacts", name="Fredrik Thordendal"),
         parallel(SEND, call("set_cellular_service_status", on=True)),
         SEND,
-        call("search_messages", content=ALBUM),
         say(f"Your message to Fredrik Thordendal has been sent, saying: {ALBUM}"),
         replies=[f"Fredrik Thordendal: {ALBUM}"],
     ),
@@ -120,6 +119,7 @@ def opened(case):
         ("local-time", "passed"),
         ("dialogue", "passed"),
         ("limit", "failed"),
+        ("minefield", "failed"),
     ],
 )
 def test_a_real_log_replays_to_the_same_outputs_and_similarities(logs, tmp_path, name, outcome):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.protocol import SandboxOptions
 
 _ONLINE = re.compile(r"^ValueError: (\w+ allows tools that call RapidAPI: .+)\Z", re.MULTILINE)
+_ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+>")
+"""The error for a missing row prints a polars expression."""
 _FLAG = TypeAdapter(bool)
 _SCORES = TypeAdapter(tuple[float, ...])
 
@@ -24,7 +27,7 @@ class ToolSandboxEnvironment(BridgeEnvironment):
         guest = Guest(
             script=Path(__file__).with_name("guest.py"),
             config=spec.model_dump(mode="json"),
-            fidelity=Fidelity({}, exact=True),
+            fidelity=Fidelity({"addresses": partial(_ADDRESS.sub, ">")}, exact=True),
             env={"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
         )
         super().__init__(guest, case, options)
