@@ -11,13 +11,14 @@ import pytest
 from spanmend.environments.bridge.interpreter import ask
 from spanmend.sandboxes.choose import open_sandbox
 from spanmend.sandboxes.protocol import SandboxOptions, Shell
+from tests.environments.contract import Subject
 
-PYTHON = os.environ.get("SPANMEND_TOOLSANDBOX_PYTHON")
+PYTHON = os.environ.get("TOOLSANDBOX_PYTHON")
 OPTIONS = SandboxOptions(python=PYTHON)
 MARKS = [
     pytest.mark.toolsandbox,
     pytest.mark.skipif(
-        not PYTHON, reason="SPANMEND_TOOLSANDBOX_PYTHON names no Python that has ToolSandbox"
+        not PYTHON, reason="TOOLSANDBOX_PYTHON names no Python that has ToolSandbox"
     ),
 ]
 
@@ -70,10 +71,6 @@ def record(folder, scripts, timezone="UTC"):
 
 _FIND = call("search_holiday", holiday_name="Thanksgiving")
 _OTHER = call("search_holiday", holiday_name="Labor Day")
-CONTRACT = [
-    pytest.param(
-        toolsandbox_case("find_thanksgiving_timestamp", _OTHER, _FIND, reference=[_FIND]),
-        id="toolsandbox",
-        marks=MARKS,
-    )
-]
+_CASE = toolsandbox_case("find_thanksgiving_timestamp", _OTHER, _FIND, reference=[_FIND])
+_SUBJECT = Subject(_CASE, has_keys=False, prepare=lambda request: OPTIONS)
+CONTRACT = [pytest.param(_SUBJECT, id="toolsandbox", marks=MARKS)]

@@ -26,6 +26,7 @@ from spanmend.importers.toolsandbox_clock import Trace, timezone_of
 _CONTEXT = "execution_context.json"
 _SYSTEM_PROMPT = "Don't make assumptions about what values to plug into functions."
 _CALL = re.compile(r"(.{1,200}?)_parameters = (.+)\n\1_response = (\w+)\(\*\*\1_parameters\)\n.+")
+# These two are as in the guest, which cannot be imported here.
 _ENDED = "[The user ended the conversation.]"
 _MOST_PARALLEL = 6
 _NEWEST_MESSAGE_AGE = 62

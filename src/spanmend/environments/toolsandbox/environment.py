@@ -52,15 +52,14 @@ class _Conversation(LiveGuest):
     _environment: ToolSandboxEnvironment
 
     def standing(self) -> Standing:
-        standing, patience = super().standing(), self._environment.patience
-        over = not self._channel or self._channel.call("over", gives=_FLAG, timeout=patience)
-        return standing.model_copy(update={"over": over})
+        over = not self._channel or self._channel.call("over", gives=_FLAG)
+        return super().standing().model_copy(update={"over": over})
 
     def differences(self) -> tuple[str, ...] | None:  # type: ignore[override]
-        recorded, patience = self._environment.spec.milestones, self._environment.patience
+        recorded = self._environment.spec.milestones
         if recorded is None or self._channel is None:
             return None
-        replayed = self._channel.call("milestones", gives=_SCORES, timeout=patience)
+        replayed = self._channel.call("milestones", gives=_SCORES)
         return tuple(
             f"milestone {number}"
             for number, (was, now) in enumerate(zip_longest(recorded, replayed, fillvalue=-1.0), 1)
