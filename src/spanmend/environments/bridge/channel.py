@@ -6,42 +6,34 @@ request is one command that writes a line and reads a line.
 
 import json
 import secrets
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
-from shlex import join, quote
+from collections.abc import Sequence
+from dataclasses import replace
+from shlex import join
 from typing import Any, TypeVar
 
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from spanmend.base import Model
-from spanmend.environments.shell.chores import LARGEST_ANSWER, chore, unpack
-from spanmend.environments.shell.environment import BASE_VARIABLES
+from spanmend.environments.shell.chores import LARGEST_ANSWER, chore
 from spanmend.errors import EnvironmentFailure, describe_invalid
 from spanmend.sandboxes.protocol import Machine, Shell
 from spanmend.sandboxes.scripts import DRIVER_PATH
 
 T = TypeVar("T")
 
-_HOME = "/spanmend"
-_WORLD = f"{_HOME}/world"
+HOME = "/spanmend"
+WORLD = f"{HOME}/world"
 _TAIL = 2000
-_SHELL = Shell(workdir=_HOME, env={"PATH": DRIVER_PATH}, timeout=60)
-_VARIABLES = {
-    **BASE_VARIABLES,
-    "LANG": "C.UTF-8",
-    "PYTHONPATH": f"{_HOME}/lib",
-    "PYTHONHASHSEED": "0",  # or the order of a set would differ between attempts
-    "PYTHONUNBUFFERED": "1",
-    "DO_NOT_TRACK": "1",
-}
+_SHELL = Shell(workdir=HOME, env={"PATH": DRIVER_PATH}, timeout=60)
+ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 # Once the guest has ended, the loop answers in its place, so that no request waits in vain.
 _LAUNCH = """mkfifo requests replies && exec 3<>requests 4<>replies || exit
 {{
-    {{ (cd world && exec {guest}); echo $? >status; }} 2>&1 | tail -c {tail} >printed
+    {{ (cd {world} && exec {guest}); echo $? >status; }} 2>&1 | tail -c {tail} >printed
     while echo >&4 && read -r _ <&3; do :; done
 }} </dev/null &>/dev/null &"""
-_EXCHANGE = "cat >requests && head -n 1 <replies"
+# The replies are opened first: if the step kills every writer, a later open would wait for ever.
+_EXCHANGE = "{ cat >requests && head -n 1 <&4; } 4<replies"
 
 
 class NoAnswer(EnvironmentFailure):
@@ -54,26 +46,34 @@ class _Reply(Model):
     error: str | None = None
 
 
-@dataclass(frozen=True)
-class Program:
-    python: str
-    script: str
-    """Its name among the `files`, or else the name to give the `source`."""
-    source: Path | None
-    files: Path | None
-    env: Mapping[str, str]
-
-
 class Channel:
-    def __init__(self, machine: Machine, program: Program, name: str) -> None:
+    def __init__(self, machine: Machine, guest: Sequence[str], name: str, patience: float) -> None:
+        """`guest` is its command line, and `patience` the timeout of a call that names none."""
         self._machine = machine
         self._name = name
-        _install(machine, program)
-        variables = (f"{name}={value}" for name, value in {**_VARIABLES, **program.env}.items())
-        guest = join(["env", *variables, program.python, f"./{program.script}"])
-        chore(machine, f"starting {name}", _LAUNCH.format(guest=guest, tail=_TAIL), shell=_SHELL)
+        self._patience = patience
+        self._failure: EnvironmentFailure | None = None
+        launch = _LAUNCH.format(guest=join(guest), world=WORLD, tail=_TAIL)
+        chore(machine, f"starting {name}", launch, shell=_SHELL)
 
-    def call(self, method: str, *arguments: JsonValue, gives: TypeAdapter[T], timeout: float) -> T:
+    def call(
+        self, method: str, *arguments: JsonValue, gives: TypeAdapter[T], timeout: float = 0
+    ) -> T:
+        """After one failure the guest's state is unknown, so every later call fails alike."""
+        if self._failure:
+            raise self._failure
+        try:
+            return self._exchange(method, arguments, gives, timeout or self._patience)
+        except EnvironmentFailure as failure:
+            self._failure = failure
+            raise
+
+    def close(self) -> None:
+        self._machine.close()
+
+    def _exchange(
+        self, method: str, arguments: Sequence[JsonValue], gives: TypeAdapter[T], timeout: float
+    ) -> T:
         # A line that anything else wrote to the pipe must not be taken for this answer.
         id = secrets.token_hex(8)
         request = json.dumps({"id": id, "method": method, "arguments": arguments}) + "\n"
@@ -94,9 +94,6 @@ class Channel:
             problem = f"gave {reply.value!r:.200}: {describe_invalid(error)}"
             raise EnvironmentFailure(f"{what} {problem}") from None
 
-    def close(self) -> None:
-        self._machine.close()
-
     def _fate(self) -> str:
         seen = self._machine.run("cat status printed", _SHELL, keep=2 * _TAIL + 100)
         status, _, printed = seen.output.partition("\n")
@@ -104,16 +101,6 @@ class Channel:
             return "broke the bridge's pipes, or wrote something else to them"
         last = f"It last printed:\n{printed.strip()}" if printed.strip() else "It printed nothing"
         return f"ended with status {status}. {last}"
-
-
-def _install(machine: Machine, program: Program) -> None:
-    library = f"mkdir -p {_HOME}/lib {_WORLD} && cat >{_HOME}/lib/spanmend_bridge.py"
-    chore(machine, "copying the bridge", library, stdin=Path(__file__).with_name("guest.py"))
-    if program.files:
-        unpack(machine, program.files, _WORLD)
-    if program.source:
-        copy = f"cat >{_WORLD}/{quote(program.script)}"
-        chore(machine, "copying the guest's script", copy, stdin=program.source)
 
 
 def _reply_in(line: str) -> _Reply | None:

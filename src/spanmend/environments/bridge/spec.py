@@ -15,7 +15,7 @@ _KINDS = {"bash": "command", "text": "command", "json": "tool_call", "python": "
 
 
 class BridgeSpec(OpenableSpec):
-    model_config = ConfigDict(serialize_by_alias=True)
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
     kind: Literal["bridge"] = "bridge"
     files: Path
