@@ -5,13 +5,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from spanmend.cases.actions import Code
+from spanmend.cases.actions import Code, Command
 from spanmend.environments.protocol import open_environment
 from spanmend.errors import EnvironmentFailure
-from spanmend.sandboxes.protocol import SandboxOptions
+from tests.environments import appworld_runs, bridge_runs
+from tests.environments.contract import Subject, stored
 from tests.environments.intercode_runs import intercode_case
 from tests.environments.tau2_runs import call, move_to, phone_case, tau2_case
-from tests.helpers import parse, shell_case
+from tests.helpers import shell_case
 
 TOGGLE = call("toggle_airplane_mode", "user")
 WRITE = "echo new | tee box/note.txt"
@@ -52,20 +53,33 @@ CASES = [
         id="tau2-telecom",
         marks=pytest.mark.tau2,
     ),
+    *bridge_runs.CONTRACT,
+    *appworld_runs.CONTRACT,
 ]
 
 
 @pytest.fixture(params=CASES)
-def it(request):
-    case = parse(request.param)
+def it(request, tmp_path):
+    subject = request.param if isinstance(request.param, Subject) else Subject(request.param)
+    case = stored(subject.case, tmp_path)
     with ExitStack() as stack:
 
         def own(thing):
             return stack.enter_context(closing(thing))
 
-        environment = own(open_environment(case, SandboxOptions()))
+        environment = own(open_environment(case, subject.prepare(request)))
         read, solve = case.actions
-        yield SimpleNamespace(environment=environment, own=own, read=read, solve=solve)
+        foreign = (
+            Command(text="ls") if "code" in case.environment.action_kinds else Code(source="1")
+        )
+        yield SimpleNamespace(
+            environment=environment,
+            own=own,
+            read=read,
+            solve=solve,
+            foreign=foreign,
+            has_keys=subject.has_keys,
+        )
 
 
 @pytest.mark.parametrize("confirming", [False, True])
@@ -81,13 +95,16 @@ def test_the_verdict_follows_the_steps_and_each_start_is_new(it, confirming):
 def test_a_read_keeps_the_key_and_a_write_changes_it(it):
     live = it.own(it.environment.start())
     key = live.state_key()
+    assert (key is not None) == it.has_keys
     live.step(it.read)
     assert live.state_key() == key
     live.step(it.solve)
-    assert live.state_key() not in (key, None)
+    assert live.state_key() not in (key, None) if it.has_keys else live.state_key() is None
 
 
 def test_forks_are_independent_of_each_other_and_of_their_origin(it):
+    if not it.has_keys:
+        pytest.skip("it gives no key, so it is never asked for a snapshot")
     live = it.own(it.environment.start())
     before = live.step(it.read)
     key = live.state_key()
@@ -109,5 +126,5 @@ def test_it_offers_the_reference(it):
 
 
 def test_a_foreign_action_is_a_failure_and_no_observation(it):
-    with pytest.raises(EnvironmentFailure, match="kind code"):
-        it.own(it.environment.start()).step(Code(source="1"))
+    with pytest.raises(EnvironmentFailure, match=f"kind {it.foreign.kind}"):
+        it.own(it.environment.start()).step(it.foreign)

@@ -1,0 +1,1 @@
+"""AppWorld, behind the bridge. `world.py` and `judge.py` run in its own Python."""
