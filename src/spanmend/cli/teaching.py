@@ -1,0 +1,115 @@
+"""What `dataset`, `train`, `evaluate` and `learn` do and print."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from spanmend.cli import terminal
+from spanmend.cli.config import fill_settings
+from spanmend.learning.dataset import build_dataset
+from spanmend.learning.evaluation import evaluate_models
+from spanmend.learning.files import DatasetFolder, Description, read_lines
+from spanmend.learning.scores import EvaluationFolder, Score
+from spanmend.learning.settings import (
+    DatasetSettings,
+    EvaluateSettings,
+    LearningSettings,
+    TrainSettings,
+)
+from spanmend.learning.training import train_adapter
+from spanmend.search.finding import count
+from spanmend.tuned.weights import require_libraries
+
+
+def run(kind: Any, flags: Mapping[str, Any]) -> int:
+    """Returns the exit status."""
+    match settings := fill_settings(kind, flags):
+        case DatasetSettings():
+            return _dataset(settings)
+        case TrainSettings():
+            return _train(settings)
+        case EvaluateSettings():
+            return _evaluate(settings)
+    return _learn(settings, plainly=flags["no_prefect"])
+
+
+def _dataset(settings: DatasetSettings) -> int:
+    with terminal.progress_bar("cases"):
+        description = build_dataset(settings)
+    status = _describe(description)
+    terminal.say(f"Dataset: {settings.out}")
+    return status
+
+
+def _describe(description: Description) -> int:
+    sizes = dict.fromkeys(map(str, description.sets), description.examples)
+    sizes["preferences"] = description.preferences
+    rows = ((name, size["train"], size["eval"]) for name, size in sizes.items())
+    terminal.print_table(("set", "train", "eval"), rows)
+    terminal.say(f"\nHeld out for `evaluate`: {count(description.held_out, 'failure')}.")
+    for reason, cases in description.left_out.items():
+        terminal.say(f"Left out of the sets, {count(cases, 'case')}: {reason}.")
+    return 3 if description.errors else 0
+
+
+def _train(settings: TrainSettings) -> int:
+    card = train_adapter(settings)
+    tenth = max(1, len(card.losses) // 10)
+    first, last = fmean(card.losses[:tenth]), fmean(card.losses[-tenth:])
+    terminal.say(
+        f"Trained on {count(card.examples, 'example')} in {count(len(card.losses), 'step')}."
+    )
+    terminal.say(
+        f"The loss was {first:.3f} in the first tenth of them, and {last:.3f} in the last."
+    )
+    if card.too_long:
+        terminal.warn(f"{count(card.too_long, 'example')} left out as too long")
+    terminal.say(f"Adapter: {settings.out}")
+    return 0
+
+
+def _evaluate(settings: EvaluateSettings) -> int:
+    from spanmend.reports.learning import write_comparison
+
+    with terminal.progress_bar("answers"):
+        write_comparison(folder := evaluate_models(settings))
+    return _summarise(folder)
+
+
+def _learn(settings: LearningSettings, *, plainly: bool) -> int:
+    require_libraries()
+    if plainly:
+        from spanmend.flows.learning_plain import learn_plainly
+
+        path = learn_plainly(settings)
+    else:
+        from spanmend.cli.running import _prefect
+
+        with _prefect():
+            from spanmend.flows.learning import learn
+
+            path = learn(settings)
+    status = _describe(DatasetFolder(Path(settings.for_dataset().out)).description())
+    terminal.say()
+    return _summarise(EvaluationFolder(Path(path))) or status
+
+
+def _summarise(folder: EvaluationFolder) -> int:
+    """The tests within each environment are left to the file."""
+    from spanmend.reports.learning import TITLES, compare, tabulate
+
+    for name, rows in compare(folder).items():
+        if shown := [row for row in rows if row["scope"] == "all" or "pairs" not in name]:
+            terminal.say(TITLES[name])
+            terminal.print_table(*tabulate(shown))
+            terminal.say()
+    terminal.say(f"Tables: {folder.comparison_file}")
+    terminal.say(f"Each answer: {folder.path / 'results'}")
+    scores = (score for file in folder.scores_files() for score in read_lines(file, Score))
+    if errors := [score for score in scores if score.outcome == "error"]:
+        first = f"{errors[0].case}: {errors[0].reason}"
+        terminal.complain(
+            f"{count(len(errors), 'answer')} could not be judged, such as for {first}"
+        )
+    return 3 if errors else 0

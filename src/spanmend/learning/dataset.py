@@ -1,0 +1,230 @@
+"""`spanmend dataset`: sealed repairs as matched training sets, split by task."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import get_args
+
+from spanmend.base import digest_of
+from spanmend.cases.case import Case
+from spanmend.environments.controlled.world import ControlledSpec
+from spanmend.errors import EnvironmentFailure, InputError
+from spanmend.files import write_model
+from spanmend.learning.files import (
+    NOT_EXECUTED,
+    DatasetFolder,
+    Description,
+    Example,
+    HeldOut,
+    Origin,
+    Preference,
+    require_ours,
+    write_lines,
+)
+from spanmend.learning.settings import DatasetSettings, Supervision
+from spanmend.learning.sources import Source, task_digests
+from spanmend.learning.supervision import Supervisor
+from spanmend.proposers.protocol import Span
+from spanmend.records.case_folder import CaseFolder
+from spanmend.records.measures import Split
+from spanmend.records.result import Result
+from spanmend.records.shards import CaseInShard
+from spanmend.runs import progress
+from spanmend.runs.donors import load_donors
+from spanmend.runs.proposing import finite_proposers
+from spanmend.search.bench import Bench, BothVerdicts
+from spanmend.search.claims import Repair
+from spanmend.search.spans import Candidate
+from spanmend.studies.controlled import trials_for
+from spanmend.studies.trials import BenchTrials, Trials
+from spanmend.tuned.prompt import Message, Messages, ask
+
+_ADMITTED = get_args(Origin.model_fields["certificate"].annotation)
+
+
+class _LeftOut(Exception):
+    """Its message is the reason."""
+
+
+@dataclass(frozen=True)
+class _Failure:
+    origin: Origin
+    environment: str
+    repair: Repair
+    prompt: Messages
+    answers: dict[Supervision, str | None]
+    failed_answer: str | None
+    split: Split | None
+    """If a study has chosen one."""
+
+
+def build_dataset(settings: DatasetSettings, *, reuse: bool = False) -> Description:
+    """`reuse` keeps one of the same runs and settings, since outputs may differ between replays."""
+    folder = DatasetFolder(Path(settings.out).resolve())
+    require_ours(folder.path, folder.description_file.name, "dataset")
+    settings.require_present()
+    sources = {each.record: each for each in (Source.verified(Path(r)) for r in settings.runs)}
+    definition = digest_of([*sources, settings.model_dump(mode="json", exclude={"runs", "out"})])
+    if reuse and folder.description_file.exists() and folder.description().definition == definition:
+        return folder.description()
+    left_out: Counter[str] = Counter()
+    failures = _failures([*sources.values()], settings, left_out)
+    splits = _split(failures, settings.eval_share, left_out)
+    matched = {split: list(_matched(each, settings, left_out)) for split, each in splits.items()}
+    if not (matched["train"] or splits["eval"]):
+        reasons = "; ".join(f"{count}: {reason}" for reason, count in left_out.most_common())
+        raise InputError(f"no case gives an example. {reasons}")
+    description = Description(
+        definition=definition,
+        runs={record: os.path.relpath(s.run.path, folder.path) for record, s in sources.items()},
+        sets=tuple(settings.sets),
+        output_chars=settings.output_chars,
+        examples={split: len(each) for split, each in matched.items()},
+        preferences={s: sum(bool(f.failed_answer) for f in each) for s, each in matched.items()},
+        held_out=len(splits["eval"]),
+        left_out=dict(left_out.most_common()),
+        commonest_spans=_commonest_spans(matched["train"]),
+    )
+    _write(folder, description, matched, splits["eval"])
+    return description
+
+
+def _failures(
+    sources: Sequence[Source], settings: DatasetSettings, left_out: Counter[str]
+) -> list[_Failure]:
+    found: dict[tuple[str, Messages], _Failure] = {}
+
+    cases = [(source, folder) for source in sources for folder in source.run.case_folders()]
+
+    def reading() -> Iterator[None]:
+        for source, folder in cases:
+            try:
+                failure = _failure(source, folder, settings)
+                if (key := (failure.origin.tasks[-1], failure.prompt)) in found:
+                    raise _LeftOut("it is the same failure as an earlier one")
+                found[key] = failure
+            except _LeftOut as reason:
+                left_out[str(reason)] += 1
+            except (EnvironmentFailure, BothVerdicts) as error:
+                left_out[f"{NOT_EXECUTED}: {error}"] += 1
+            yield None
+
+    progress.count_off(reading(), len(cases))
+    return list(found.values())
+
+
+def _failure(source: Source, folder: CaseFolder, settings: DatasetSettings) -> _Failure:
+    result = folder.result()
+    if result.ended != "repaired" or (repair := result.repair) is None:
+        raise _LeftOut(f"it ended {result.ended}")
+    if repair.certificate not in _ADMITTED:
+        raise _LeftOut(f"its certificate is {repair.certificate}")
+    if not result.re_executable:
+        raise _LeftOut("a secret was taken out of its actions")
+    case = folder.case()
+    winner = Candidate(Span(repair.start, repair.length), repair.replacement, repair.proposer)
+    with source.bench(case, settings) as bench:
+        supervisor = Supervisor(bench, _trials(source, case, result, bench, settings), winner)
+        kinds: list[Supervision] = ["mrs", *settings.sets]
+        answers = {kind: supervisor.answer(kind) for kind in dict.fromkeys(kinds)}
+        failed_answer = supervisor.failed_answer(Random(case.id))
+    provenance = folder.line().provenance if isinstance(folder, CaseInShard) else None
+    origin = Origin(
+        case=case.id,
+        run=source.record,
+        tasks=task_digests(folder.stored_case()),
+        certificate=repair.certificate,
+    )
+    prompt = ask(case, bench.replayed.observations, settings.output_chars)
+    split = provenance.split if provenance else None
+    return _Failure(origin, case.environment.kind, repair, prompt, answers, failed_answer, split)
+
+
+def _trials(
+    source: Source, case: Case, result: Result, bench: Bench, settings: DatasetSettings
+) -> Trials:
+    searched = source.searched
+    is_plain = (sorted(searched.proposers), searched.suffix) == (["delete", "reference"], "keep")
+    if isinstance(case.environment, ControlledSpec) and is_plain:
+        return trials_for(case)
+    if settings.sets != ["mrs"]:
+        bench.audit(snapshots=not searched.no_snapshots)
+    donors = load_donors(source.run, result.donors, case.id)
+    proposers = finite_proposers(searched, case, bench.player.environment, donors)
+    return BenchTrials(bench, proposers, settings.max_attempts)
+
+
+def _split(
+    failures: Sequence[_Failure], eval_share: float, left_out: Counter[str]
+) -> dict[Split, list[_Failure]]:
+    """By a digest, so that more runs never move a task. A study's own split comes first."""
+    chosen = {each.origin.tasks[0]: each.split for each in failures if each.split}
+
+    def side(task: str) -> Split:
+        return chosen.get(task) or ("eval" if int(task, 16) < eval_share * 16**16 else "train")
+
+    # In no order of runs or environments, so that the first lines are a fair sample.
+    mixed = sorted(failures, key=lambda each: digest_of([each.origin.case, *each.origin.tasks]))
+    held_out = [each for each in mixed if side(each.origin.tasks[0]) == "eval"]
+    unseen = {task for each in held_out for task in each.origin.tasks}
+    train = [each for each in mixed if unseen.isdisjoint(each.origin.tasks)]
+    if twins := len(mixed) - len(held_out) - len(train):
+        left_out["its task is held out under another id"] = twins
+    return {"train": train, "eval": held_out}
+
+
+def _matched(
+    failures: Sequence[_Failure], settings: DatasetSettings, left_out: Counter[str]
+) -> Iterator[_Failure]:
+    for failure in failures:
+        if lacking := next((kind for kind in settings.sets if not failure.answers[kind]), None):
+            left_out[f"it has no {lacking} repair; --sets without {lacking} keeps it"] += 1
+        else:
+            yield failure
+
+
+def _commonest_spans(failures: Sequence[_Failure]) -> dict[str, Span]:
+    counts: defaultdict[str, Counter[Span]] = defaultdict(Counter)
+    for failure in failures:
+        repair = failure.repair
+        counts[failure.environment].update(Span(s, repair.length) for s in repair.tied_starts)
+    return {kind: spans.most_common(1)[0][0] for kind, spans in sorted(counts.items()) if spans}
+
+
+def _write(
+    folder: DatasetFolder,
+    description: Description,
+    matched: dict[Split, list[_Failure]],
+    held_out: Sequence[_Failure],
+) -> None:
+    for split, failures in matched.items():
+        for kind in get_args(Supervision):
+            # A set of an earlier dataset would not be matched with these.
+            folder.file(kind, split).unlink(missing_ok=True)
+        for kind in description.sets:
+            examples = (
+                Example(**dict(f.origin), messages=f.prompt + _said(f.answers[kind]))
+                for f in failures
+            )
+            write_lines(folder.file(kind, split), examples)
+        pairs = (_preference(each) for each in failures if each.failed_answer)
+        write_lines(folder.file("preferences", split), pairs)
+    write_lines(
+        folder.held_out_file, (HeldOut(**dict(f.origin), prompt=f.prompt) for f in held_out)
+    )
+    write_model(folder.description_file, description)
+
+
+def _preference(failure: _Failure) -> Preference:
+    chosen, rejected = _said(failure.answers["mrs"]), _said(failure.failed_answer)
+    return Preference(
+        **dict(failure.origin), prompt=failure.prompt, chosen=chosen, rejected=rejected
+    )
+
+
+def _said(answer: str | None) -> Messages:
+    assert answer
+    return (Message(role="assistant", content=answer),)

@@ -1,0 +1,216 @@
+"""`spanmend evaluate`: one answer for each held-out failure, executed, checked and confirmed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from spanmend.cases.case import Case
+from spanmend.errors import EnvironmentFailure, InputError
+from spanmend.files import file_digest, read_model, write_model
+from spanmend.learning.files import (
+    DatasetFolder,
+    Example,
+    HeldOut,
+    read_lines,
+    require_ours,
+    write_lines,
+)
+from spanmend.learning.scores import Contender, EvaluationFolder, Judged, Score, Terms
+from spanmend.learning.settings import EvaluateSettings, Grants
+from spanmend.learning.sources import Source, task_digests
+from spanmend.proposers.protocol import Span
+from spanmend.records.case_folder import CaseFolder
+from spanmend.records.folder import safe_id
+from spanmend.runs import progress
+from spanmend.search.bench import Bench, BothVerdicts
+from spanmend.search.claims import Repair
+from spanmend.text import name_some
+from spanmend.tuned.card import adapter_digest, read_card
+from spanmend.tuned.notation import Answer, Unreadable, Unresolved
+from spanmend.tuned.prompt import Messages, explained
+from spanmend.tuned.proposer import answer_in, candidate_for
+from spanmend.tuned.weights import Reply, Weights, require_libraries
+
+
+@dataclass(frozen=True)
+class _Question:
+    held_out: HeldOut
+    source: Source
+    folder: CaseFolder
+    repair: Repair
+    commonest_span: Span | None
+
+
+def evaluate_models(settings: EvaluateSettings) -> EvaluationFolder:
+    """Given its own folder again, it keeps every answer that was judged."""
+    dataset = DatasetFolder.existing(Path(settings.dataset))
+    out, contenders = EvaluationFolder(Path(settings.out)), _contenders(settings)
+    settings.require_present()
+    questions = _questions(dataset)
+    for path in settings.adapter:
+        _require_unseen(Path(path), questions)
+    require_libraries()
+    _enter(out, Terms(held_out=file_digest(dataset.held_out_file)), [*contenders])
+    for contender, adapter in contenders.items():
+        file = out.scores_file(contender.name)
+        scores = [
+            s for s in (read_lines(file, Score) if file.exists() else []) if s.outcome != "error"
+        ]
+        done = {(score.run, score.case) for score in scores}
+        if left := [q for q in questions if (q.held_out.run, q.held_out.case) not in done]:
+            weights = Weights.load(contender.model, adapter)
+            shots = None if adapter else _shots(dataset, contender.shots)
+            replies = _replies(weights, left, shots, settings)
+            scored = (_score(contender, question, reply, settings) for question, reply in replies)
+            progress.count_off(_saving(file, scores, scored), len(left))
+    return out
+
+
+def _contenders(settings: EvaluateSettings) -> dict[Contender, Path | None]:
+    """An adapter goes by the name of its folder."""
+    found: dict[Contender, Path | None] = {}
+    most = settings.max_reply_tokens
+    if model := settings.model:
+        base = {"name": "base", "model": model, "adapter": None, "shots": settings.shots}
+        found[Contender.model_validate(base | {"max_reply_tokens": most})] = None
+    for path in map(Path, settings.adapter):
+        name, model = safe_id(path.resolve().name), read_card(path).model
+        if name in (each.name for each in found):
+            raise InputError(f"two models would be called {name}; rename the folder {path}")
+        digest = adapter_digest(path)
+        tuned = Contender(name=name, model=model, adapter=digest, shots=0, max_reply_tokens=most)
+        found[tuned] = path
+    if not found:
+        raise InputError("there is nothing to evaluate; give --adapter, --model or both")
+    return found
+
+
+def _questions(dataset: DatasetFolder) -> list[_Question]:
+    """What an answer is scored against comes from the sealed run, not from the dataset."""
+    description, questions = dataset.description(), []
+    if not (held_out := read_lines(dataset.held_out_file, HeldOut)):
+        raise InputError(f"{dataset.path} holds no task out; make one with a higher --eval-share")
+    for record in dict.fromkeys(each.run for each in held_out):
+        if record not in description.runs:
+            raise InputError(f"{dataset.held_out_file} names a run that dataset.json does not")
+        source = Source.verified(dataset.path / description.runs[record])
+        if source.record != record:
+            raise InputError(f"{source.run.path} has been sealed again; make the dataset anew")
+        folders = source.run.cases_by_id()
+        for each in (each for each in held_out if each.run == record):
+            if not (folder := folders.get(each.case)) or not (repair := folder.result().repair):
+                raise InputError(f"{source.run.path} has no repaired case {each.case}")
+            guess = description.commonest_spans.get(folder.stored_case().environment.kind)
+            questions.append(_Question(each, source, folder, repair, guess))
+    return list({(each.held_out.run, each.held_out.case): each for each in questions}.values())
+
+
+def _require_unseen(adapter: Path, questions: Sequence[_Question]) -> None:
+    trained_on = set(read_card(adapter).tasks)
+    if seen := [
+        each.held_out.case
+        for each in questions
+        if not trained_on.isdisjoint(task_digests(each.folder.stored_case()))
+    ]:
+        raise InputError(
+            f"{adapter} was trained on the tasks of held-out cases, so its score would mean "
+            f"nothing: {name_some(seen)}. Use a dataset with the same --eval-share as its own"
+        )
+
+
+def _enter(out: EvaluationFolder, terms: Terms, contenders: Sequence[Contender]) -> None:
+    require_ours(out.path, out.terms_file.name, "evaluation")
+    if out.terms_file.exists() and read_model(out.terms_file, Terms) != terms:
+        raise InputError(f"{out.path} was made with other held-out failures; give another --out")
+    for contender in contenders:
+        file, scores = out.contender_file(contender.name), out.scores_file(contender.name)
+        if scores.exists() and read_model(file, Contender) != contender:
+            raise InputError(
+                f"{out.path} has results for another {contender.name}, or with other settings; "
+                "give another --out"
+            )
+    out.contender_file("").parent.mkdir(parents=True, exist_ok=True)
+    write_model(out.terms_file, terms)
+    for contender in contenders:
+        write_model(out.contender_file(contender.name), contender)
+
+
+def _shots(dataset: DatasetFolder, count: int) -> list[Messages]:
+    sets = dataset.description().sets
+    examples = read_lines(dataset.file("mrs" if "mrs" in sets else sets[0], "train"), Example)
+    return [each.messages for each in examples[:count]]
+
+
+def _replies(
+    weights: Weights,
+    questions: Sequence[_Question],
+    shots: Sequence[Messages] | None,
+    settings: EvaluateSettings,
+) -> Iterator[tuple[_Question, Reply | None]]:
+    """None where the prompt does not fit. Like lengths share a batch, to spare padding."""
+    fitting = []
+    for question in questions:
+        prompt = question.held_out.prompt
+        tokens = weights.prompt_tokens(prompt if shots is None else explained(prompt, shots))
+        if len(tokens) < weights.context:
+            fitting.append((question, tokens))
+        else:
+            yield question, None
+    fitting.sort(key=lambda each: len(each[1]))
+    for first in range(0, len(fitting), settings.replies_at_once):
+        asked, prompts = zip(*fitting[first : first + settings.replies_at_once], strict=True)
+        yield from zip(asked, weights.reply(prompts, settings.max_reply_tokens), strict=True)
+
+
+def _saving(file: Path, scores: list[Score], more: Iterator[Score]) -> Iterator[None]:
+    for score in more:
+        scores.append(score)
+        write_lines(file, scores)
+        yield None
+
+
+def _score(contender: Contender, question: _Question, reply: Reply | None, grants: Grants) -> Score:
+    case, repair = question.folder.case(), question.repair
+    return Score(
+        **dict(judge_reply(reply, case, question.source, grants)),
+        contender=contender.name,
+        run=question.held_out.run,
+        case=case.id,
+        environment=case.environment.kind,
+        reply=reply.text if reply else "",
+        certificate=repair.certificate,
+        minimal_length=repair.length,
+        tied_starts=repair.tied_starts,
+        commonest_span=question.commonest_span,
+    )
+
+
+def judge_reply(reply: Reply | None, case: Case, source: Source, grants: Grants) -> Judged:
+    if reply is None:
+        return Judged(outcome="too_long", reason="the prompt does not fit the model's context")
+    try:
+        answer = answer_in(reply, case)
+        with source.bench(case, grants) as bench:
+            return _execute(answer, case, bench)
+    except Unreadable as problem:
+        return Judged(outcome="unparseable", reason=str(problem))
+    except EnvironmentFailure as failure:
+        return Judged(outcome="error", reason=str(failure))
+
+
+def _execute(answer: Answer, case: Case, bench: Bench) -> Judged:
+    """The failure has just been replayed here, so an answer that breaks the sandbox has failed."""
+    replacement, passed = None, False
+    try:
+        candidate = candidate_for(answer, case, bench.player)
+        replacement, (attempt, _) = candidate.replacement, bench.attempt(candidate, "search")
+        passed, reason = bool(attempt.passed and bench.confirm(candidate)), attempt.reason
+    except (Unresolved, BothVerdicts, EnvironmentFailure) as failure:
+        reason = str(failure)
+    return Judged(
+        outcome="recovered" if passed else "failed",
+        reason=reason,
+        span=answer.span,
+        inserted=len(answer.replacement),
+        replacement=replacement,
+    )

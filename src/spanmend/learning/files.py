@@ -1,0 +1,115 @@
+"""A dataset's folder."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from spanmend.base import Model
+from spanmend.errors import InputError, describe_invalid
+from spanmend.files import read_model, replacing
+from spanmend.learning.settings import Supervision
+from spanmend.proposers.protocol import Span
+from spanmend.records.measures import Split
+from spanmend.tuned.prompt import Messages
+
+M = TypeVar("M", bound=BaseModel)
+NOT_EXECUTED = "it could not be executed again"
+
+
+class Origin(Model):
+    """The sealed case that a line comes from."""
+
+    case: str
+    run: str
+    """The SHA-256 of the run's record, which seals the case's."""
+    tasks: tuple[str, ...] = Field(min_length=1)
+    """Digests of the task's id, if it has one, and of its text with its start state."""
+    certificate: Literal["exact", "shortest_found"]
+    """An allow-list. `recovered` is not on it: that repair does not keep the recorded suffix."""
+
+
+class Example(Origin):
+    messages: Messages = Field(min_length=3)
+
+
+class Preference(Origin):
+    prompt: Messages
+    chosen: Messages
+    rejected: Messages
+
+
+class HeldOut(Origin):
+    prompt: Messages = Field(min_length=2)
+
+
+class Description(Model):
+    format: Literal[1] = 1
+    definition: str
+    """A digest of its runs and its settings."""
+    runs: dict[str, str]
+    """By the digest of its record, each run's path from the dataset."""
+    sets: tuple[Supervision, ...]
+    output_chars: int = Field(ge=2)
+    examples: dict[Split, int]
+    """In each set."""
+    preferences: dict[Split, int]
+    held_out: int
+    left_out: dict[str, int]
+    """Cases that are in no set, by reason."""
+    commonest_spans: dict[str, Span]
+    """By kind of environment, the span that is minimal for the most training examples."""
+
+    @property
+    def errors(self) -> int:
+        return sum(n for reason, n in self.left_out.items() if reason.startswith(NOT_EXECUTED))
+
+
+@dataclass(frozen=True)
+class DatasetFolder:
+    path: Path
+
+    @classmethod
+    def existing(cls, path: Path) -> Self:
+        if not (folder := cls(path)).description_file.is_file():
+            raise InputError(f"{path}: not a dataset (it has no dataset.json)")
+        return folder
+
+    @property
+    def description_file(self) -> Path:
+        return self.path / "dataset.json"
+
+    @property
+    def held_out_file(self) -> Path:
+        return self.path / "held_out.jsonl"
+
+    def file(self, name: Supervision | Literal["preferences"], split: Split) -> Path:
+        return self.path / name / f"{split}.jsonl"
+
+    def description(self) -> Description:
+        return read_model(self.description_file, Description)
+
+
+def write_lines(path: Path, lines: Iterable[BaseModel]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(line.model_dump_json() + "\n" for line in lines)
+
+
+def read_lines(path: Path, kind: type[M]) -> list[M]:
+    lines = []
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                lines += [kind.model_validate_json(line)] if line.strip() else []
+            except ValidationError as error:
+                raise InputError(f"{path}, line {number}: {describe_invalid(error)}") from None
+    return lines
+
+
+def require_ours(folder: Path, mark: str, what: str) -> None:
+    """Nothing is written among a user's other files."""
+    if folder.exists() and not (folder / mark).is_file() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty, and is no {what}; give another --out")

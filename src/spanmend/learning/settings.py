@@ -1,0 +1,129 @@
+"""The settings of `dataset`, `train`, `evaluate`, and of the flow that joins them."""
+
+from copy import copy
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args
+
+from pydantic import Field, field_validator
+
+from spanmend.base import Model
+from spanmend.errors import InputError
+from spanmend.runs.settings import SandboxSettings
+from spanmend.sandboxes.protocol import Backend, SandboxOptions
+
+Supervision = Literal["single_step", "mrs", "whole_suffix", "full_restart"]
+DEFAULT_MODEL = "Qwen/Qwen3-4B-Instruct-2507"
+
+_Runs = Field(min_length=1, description="Finished runs of repair, or studies.")
+_Dataset = Field(min_length=1, description="A folder that `dataset` wrote.")
+M = TypeVar("M", bound=Model)
+
+
+def _as_for_a_run(name: str) -> Any:
+    return copy(SandboxSettings.model_fields[name])
+
+
+class Grants(Model):
+    """A run's own are never reused: its folder may come from a stranger."""
+
+    sandbox: Backend = _as_for_a_run("sandbox")
+    max_memory: float = _as_for_a_run("max_memory")
+    max_processes: int = _as_for_a_run("max_processes")
+    allow_network: bool = _as_for_a_run("allow_network")
+    mount: list[str] = _as_for_a_run("mount")
+    python: str = _as_for_a_run("python")
+    secret: list[str] = _as_for_a_run("secret")
+
+    def sandbox_options(self) -> SandboxOptions:
+        return SandboxSettings(**self.model_dump(include={*Grants.model_fields})).sandbox_options()
+
+    def require_present(self) -> None:
+        for mount in self.sandbox_options().mounts:
+            if not mount.is_dir():
+                raise InputError(f"mount: {mount} is not a folder")
+
+
+class _Examples(Grants):
+    sets: list[Supervision] = Field(
+        list(get_args(Supervision)),
+        min_length=1,
+        description="The kinds of supervision, joined by commas. Only failures with all are used.",
+    )
+    eval_share: float = Field(
+        0.2, ge=0, le=1, description="The share of tasks held out, where no study has split them."
+    )
+    output_chars: int = Field(1000, ge=2, description="The most of a step's output that is shown.")
+    max_attempts: int = Field(200, ge=1, description="A cap on a case's attempts in a sandbox.")
+
+    @field_validator("sets", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: Any) -> Any:
+        given = value if isinstance(value, list) else [value]
+        return [*dict.fromkeys(part.strip() for each in given for part in str(each).split(","))]
+
+
+class _Recipe(Model):
+    model: str = Field(
+        DEFAULT_MODEL, min_length=1, description="A causal model: its Hugging Face name, or folder."
+    )
+    epochs: int = Field(2, ge=1, description="Passes over the examples.")
+    batch_size: int = Field(8, ge=1, description="Examples for each step of the optimiser.")
+    learning_rate: float = Field(2e-4, gt=0, le=1, description="At its peak; it falls to 0.")
+    rank: int = Field(16, ge=1, le=1024, description="Of the LoRA matrices.")
+    layers: int = Field(0, ge=0, description="Adapt only the top N layers. Default: all.")
+    max_length: int = Field(8192, ge=1, description="Leave out examples of more tokens.")
+    seed: int = Field(0, ge=0, lt=2**32, description="For the adapter's start and the order.")
+    checkpoint_steps: int = Field(50, ge=1, description="Steps between checkpoints.")
+
+
+class _Asking(Grants):
+    shots: int = Field(1, ge=0, description="Training examples shown to the untuned model.")
+    max_reply_tokens: int = Field(1024, ge=1, description="A longer answer is unparseable.")
+    replies_at_once: int = Field(16, ge=1, description="Failures in one batch.")
+
+
+class DatasetSettings(_Examples):
+    runs: list[str] = _Runs
+    out: str = Field("dataset", min_length=1, description="A new folder, or a dataset to replace.")
+
+
+class TrainSettings(_Recipe):
+    dataset: str = _Dataset
+    out: str = Field("adapter", min_length=1, description="A new folder, or a training to resume.")
+    set: Supervision = Field("mrs", description="The supervision to train on.")
+
+
+class EvaluateSettings(_Asking):
+    dataset: str = _Dataset
+    out: str = Field("evaluation", min_length=1, description="A new folder, or one to add to.")
+    adapter: list[str] = Field([], description="A folder that `train` wrote. May be repeated.")
+    model: str = Field("", description="An untuned model to evaluate.")
+
+
+class LearningSettings(_Examples, _Recipe, _Asking):
+    runs: list[str] = _Runs
+    out: str = Field("learning", min_length=1, description="A new folder, or one to resume.")
+
+    def for_dataset(self) -> DatasetSettings:
+        return self._part(DatasetSettings, out=self._inside("dataset"))
+
+    def for_training(self) -> list[TrainSettings]:
+        dataset = self._inside("dataset")
+        return [
+            self._part(TrainSettings, dataset=dataset, set=each, out=self._inside("adapters", each))
+            for each in self.sets
+        ]
+
+    def for_evaluation(self) -> EvaluateSettings:
+        return self._part(
+            EvaluateSettings,
+            dataset=self._inside("dataset"),
+            adapter=[each.out for each in self.for_training()],
+            out=self._inside("evaluation"),
+        )
+
+    def _inside(self, *names: str) -> str:
+        return str(Path(self.out, *names).expanduser())
+
+    def _part(self, kind: type[M], **own: object) -> M:
+        return kind.model_validate(self.model_dump(include={*kind.model_fields}) | own)

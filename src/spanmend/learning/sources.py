@@ -1,0 +1,69 @@
+"""Sealed runs, and their failures set up to be executed again."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from spanmend.base import digest_of
+from spanmend.cases.case import Case
+from spanmend.errors import EnvironmentFailure, InputError
+from spanmend.files import file_digest
+from spanmend.learning.settings import Grants
+from spanmend.records.case_folder import RECORD
+from spanmend.records.folder import RunFolder
+from spanmend.records.verification import Verification
+from spanmend.redaction.environment import RedactingEnvironment
+from spanmend.redaction.redactor import Redactor
+from spanmend.runs.intake import supplied_secrets
+from spanmend.runs.settings import RepairSettings
+from spanmend.search.bench import Bench
+from spanmend.search.player import Player
+from spanmend.search.steady import Rechecker
+
+
+@dataclass(frozen=True)
+class Source:
+    run: RunFolder
+    record: str
+    searched: RepairSettings
+
+    @classmethod
+    def verified(cls, path: Path) -> Self:
+        run = RunFolder.existing(path.resolve())
+        if not (run.path / RECORD).is_file():
+            raise InputError(f"{path}: the run has not finished, so it is not sealed")
+        (found := Verification(None)).check_run(run)
+        if faults := found.integrity + found.signer + found.governance + found.ground_truth:
+            raise InputError(f"{faults[0]}. Only a run whose seals verify is learnt from")
+        definition = run.manifest().definition
+        if definition.flow not in ("repair", "study"):
+            raise InputError(f"{path} is a run of {definition.flow}, not of repair, and no study")
+        searched = RepairSettings.of_a_run(definition.settings)
+        return cls(run, file_digest(run.path / RECORD), searched)
+
+    @contextmanager
+    def bench(self, case: Case, grants: Grants) -> Iterator[Bench]:
+        """Under the run's own terms, once the failure has come back."""
+        redactor = Redactor(supplied_secrets(grants.secret))
+        with closing(RedactingEnvironment(case, grants.sandbox_options(), redactor)) as environment:
+            player = Player(environment, on_check=lambda verdict: None)
+            runs = self.searched.check_runs or case.default_check_runs
+            rechecker = Rechecker(player, runs, may_fork=not self.searched.no_snapshots)
+            replayed = rechecker.play(case.actions)
+            if replayed.verdict is None or replayed.verdict.passed or replayed.verdict.flaky:
+                raise EnvironmentFailure("the recorded steps no longer fail the check")
+            strict = self.searched.suffix == "strict"
+            bench = Bench(
+                rechecker, case.actions, replayed, "strict" if strict else "keep", lambda *_: None
+            )
+            with closing(bench):
+                yield bench
+
+
+def task_digests(stored: Case) -> tuple[str, ...]:
+    """The first decides the split. The last knows a task again that has lost or changed its id."""
+    kind, text = stored.environment.kind, stored.task or (stored.check and stored.check.command)
+    by_content = digest_of([kind, text or None, stored.environment.start_state()])[:16]
+    return (digest_of([kind, stored.task_id])[:16], by_content) if stored.task_id else (by_content,)
