@@ -28,17 +28,18 @@ def root():
 
 def test_the_engines_own_log_of_a_failed_run_is_repaired(options, tmp_path):
     assert (root() / LOG).read_text() == SAMPLE
-    few_attempts = ("--proposer", "reference", "--min-span-length", 1, "--no-snapshots")
     out = tmp_path / "run"
     ran = cli(
-        "repair", root() / LOG, "--python", PYTHON, *few_attempts, "--no-prefect", "--out", out
+        "repair", root() / LOG, "--python", PYTHON, "--no-snapshots", "--no-prefect", "--out", out
     )
     assert ran.returncode == 0, ran.stderr
     [folder] = RunFolder(out).case_folders()
     result = folder.result()
     assert (result.ended, result.replay.outputs.equal) == ("repaired", 3)
     assert result.replay.verdict_equal
-    assert (result.repair.tied_starts, result.repair.length) == ((3,), 1)
+    # Whichever note is saved first keeps the title, so the solution cannot come after step 3.
+    assert (result.repair.tied_starts, result.repair.length) == ((1, 2, 3), 0)
+    assert result.search.append_passes is False
     assert result.ran_on["appworld"] == "AppWorld 0.1.3.post1"
 
 
