@@ -83,6 +83,9 @@ def _documents(where: str, suffix: str, text: str) -> Iterator[Document]:
     if suffix in (".sh", ".bash") or _SHEBANG.match(text):
         yield Document(where, Script(text))
         return
+    if suffix == ".md":
+        yield Document(where, text)
+        return
     try:
         values = load_yaml(text) if suffix in _YAML else [_load_json(text)]
     except (ValueError, yaml.YAMLError, RecursionError) as error:

@@ -103,9 +103,11 @@ def _stored_case(path: Path) -> Path | None:
 def _read_folder(folder: Path, reading: _Reading, claimed: set[Path]) -> Iterator[InFile]:
     """Subfolders too, but not hidden or linked ones, run folders, or the cases' own files."""
     # A Harbor trial also holds the agent's own log of the same run.
-    if (trial := folder / "agent/trajectory.json").is_file():
-        yield from _read_file(trial, reading)
-        return
+    # Beside AppWorld's log are its databases, as JSON Lines.
+    for name in ("agent/trajectory.json", "logs/environment_io.md"):
+        if (only := folder / name).is_file():
+            yield from _read_file(only, reading)
+            return
     try:
         entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError as error:
