@@ -1,21 +1,24 @@
 BIN := .venv/bin
+HEAVY := slow or docker or browser or tau2 or alfworld or appworld or toolsandbox or dask or train
 
-.PHONY: demo bench reproduce test test-rest test-all lint setup extras tex
+.PHONY: demo bench reproduce test test-rest test-all lint setup extras tau2 alfworld dask train
+.PHONY: tex browser
 
 demo: setup
 	$(BIN)/spanmend demo
 
-bench: extras
+bench: tau2
 	scripts/with_docker.sh $(BIN)/python benchmarks/speed/bench.py $(ONLY)
 
 reproduce: setup
 	$(BIN)/python benchmarks/controlled/reproduce.py
 
 test: setup
-	$(BIN)/pytest -n 3 -m "not (tau2 or slow or docker)"
+	$(BIN)/pytest -n 3 -m "not ($(HEAVY))"
 
-test-rest: extras
-	scripts/with_docker.sh $(BIN)/pytest -n 2 -m "tau2 or slow or docker"
+test-rest: extras browser
+	@sh scripts/appworld.sh
+	scripts/with_docker.sh $(BIN)/pytest -n 2 -m "$(HEAVY)"
 
 test-all: test test-rest
 
@@ -28,8 +31,16 @@ lint: setup
 setup:
 	@sh scripts/setup.sh
 
-extras:
-	@sh scripts/setup.sh --all-extras
+extras: tau2 alfworld dask train
+
+tau2 alfworld dask:
+	@sh scripts/setup.sh --extra $@
+
+train:
+	@sh scripts/train.sh
 
 tex:
 	@sh scripts/tex.sh
+
+browser:
+	@. scripts/apt.sh; command -v chromium >/dev/null || install_from_apt chromium

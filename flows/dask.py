@@ -4,11 +4,10 @@ import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from spanmend.errors import InputError
+from spanmend.errors import InputError, require_extra
 from spanmend.runs import sharing
 from spanmend.runs.elsewhere import for_elsewhere, sealed_here
 from spanmend.runs.job import Job
@@ -23,11 +22,7 @@ _FEWEST_WORKERS_PLANNED_FOR = 4
 @contextmanager
 def cluster_at(address: str) -> Iterator[Any]:
     """Its task runner, connected."""
-    if find_spec("prefect_dask") is None:
-        raise InputError(
-            "--dask needs the dask extra. In spanmend's checkout, run `make extras` "
-            "or `pip install '.[dask]'`"
-        )
+    require_extra("dask", "--dask needs", "prefect_dask")
     from prefect_dask import DaskTaskRunner
 
     logging.getLogger("distributed").setLevel(logging.ERROR)

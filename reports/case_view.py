@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from spanmend.cases.case import Case
+from spanmend.comparison import ReplaySummary
 from spanmend.fixing.trail import Tried
 from spanmend.models.questions import Answer
 from spanmend.proposers.protocol import Span
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.result import Result
 from spanmend.regeneration.wording import regeneration_facts
-from spanmend.replay.compare import ReplaySummary
 from spanmend.search.finding import count, name_numbers, name_span
 from spanmend.text import clip, name_some
 

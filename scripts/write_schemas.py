@@ -19,6 +19,7 @@ from spanmend.runs.donors import Donors
 from spanmend.runs.questions_file import QUESTIONS
 
 KINDS = ("shell", "tau2", "intercode", "tools", "booking")
+KINDS += ("alfworld", "appworld", "toolsandbox", "bridge")
 FOLDER = Path(__file__).parents[1] / "docs/schemas"
 
 

@@ -1,1 +1,24 @@
-"""Find, by execution, the shortest span of steps that repairs a failed agent run."""
+"""Find, by execution, the shortest span of steps that repairs a failed agent run.
+
+These names are the Python API. They are loaded on first use, which keeps the command line quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from spanmend.api import Run, fix, load_cases, open_run, repair, replay, verify
+    from spanmend.errors import SpanmendError
+
+__all__ = ["Run", "SpanmendError", "fix", "load_cases", "open_run", "repair", "replay", "verify"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'spanmend' has no attribute {name!r}")
+    home = "errors" if name == "SpanmendError" else "api"
+    return getattr(import_module(f"spanmend.{home}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

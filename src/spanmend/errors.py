@@ -1,6 +1,10 @@
 """The failures that are reported in words, without a traceback."""
 
-from pydantic import ValidationError
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # `--help` must not wait for it
+    from pydantic import ValidationError
 
 _PROBLEMS_SHOWN = 5
 
@@ -17,7 +21,16 @@ class EnvironmentFailure(SpanmendError):
     """A sandbox or an environment could not do what was asked. Never a verdict on a case."""
 
 
-def describe_invalid(error: ValidationError) -> str:
+def how_to_install(extra: str) -> str:
+    return f"In spanmend's checkout, run `make {extra}` or `pip install '.[{extra}]'`"
+
+
+def require_extra(extra: str, who_needs: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise EnvironmentFailure(f"{who_needs} the {extra} extra. {how_to_install(extra)}")
+
+
+def describe_invalid(error: "ValidationError") -> str:
     """Name each wrong field. Positions in lists count from 1, as steps do."""
     problems = []
     for problem in error.errors()[:_PROBLEMS_SHOWN]:

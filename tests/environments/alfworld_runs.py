@@ -6,6 +6,8 @@ from importlib.metadata import distribution
 
 import pytest
 
+from spanmend.sandboxes.protocol import SandboxOptions
+from tests.environments.contract import Subject
 from tests.helpers import PUBLIC_DATA
 
 ALFWORLD_RUNS = PUBLIC_DATA / "alfworld/qwen3-8b-runs.jsonl"
@@ -156,11 +158,11 @@ def alfworld_case(name, *steps, **more):
     }
 
 
-CONTRACT = [
-    pytest.param(
-        alfworld_case("nearly-done", "examine diningtable 1", "move apple 2 to diningtable 1"),
-        id="alfworld",
-        marks=pytest.mark.alfworld,
-    )
-]
-"""They need `use_made_games`."""
+def _with_made_games(request):
+    use_made_games(*map(request.getfixturevalue, ("tmp_path", "monkeypatch")))
+    return SandboxOptions()
+
+
+_CASE = alfworld_case("nearly-done", "examine diningtable 1", "move apple 2 to diningtable 1")
+_SUBJECT = Subject(_CASE, prepare=_with_made_games)
+CONTRACT = [pytest.param(_SUBJECT, id="alfworld", marks=pytest.mark.alfworld)]

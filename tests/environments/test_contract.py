@@ -8,7 +8,7 @@ import pytest
 from spanmend.cases.actions import Code, Command
 from spanmend.environments.protocol import open_environment
 from spanmend.errors import EnvironmentFailure
-from tests.environments import appworld_runs, bridge_runs
+from tests.environments import alfworld_runs, appworld_runs, bridge_runs, toolsandbox_runs
 from tests.environments.contract import Subject, stored
 from tests.environments.intercode_runs import intercode_case
 from tests.environments.tau2_runs import call, move_to, phone_case, tau2_case
@@ -55,6 +55,8 @@ CASES = [
     ),
     *bridge_runs.CONTRACT,
     *appworld_runs.CONTRACT,
+    *alfworld_runs.CONTRACT,
+    *toolsandbox_runs.CONTRACT,
 ]
 
 

@@ -5,10 +5,10 @@ import pytest
 
 from spanmend.cases.actions import Command, Observation
 from spanmend.cases.case import Step
+from spanmend.comparison import compare_step
 from spanmend.environments.intercode.reward import Effect, judge, similarity
 from spanmend.environments.protocol import open_environment
 from spanmend.errors import EnvironmentFailure
-from spanmend.replay.compare import compare_step
 from spanmend.runs.settings import RepairSettings, ReplaySettings
 from spanmend.sandboxes.protocol import SandboxOptions
 from tests.environments.intercode_runs import intercode_case

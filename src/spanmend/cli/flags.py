@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 from spanmend.runs.settings import OutputSettings, Settings
 
 NoPrefect = Annotated[bool, typer.Option("--no-prefect", help="Run with no Prefect server.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value, for a script.")]
 _Config = Annotated[Path | None, typer.Option(help="A YAML or JSON file of settings, by name.")]
 _DryRun = Annotated[bool, typer.Option("--dry-run", help="List what would be done, and stop.")]
 
@@ -33,6 +34,7 @@ def flow_command(kind: type[OutputSettings]) -> Callable[..., None]:
         ("config", _Config, None),
         *([("dry_run", _DryRun, False)] if issubclass(kind, Settings) else []),
         ("no_prefect", NoPrefect, False),
+        ("as_json", AsJson, False),
     ]
     command.__annotations__ = {name: annotation for name, annotation, _ in (*flags, *others)}
     command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]

@@ -14,27 +14,20 @@ from spanmend.learning.settings import (
     TrainSettings,
 )
 
-_COMMANDS = (
-    ("dataset", DatasetSettings, "Write sealed repairs as training data, split by task."),
-    ("train", TrainSettings, "Train a LoRA adapter on one set of a dataset."),
-    ("evaluate", EvaluateSettings, "Execute models' repairs of held-out failures, and compare."),
-    ("learn", LearningSettings, "Run dataset, train on each set, and evaluate, as one flow."),
-)
 
-
-def add_commands(app: typer.Typer) -> None:
-    for name, kind, summary in _COMMANDS:
-        app.command(name, help=summary)(_command(name, kind))
-
-
-def _command(name: str, kind: Any) -> Callable[..., None]:
+def _command(kind: Any, *, is_a_flow: bool = False) -> Callable[..., None]:
     def command(**flags: Any) -> None:
         from spanmend.cli import teaching
 
         raise typer.Exit(teaching.run(kind, flags))
 
     signature = inspect.signature(flow_command(kind))
-    flags = [f for f in signature.parameters.values() if f.name != "no_prefect" or name == "learn"]
+    left_out = {"as_json"} if is_a_flow else {"as_json", "no_prefect"}
+    flags = [f for f in signature.parameters.values() if f.name not in left_out]
     command.__annotations__ = {flag.name: flag.annotation for flag in flags}
     command.__signature__ = signature.replace(parameters=flags)  # type: ignore[attr-defined]
     return command
+
+
+dataset, train, evaluate = map(_command, (DatasetSettings, TrainSettings, EvaluateSettings))
+learn = _command(LearningSettings, is_a_flow=True)

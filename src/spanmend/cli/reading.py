@@ -2,7 +2,6 @@
 
 import json
 import sys
-from decimal import Decimal
 from pathlib import Path
 
 from spanmend.cli import terminal
@@ -15,7 +14,7 @@ from spanmend.reports.case_view import view_case
 from spanmend.reports.run_report import write_reports
 from spanmend.reports.tables import read_tables, tabulate
 from spanmend.runs.export import as_script, repaired_case
-from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.runs.settings import SandboxSettings
 from spanmend.sql.database import open_database, open_together
 
 
@@ -24,20 +23,21 @@ def show(run: Path, case: str, format: str) -> None:
     if format == "case":
         exported = repaired_case(folder).model_dump(mode="json", exclude_none=True)
         print(json.dumps(exported, indent=1))
+    elif format == "json":
+        terminal.print_json(folder.result().model_dump(mode="json"))
     elif format == "script":
         sys.stdout.write(as_script(repaired_case(folder)))
     else:
         terminal.print_case(view_case(folder))
 
 
-def shell(run: Path, case: str, step: int, options: SandboxOptions, secrets: list[str]) -> int:
+def shell(run: Path, case: str, step: int, grants: SandboxSettings) -> None:
     from spanmend.runs.explore import open_shell
     from spanmend.runs.intake import supplied_secrets
 
-    restored = Redactor(supplied_secrets(secrets)).restore_case(_find_case(run, case).case())
-    if seen := open_shell(restored, step, options):
+    restored = Redactor(supplied_secrets(grants.secret)).restore_case(_find_case(run, case).case())
+    if seen := open_shell(restored, step, grants.sandbox_options()):
         terminal.say(seen.output.removesuffix("\n"))
-    return 0
 
 
 def sql(paths: list[Path], query: str, format: str) -> None:
@@ -45,8 +45,7 @@ def sql(paths: list[Path], query: str, format: str) -> None:
     with open_database(runs[0]) if len(paths) == 1 else open_together(runs) as database:
         rows = database.rows(query)
     if format == "json":
-        text = json.dumps(rows, default=lambda v: float(v) if isinstance(v, Decimal) else str(v))
-        print(json.dumps(json.loads(text, parse_constant=lambda nan: None)))
+        terminal.print_json(rows)
     elif rows:
         terminal.print_table(list(rows[0]), ([*row.values()] for row in rows))
     else:

@@ -11,8 +11,9 @@ from spanmend.cli import terminal
 from spanmend.cli.config import fill_settings
 from spanmend.demo import demo_cases
 from spanmend.records.folder import RunFolder
+from spanmend.records.manifest import Manifest
 from spanmend.reports.case_view import view_case
-from spanmend.reports.tables import read_tables, tabulate
+from spanmend.reports.tables import Rows, read_tables, tabulate
 from spanmend.runs.dry_run import plan_run
 from spanmend.runs.opening import refuse_early
 from spanmend.runs.settings import OutputSettings, RepairSettings, Settings
@@ -39,14 +40,17 @@ def run_flow(kind: type[Settings], flags: Mapping[str, Any]) -> int:
     settings = fill_settings(kind, flags)
     if flags["dry_run"]:
         plan = plan_run(settings)
-        terminal.print_table(("case", "what would be done"), plan.cases)
+        if flags["as_json"]:
+            terminal.print_json(dict(plan.cases))
+        else:
+            terminal.print_table(("case", "what would be done"), plan.cases)
         return _complain_of(plan.rejected)
     run = _run(settings, plainly=flags["no_prefect"])
     with open_database(run) as database:
-        if listed := database.rows(_CASES_TO_LIST):
+        if not flags["as_json"] and (listed := database.rows(_CASES_TO_LIST)):
             terminal.print_table(("case", "ended", "finding"), ([*r.values()] for r in listed))
             terminal.say()
-    return _summarise(run)
+    return _summarise(run, as_json=flags["as_json"])
 
 
 def run_study(kind: type[OutputSettings], flags: Mapping[str, Any]) -> int:
@@ -62,7 +66,7 @@ def run_study(kind: type[OutputSettings], flags: Mapping[str, Any]) -> int:
                 from spanmend.flows import studies
 
                 path = getattr(studies, settings.study)(settings)
-    return _summarise(RunFolder(Path(path)))
+    return _summarise(RunFolder(Path(path)), as_json=flags["as_json"])
 
 
 def run_demo(flags: Mapping[str, Any]) -> int:
@@ -96,8 +100,21 @@ def _prefect() -> AbstractContextManager[object]:
     return prefect_server()
 
 
-def _summarise(run: RunFolder) -> int:
-    tables = read_tables(run)
+def _summarise(run: RunFolder, *, as_json: bool = False) -> int:
+    tables, manifest = read_tables(run), run.manifest()
+    if as_json:
+        filled = {view: rows for view, rows in tables.items() if rows}
+        terminal.print_json({"run": run.path, "rejected": manifest.rejected, "tables": filled})
+    else:
+        _print_summary(run, manifest, tables)
+    for remark in manifest.skipped:
+        terminal.warn(remark)
+    endings = {row["ended"] for row in tables["endings"]}
+    refuted = manifest.definition.flow == "run" and bool(endings & {"failed", "flaky_check"})
+    return _complain_of(manifest.rejected) or (3 if "error" in endings else int(refuted))
+
+
+def _print_summary(run: RunFolder, manifest: Manifest, tables: dict[str, Rows]) -> None:
     for view in _SUMMARY:
         if rows := tables[view]:
             terminal.print_table(*tabulate(view, rows))
@@ -105,25 +122,16 @@ def _summarise(run: RunFolder) -> int:
     path = run.path.relative_to(here) if run.path.is_relative_to(here := Path.cwd()) else run.path
     terminal.say(f"Report: {path / 'report.html'}")
     terminal.say(f"A case: {join(['spanmend', 'show', str(path), 'CASE'])}")
-    manifest, endings = run.manifest(), {row["ended"] for row in tables["endings"]}
-    if (
-        manifest.definition.source
-        and (totals := manifest.totals)
-        and not manifest.definition.shards
-    ):
+    definition = manifest.definition
+    if definition.source and (totals := manifest.totals) and not definition.shards:
         repeated = count(totals.repeated_decisions, "decision")
         terminal.say(f"Repeated {repeated}, and sent {count(totals.requests, 'request')}.")
-    refuted = False
-    if manifest.definition.flow == "run":
-        refuted = bool(endings & {"failed", "flaky_check"})
+    if definition.flow == "run":
         (folder,) = RunFolder(path).case_folders()
         if folder.patch_file.exists():
             terminal.say(f"Changes: {folder.patch_file}")
         for warning in folder.result().warnings:
             terminal.say(f"Warning: {warning}")
-    for remark in manifest.skipped:
-        terminal.warn(remark)
-    return _complain_of(manifest.rejected) or (3 if "error" in endings else int(refuted))
 
 
 def _complain_of(rejected: Sequence[str]) -> int:

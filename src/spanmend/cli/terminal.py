@@ -1,8 +1,10 @@
 """What the terminal shows. Text from logs goes through `_plain`, so it is never markup."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 
 from rich import box
 from rich.console import Console
@@ -32,6 +34,12 @@ def _plain(value: object, style: str = "") -> Text:
 
 def say(line: object = "") -> None:
     _console().print(_plain(line), soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    """On one line. JSON has no NaN or infinity, so those are null."""
+    text = json.dumps(value, default=lambda v: float(v) if isinstance(v, Decimal) else str(v))
+    print(json.dumps(json.loads(text, parse_constant=lambda nan: None)))
 
 
 def complain(message: str) -> None:

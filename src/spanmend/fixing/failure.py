@@ -7,8 +7,8 @@ from typing import Literal
 from spanmend.base import Model
 from spanmend.cases.actions import Observation
 from spanmend.cases.case import Case, Step
+from spanmend.comparison import normalise
 from spanmend.environments.protocol import Fidelity
-from spanmend.replay.compare import normalise
 
 _LONGEST_SIGNATURE = 200
 # `ValueError: x` gives a signature; the `raise ValueError("x")` above it in a traceback does not.

@@ -53,8 +53,11 @@ class CaseFolder:
         run = self.path.parents[1]
         return self.stored_case().map_paths(lambda field, given: input_named(run, given.name))
 
+    def is_finished(self) -> bool:
+        return self.result_file.exists()
+
     def result(self) -> Result:
-        if not self.result_file.exists():
+        if not self.is_finished():
             raise InputError(f"{self.path}: the case has not finished")
         return read_model(self.result_file, Result)
 

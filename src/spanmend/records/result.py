@@ -5,12 +5,12 @@ from typing import Literal
 from pydantic import Field
 
 from spanmend.base import Model
+from spanmend.comparison import ReplaySummary
 from spanmend.fixing.agent import AgentEnding
 from spanmend.fixing.failure import Reproduction
 from spanmend.fixing.prompts import Shown
 from spanmend.models.questions import Answer
 from spanmend.regeneration.claims import Regeneration
-from spanmend.replay.compare import ReplaySummary
 from spanmend.search.claims import Repair, SearchSummary
 from spanmend.search.finding import FindingKind
 

@@ -72,5 +72,8 @@ class CaseInShard(CaseFolder):
     def stored_case(self) -> Case:
         return self.line().case
 
+    def is_finished(self) -> bool:
+        return True
+
     def result(self) -> Result:
         return self.line().result

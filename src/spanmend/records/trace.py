@@ -9,9 +9,9 @@ from pydantic import Field, TypeAdapter
 
 from spanmend.base import Model
 from spanmend.cases.actions import Actions, Observation, keys_of
+from spanmend.comparison import Comparison
 from spanmend.environments.protocol import Verdict
 from spanmend.records.result import Ending
-from spanmend.replay.compare import Comparison
 from spanmend.search.claims import Attempt
 
 Stage = Literal["replay", "audit", "search", "confirmation"]

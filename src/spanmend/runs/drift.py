@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from spanmend.cases.actions import Observation
+from spanmend.comparison import same_observation
 from spanmend.environments.protocol import Fidelity
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.result import Result
 from spanmend.records.trace import Replayed, read_trace
-from spanmend.replay.compare import same_observation
 from spanmend.search.claims import Repair
 from spanmend.search.finding import name_numbers
 

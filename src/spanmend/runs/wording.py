@@ -1,10 +1,10 @@
 """The finding of a result, however the case ended."""
 
+from spanmend.comparison import ReplaySummary
 from spanmend.fixing.agent import AgentEnding
 from spanmend.fixing.failure import Reproduction
 from spanmend.records.result import Result
 from spanmend.regeneration.wording import describe_regeneration
-from spanmend.replay.compare import ReplaySummary
 from spanmend.search import finding
 from spanmend.text import name_some
 

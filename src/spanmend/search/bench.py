@@ -9,10 +9,10 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 from spanmend.cases.actions import Actions, Observation, keys_of
+from spanmend.comparison import same_observation
 from spanmend.environments.protocol import is_slow_to_fork
 from spanmend.errors import EnvironmentFailure
 from spanmend.proposers.protocol import Span
-from spanmend.replay.compare import same_observation
 from spanmend.search.claims import Attempt, Purpose, Suffix
 from spanmend.search.memo import Cursor, Memo
 from spanmend.search.player import Counted, Played

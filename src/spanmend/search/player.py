@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 
 from spanmend.cases.actions import Action, Actions, Observation
+from spanmend.comparison import same_observation
 from spanmend.environments.protocol import Environment, Live, Snapshot, Verdict
-from spanmend.replay.compare import same_observation
 
 
 class Position(Protocol):

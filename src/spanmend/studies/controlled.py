@@ -3,6 +3,7 @@
 from contextlib import closing
 
 from spanmend.cases.case import Case
+from spanmend.comparison import compare_step, summarise, why_it_does_not_hold
 from spanmend.environments.controlled.world import ControlledSpec
 from spanmend.environments.protocol import open_environment
 from spanmend.errors import EnvironmentFailure
@@ -11,7 +12,6 @@ from spanmend.proposers.protocol import Span
 from spanmend.records.measures import Split
 from spanmend.records.result import Result
 from spanmend.records.shards import Line
-from spanmend.replay.compare import compare_step, summarise, why_it_does_not_hold
 from spanmend.runs.wording import describe
 from spanmend.sandboxes.protocol import SandboxOptions
 from spanmend.search.claims import Repair, SearchSummary

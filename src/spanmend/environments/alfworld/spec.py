@@ -10,10 +10,8 @@ from pydantic import field_validator
 from spanmend.cases.case import Case, Language
 from spanmend.environments.alfworld import games
 from spanmend.environments.protocol import Environment, OpenableSpec
-from spanmend.errors import EnvironmentFailure
+from spanmend.errors import EnvironmentFailure, how_to_install
 from spanmend.sandboxes.protocol import SandboxOptions
-
-_INSTALL = "In spanmend's checkout, run `make extras` or `pip install '.[alfworld]'`"
 
 
 class AlfworldSpec(OpenableSpec):
@@ -48,7 +46,7 @@ class AlfworldSpec(OpenableSpec):
             *_, textworld = map(version, ("alfworld", "fast-downward-textworld", "textworld"))
         except PackageNotFoundError:
             raise EnvironmentFailure(
-                f"alfworld cases need the alfworld extra. {_INSTALL}"
+                f"alfworld cases need the alfworld extra. {how_to_install('alfworld')}"
             ) from None
         # The engine is reached through its private parts, and runs game files in this process.
         if not re.match(r"1\.8\.", textworld):

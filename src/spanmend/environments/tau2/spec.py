@@ -1,6 +1,5 @@
 """The `environment` of a tau2 case. Reading it needs no tau2."""
 
-from importlib.util import find_spec
 from typing import Literal
 
 from pydantic import JsonValue
@@ -8,7 +7,7 @@ from pydantic import JsonValue
 from spanmend.cases.case import Case
 from spanmend.environments.dialogue import Turn
 from spanmend.environments.protocol import Environment, OpenableSpec
-from spanmend.errors import EnvironmentFailure
+from spanmend.errors import require_extra
 from spanmend.sandboxes.protocol import SandboxOptions
 
 # tau2's tools run in this process. These domains' tools touch only their databases.
@@ -40,8 +39,4 @@ class Tau2Spec(OpenableSpec):
 
     @classmethod
     def require(cls, options: SandboxOptions) -> None:
-        if find_spec("tau2") is None:
-            raise EnvironmentFailure(
-                "tau2 cases need the tau2 extra. In spanmend's checkout, run `make extras` "
-                "or `pip install '.[tau2]'`"
-            )
+        require_extra("tau2", "tau2 cases need", "tau2")

@@ -5,6 +5,7 @@ from typing import Any
 
 from spanmend.cases.actions import Action, Observation
 from spanmend.cases.case import Case, Step
+from spanmend.comparison import summarise
 from spanmend.environments.protocol import Verdict
 from spanmend.environments.shell.environment import LiveShell
 from spanmend.errors import EnvironmentFailure
@@ -14,7 +15,6 @@ from spanmend.fixing.prompts import Templates
 from spanmend.models.failures import ModelFailure
 from spanmend.redaction.environment import RedactingLive
 from spanmend.redaction.redactor import holds_secret
-from spanmend.replay.compare import summarise
 from spanmend.runs.model_access import blank_request
 from spanmend.runs.settings import RunSettings
 from spanmend.runs.work.case import CaseWork

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from spanmend.cases.actions import Observation, keys_of
 from spanmend.cases.case import Case
+from spanmend.comparison import Comparison, ReplaySummary, compare_step
 from spanmend.environments.protocol import Fidelity
 from spanmend.errors import SpanmendError
 from spanmend.files import write_model
@@ -22,7 +23,6 @@ from spanmend.records.seal import is_sealed, seal_case
 from spanmend.records.trace import Ended, Replayed, Stopped, TraceWriter
 from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.redaction.redactor import holds_secret, secret_variables
-from spanmend.replay.compare import Comparison, ReplaySummary, compare_step
 from spanmend.runs.budget import START, Budget
 from spanmend.runs.decisions import Decisions, OffTheRecord
 from spanmend.runs.drift import drift

@@ -5,6 +5,7 @@ from typing import Any
 
 from spanmend.cases.actions import Observation
 from spanmend.cases.case import Case
+from spanmend.comparison import Comparison, summarise, why_it_does_not_hold
 from spanmend.environments.protocol import Environment
 from spanmend.errors import EnvironmentFailure, InputError
 from spanmend.fixing import failure
@@ -13,7 +14,6 @@ from spanmend.fixing.fixers import UserFixer
 from spanmend.fixing.loop import Fixer
 from spanmend.fixing.notation import Unusable, notation_for
 from spanmend.proposers.protocol import Span
-from spanmend.replay.compare import Comparison, summarise, why_it_does_not_hold
 from spanmend.runs.selection import NO_STEP
 from spanmend.runs.settings import FixSettings
 from spanmend.runs.work.attempting import AttemptingWork

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from spanmend.cases.case import Case
+from spanmend.comparison import ReplaySummary, Share, summarise, why_it_does_not_hold
 from spanmend.environments.protocol import Environment
-from spanmend.replay.compare import ReplaySummary, Share, summarise, why_it_does_not_hold
 from spanmend.runs.settings import InputSettings
 from spanmend.runs.work.case import CaseWork
 from spanmend.search.bench import BothVerdicts
@@ -56,7 +56,8 @@ class ReplayWork(CaseWork[S]):
         )
         summary = summarise(comparisons, played.verdict, case.outcome, ends[0])
         tolerance = self._tolerance(environment)
-        return played, summary, why_it_does_not_hold(case, summary, tolerance, strict)
+        whole = strict or environment.fidelity.exact
+        return played, summary, why_it_does_not_hold(case, summary, tolerance, whole)
 
     def _tolerance(self, environment: Environment) -> float:
         return 0 if environment.fidelity.exact else self.settings.max_divergence

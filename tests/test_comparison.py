@@ -4,10 +4,10 @@ import pytest
 
 from spanmend.cases.actions import Observation
 from spanmend.cases.case import Step
+from spanmend.comparison import compare_step
 from spanmend.environments.protocol import Fidelity
 from spanmend.environments.shell.normalisers import NORMALISERS
 from spanmend.records.trace import read_trace
-from spanmend.replay.compare import compare_step
 from spanmend.reports.tables import read_tables
 from spanmend.runs.settings import ReplaySettings
 from tests.docker_engine import both_sandboxes

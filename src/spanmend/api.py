@@ -1,0 +1,127 @@
+"""The Python API. Nothing here touches an event loop, so it works inside a notebook's."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from spanmend.cases.case import Case
+from spanmend.errors import InputError, describe_invalid
+from spanmend.flows.plain import run_plainly
+from spanmend.importers.inputs import read_inputs
+from spanmend.importers.overrides import Overrides
+from spanmend.importers.protocol import Rejected
+from spanmend.records.folder import RunFolder
+from spanmend.records.result import Result
+from spanmend.reports.verifying import Verified, verify_path
+from spanmend.runs.settings import FLOWS, SandboxSettings
+from spanmend.sql.database import open_database
+
+Place = str | os.PathLike[str]
+Inputs = Place | Case | Iterable[Place | Case]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run folder. Each call reads it anew."""
+
+    path: Path
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def rejected(self) -> tuple[str, ...]:
+        """The parts of its input that were no cases, each with its problem."""
+        return RunFolder(self.path).manifest().rejected
+
+    def results(self) -> dict[str, Result]:
+        """By id, of the cases that have finished."""
+        folders = RunFolder(self.path).cases_by_id().items()
+        return {id: folder.result() for id, folder in folders if folder.is_finished()}
+
+    def sql(self, query: str) -> list[dict[str, Any]]:
+        with open_database(RunFolder(self.path)) as database:
+            return database.rows(query)
+
+
+def load_cases(
+    *paths: Place,
+    task: Sequence[Place] = (),
+    verify: str = "",
+    image: Place = "",
+    files: Place = "",
+    workdir: str = "",
+) -> list[Case]:
+    """As `spanmend import` reads them. Raises SpanmendError if any part is no case."""
+    tasks = _as_text([task] if isinstance(task, str | os.PathLike) else task)
+    overrides = Overrides(
+        task=tasks, verify=verify, image=os.fspath(image), files=os.fspath(files), workdir=workdir
+    )
+    found = list(read_inputs([Path(path).expanduser() for path in paths], overrides=overrides))
+    if problems := [each for each in found if isinstance(each, Rejected) and not each.harmless]:
+        raise InputError("\n".join(map(str, problems)))
+    return [each[1] for each in found if not isinstance(each, Rejected)]
+
+
+def replay(inputs: Inputs, **settings: Any) -> Run:
+    """`settings` are the flags of `spanmend replay`, with underscores."""
+    return _run("replay", inputs, settings)
+
+
+def repair(inputs: Inputs, **settings: Any) -> Run:
+    """`settings` are the flags of `spanmend repair`, with underscores."""
+    return _run("repair", inputs, settings)
+
+
+def fix(inputs: Inputs, **settings: Any) -> Run:
+    """`settings` are the flags of `spanmend fix`, with underscores."""
+    return _run("fix", inputs, settings)
+
+
+def open_run(path: Place) -> Run:
+    return Run(RunFolder.existing(Path(path).expanduser().resolve()).path)
+
+
+def verify(
+    run: Run | Place, *, public_key: str | None = None, re_execute: bool = False, **grants: Any
+) -> Verified:
+    """`grants` are those flags of `spanmend verify` that say what the sandbox may do."""
+    path = run.path if isinstance(run, Run) else Path(run).expanduser()
+    return verify_path(path, public_key, re_execute, _validated(SandboxSettings, grants))
+
+
+def _run(flow: str, inputs: Inputs, settings: dict[str, Any]) -> Run:
+    given = [inputs] if isinstance(inputs, str | os.PathLike | Case) else list(inputs)
+    cases = [each.map_paths(_absolute) for each in given if isinstance(each, Case)]
+    paths = [each for each in given if not isinstance(each, Case)]
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".jsonl") as file:
+        file.writelines(case.model_dump_json() + "\n" for case in cases)
+        file.flush()
+        # One job, since a worker process would run an unguarded script again.
+        values = {"jobs": 1, **settings, "inputs": [*paths, *([file.name] if cases else [])]}
+        filled = _validated(FLOWS[flow], values)
+        filled.allow_path.extend(str(path) for case in cases for path in case.paths().values())
+        return Run(Path(run_plainly(filled)))
+
+
+def _absolute(field: str, path: Path) -> Path:
+    return path.absolute()
+
+
+def _validated(kind: type[SandboxSettings], values: dict[str, Any]) -> Any:
+    try:
+        return kind.model_validate({name: _as_text(value) for name, value in values.items()})
+    except ValidationError as error:
+        raise InputError(describe_invalid(error)) from None
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [*map(_as_text, value)]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

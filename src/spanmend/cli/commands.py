@@ -1,0 +1,185 @@
+"""The commands and their flags. Each imports what it needs only when it runs."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from spanmend.cli.flags import AsJson, NoPrefect, flow_command
+from spanmend.runs.settings import (
+    FixSettings,
+    RepairSettings,
+    ReplaySettings,
+    RunSettings,
+    SandboxSettings,
+)
+from spanmend.studies.settings import AuditSettings, ControlledSettings
+
+Run = Annotated[Path, Argument(help="A run folder.")]
+Runs = Annotated[list[Path], Argument(help="One run folder, or several.")]
+AllowNetwork = Annotated[bool, Option("--allow-network", help="Grant it to cases that ask.")]
+Mounts = Annotated[list[str] | None, Option(metavar="DIR", help="A host folder to show read-only.")]
+Secrets = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="A variable to hand to cases that store its name."),
+]
+
+
+def as_for_replay(name: str) -> Any:
+    return Option(help=ReplaySettings.model_fields[name].description, show_default=False)
+
+
+def _grants(sandbox: str, **flags: Any) -> SandboxSettings:
+    """A run's own grants are never reused: its folder may come from a stranger."""
+    from spanmend.cli.config import fill_settings
+
+    return fill_settings(SandboxSettings, {**flags, "sandbox": str(sandbox)})
+
+
+class SandboxName(StrEnum):
+    auto = "auto"
+    bubblewrap = "bubblewrap"
+    docker = "docker"
+
+
+Sandbox = Annotated[SandboxName, as_for_replay("sandbox")]
+
+
+class ShowFormat(StrEnum):
+    text = "text"
+    case = "case"
+    script = "script"
+
+
+class PaperFormat(StrEnum):
+    latex = "latex"
+    csv = "csv"
+    parquet = "parquet"
+
+
+class RowFormat(StrEnum):
+    table = "table"
+    json = "json"
+
+
+def demo(
+    out: Annotated[str | None, Option(help="A new folder, or a run to resume.")] = None,
+    jobs: Annotated[int | None, Option(help="Cases at once.")] = None,
+    sandbox: Sandbox = SandboxName.auto,
+    no_prefect: NoPrefect = False,
+) -> None:
+    from spanmend.cli.running import run_demo
+
+    raise typer.Exit(
+        run_demo({"out": out, "jobs": jobs, "sandbox": str(sandbox), "no_prefect": no_prefect})
+    )
+
+
+def import_logs(
+    logs: Annotated[list[Path], Argument(help="Logs, case files, or folders of them.")],
+    task: Annotated[list[str] | None, as_for_replay("task")] = None,
+    verify: Annotated[str, as_for_replay("verify")] = "",
+    image: Annotated[str, as_for_replay("image")] = "",
+    files: Annotated[str, as_for_replay("files")] = "",
+    workdir: Annotated[str, as_for_replay("workdir")] = "",
+    allow_path: Annotated[list[Path] | None, as_for_replay("allow_path")] = None,
+) -> None:
+    from spanmend.cli.importing import print_cases
+    from spanmend.importers.overrides import Overrides
+
+    overrides = Overrides(task=task or [], verify=verify, image=image, files=files, workdir=workdir)
+    raise typer.Exit(print_cases(logs, allow_path or [], overrides))
+
+
+replay, repair = flow_command(ReplaySettings), flow_command(RepairSettings)
+fix, run = flow_command(FixSettings), flow_command(RunSettings)
+
+study = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+study.command("controlled", help="Generate failures, search them, and compare repair units.")(
+    flow_command(ControlledSettings)
+)
+study.command("audit", help="Compare repair units on a run's failures, and audit its spans.")(
+    flow_command(AuditSettings)
+)
+
+
+def show(
+    run: Run,
+    case: Annotated[str, Argument(help="A case's id, or a beginning that only one id has.")],
+    format: Annotated[
+        ShowFormat, Option(help="case and script export the repaired run.")
+    ] = ShowFormat.text,
+    shell: Annotated[
+        int | None, Option(metavar="K", help="Open a shell in the sandbox just before step K.")
+    ] = None,
+    sandbox: Sandbox = SandboxName.auto,
+    allow_network: AllowNetwork = False,
+    mount: Mounts = None,
+    secret: Secrets = None,
+    as_json: AsJson = False,
+) -> None:
+    from spanmend.cli import reading
+
+    if shell is None:
+        reading.show(run, case, "json" if as_json else format)
+    else:
+        grants = _grants(sandbox, allow_network=allow_network, mount=mount, secret=secret)
+        reading.shell(run, case, shell, grants)
+
+
+def verify(
+    run: Annotated[Path, Argument(help="A run folder, a case's folder, or one record.")],
+    public_key: Annotated[
+        str | None, Option(metavar="HEX", help="The key that must have signed it.")
+    ] = None,
+    re_execute: Annotated[
+        bool, Option("--re-execute", help="Run each repair again, and search below each exact one.")
+    ] = False,
+    sandbox: Sandbox = SandboxName.auto,
+    allow_network: AllowNetwork = False,
+    mount: Mounts = None,
+    secret: Secrets = None,
+    python: Annotated[str, as_for_replay("python")] = "",
+    as_json: AsJson = False,
+) -> None:
+    from spanmend.cli import terminal
+    from spanmend.cli.verifying import print_verified
+    from spanmend.reports.verifying import verify_path
+
+    grants = _grants(
+        sandbox, allow_network=allow_network, mount=mount, secret=secret, python=python
+    )
+    found = verify_path(run, public_key, re_execute, grants)
+    if as_json:
+        terminal.print_json(found.model_dump())
+    else:
+        print_verified(found, files_too=run.is_dir(), re_execute=re_execute)
+    raise typer.Exit(0 if found else 1)
+
+
+def sql(
+    runs: Runs,
+    query: Annotated[str, Argument(help="DuckDB SQL. `SHOW TABLES` lists what there is.")],
+    format: Annotated[RowFormat, Option(help="json is a list of row objects.")] = RowFormat.table,
+    as_json: AsJson = False,
+) -> None:
+    from spanmend.cli import reading
+
+    reading.sql(runs, query, "json" if as_json else format)
+
+
+def report(
+    runs: Runs,
+    format: Annotated[
+        list[PaperFormat] | None,
+        Option(help="Write tables for a paper in place of HTML and Markdown. May be repeated."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where --format writes. Default: RUN/paper.")
+    ] = None,
+) -> None:
+    from spanmend.cli import reading
+
+    reading.report(runs, [*map(str, format or [])], out)

@@ -1,0 +1,42 @@
+"""`spanmend doctor`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from spanmend.cli import terminal
+from spanmend.cli.commands import as_for_replay
+from spanmend.cli.config import fill_settings
+from spanmend.cli.flags import AsJson
+from spanmend.flows.health import check_server
+from spanmend.runs import health
+from spanmend.runs.settings import Settings
+
+
+def doctor(
+    model: Annotated[str, Option(help="Send this model one short request.")] = "",
+    base_url: Annotated[str, as_for_replay("base_url")] = "",
+    api_key_env: Annotated[str, as_for_replay("api_key_env")] = "",
+    python: Annotated[Path | None, as_for_replay("python")] = None,
+    as_json: AsJson = False,
+) -> None:
+    flags = {"model": model, "base_url": base_url, "api_key_env": api_key_env}
+    settings = fill_settings(_Examined, {**flags, "python": str(python or "")})
+    found = [
+        *health.check_sandboxes(),
+        health.check_key(settings),
+        *health.check_extras(settings),
+        check_server(),
+        health.check_endpoint(settings),
+    ]
+    if as_json:
+        terminal.print_json([each.model_dump() for each in found])
+    else:
+        terminal.print_table(("part", "state", "detail"), ([*dict(e).values()] for e in found))
+    raise typer.Exit(any(each.state == "broken" for each in found))
+
+
+class _Examined(Settings):
+    flow = "repair"

@@ -1,1 +1,0 @@
-"""Compare a replay with its recording."""
