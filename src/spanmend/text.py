@@ -32,6 +32,12 @@ def name_some(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + more
 
 
+def split_at_commas(given: object) -> list[str]:
+    """Of a flag that may be repeated, or list several values."""
+    texts = given if isinstance(given, list) else [given]
+    return [part.strip() for text in texts for part in str(text).split(",") if part.strip()]
+
+
 def looks_generated(value: str) -> bool:
     """Unlike a word, a number or a dummy key such as `anything`."""
     return len(value) >= 8 and any(map(str.isdigit, value)) and any(map(str.isalpha, value))

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from spanmend.importers.benchmarks.tau2 import Tau2Results
 from spanmend.importers.inputs import read_inputs
 from spanmend.importers.protocol import Log
-from spanmend.importers.tau2 import Tau2Results
 from tests.helpers import TAU2_DATA, needs_tau2_data
 from tests.importers.reading import read
 from tests.importers.results_files import calls, reply, results, simulation

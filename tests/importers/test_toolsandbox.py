@@ -4,7 +4,7 @@ import pytest
 
 from spanmend.cases.actions import ToolCall
 from spanmend.environments.toolsandbox.spec import Draw
-from spanmend.importers.toolsandbox_clock import Trace, timezone_of
+from spanmend.importers.benchmarks.toolsandbox_clock import Trace, timezone_of
 from tests.importers.reading import read, read_path
 
 CONSOLE = "EXECUTION_ENVIRONMENT"

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spanmend.cases.actions import ToolCall
 from spanmend.redaction.redactor import Redactor
 from spanmend.redaction.shapes import is_secret_variable
 from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings
@@ -153,3 +154,9 @@ def test_redaction_can_be_undone_and_is_not_done_twice(parts):
     redacted = redactor.redact(text := "".join(parts))
     assert (VALUE in redacted, TOKEN in redacted) == (False, False)
     assert (redactor.restore(redacted), redactor.redact(redacted)) == (text, redacted)
+
+
+def test_an_argument_named_like_a_word_of_the_format_is_redacted_too():
+    call = ToolCall(name="send", arguments={"kind": "hunter22", "files": [{"why": "hunter22"}]})
+    (stored,) = Redactor({"KEY": "hunter22"}).redact_actions((call,))
+    assert stored.arguments == {"kind": "[secret:KEY]", "files": [{"why": "[secret:KEY]"}]}

@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -77,6 +78,15 @@ def read_value(path: Path) -> Any:
     if others:
         raise InputError(f"{path}: it should hold one document, and holds several")
     return first.value
+
+
+def read_within(folder: Path, name: str) -> Any:
+    """None if it cannot be read, or if its name or a link leads out of the folder."""
+    with suppress(InputError, OSError, ValueError, RuntimeError):
+        path = (folder / name).resolve()
+        if path.is_relative_to(folder.resolve()) and path.is_file():
+            return read_value(path)
+    return None
 
 
 def _documents(where: str, suffix: str, text: str) -> Iterator[Document]:

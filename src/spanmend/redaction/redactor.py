@@ -1,7 +1,7 @@
 """Swap secrets for placeholders, and back again for running them."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -30,6 +30,8 @@ _KEYWORDS = (
     "runner",
     "why",
 )
+_FREE_FORM = ("arguments", "config", "env", "task")
+"""Within these the names are the user's, and none is a keyword."""
 _ACTIONS: TypeAdapter[Actions] = TypeAdapter(Actions)
 
 
@@ -138,10 +140,15 @@ def _change_actions(actions: Actions, change: Callable[[str], str]) -> Actions:
     )
 
 
-def _change_text(value: Any, change: Callable[[str], str]) -> Any:
+def _change_text(value: Any, change: Callable[[str], str], kept: Sequence[str] = _KEYWORDS) -> Any:
+    """A secret may happen to be a word of the format, such as `failed`, so keywords are `kept`."""
     if isinstance(value, dict):
-        # A secret may happen to be a word of the format, such as `failed`.
-        return {k: v if k in _KEYWORDS else _change_text(v, change) for k, v in value.items()}
+        return {
+            name: each
+            if name in kept
+            else _change_text(each, change, () if name in _FREE_FORM else kept)
+            for name, each in value.items()
+        }
     if isinstance(value, list):
-        return [_change_text(item, change) for item in value]
+        return [_change_text(item, change, kept) for item in value]
     return change(value) if isinstance(value, str) else value

@@ -65,12 +65,16 @@ def is_finished(folder: CaseFolder, key: Ed25519PublicKey) -> bool:
     if not is_sealed(folder):
         return False
     (found := Verification(key)).check_case(folder, case_origin(folder))
-    if found.integrity:
+    if not may_be_kept(found):
         return False
-    if found.signer:
-        raise InputError(f"{found.signer[0]}. A run has one signer: give its key with --key")
     result = folder.result()
     return result.ended != "error" and not any(each.ask_again for each in result.answers.values())
+
+
+def may_be_kept(found: Verification) -> bool:
+    if found.signer and not found.integrity:
+        raise InputError(f"{found.signer[0]}. A run has one signer: give its key with --key")
+    return not found.integrity
 
 
 def is_complete(run: RunFolder, key: Ed25519PublicKey) -> bool:

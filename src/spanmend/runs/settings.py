@@ -20,6 +20,7 @@ from spanmend.cases.case import MAX_TIMEOUT, Check
 from spanmend.regeneration.claims import PolicyName, Terms
 from spanmend.sandboxes.protocol import Backend, SandboxOptions
 from spanmend.search.claims import Limits
+from spanmend.text import split_at_commas
 
 PATH_FIELDS = (
     "inputs",
@@ -288,10 +289,7 @@ class RepairSettings(AttemptSettings):
     @field_validator("proposer", mode="before")
     @classmethod
     def _split_at_commas(cls, value: Any) -> Any:
-        given = [value] if isinstance(value, str) else value
-        if not isinstance(given, list) or not all(isinstance(text, str) for text in given):
-            return value
-        names = [name.strip() for text in given for name in text.split(",") if name.strip()]
+        names = split_at_commas(value)
         known = [*plugins.installed("proposer"), "model"]
         for name in names:
             if name not in known:

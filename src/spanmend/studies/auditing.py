@@ -1,26 +1,21 @@
 """The units and audits for one case of an earlier run, with that run's finite proposers."""
 
-from contextlib import closing
-
 from spanmend.cases.case import Case
-from spanmend.environments.controlled.world import ControlledSpec
 from spanmend.errors import EnvironmentFailure
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.records.measures import Measures
 from spanmend.records.result import Result
 from spanmend.records.shards import CaseInShard, Line
-from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.redaction.redactor import Redactor
 from spanmend.runs.donors import load_donors
 from spanmend.runs.intake import supplied_secrets
 from spanmend.runs.proposing import finite_proposers
+from spanmend.runs.reopening import failing_again
 from spanmend.runs.settings import RepairSettings
-from spanmend.search.bench import Bench, BothVerdicts
-from spanmend.search.player import Player
-from spanmend.search.steady import Rechecker
+from spanmend.search.bench import BothVerdicts
 from spanmend.studies.audits import measure
-from spanmend.studies.controlled import trials_for
+from spanmend.studies.controlled import has_quick_trials, trials_for
 from spanmend.studies.settings import AuditSettings
 from spanmend.studies.trials import BenchTrials
 
@@ -45,20 +40,11 @@ def _measure(
     run: RunFolder, case: Case, result: Result, searched: RepairSettings, settings: AuditSettings
 ) -> Measures:
     lengths = range(searched.min_span_length, searched.max_span_length + 1)
-    is_plain = (sorted(searched.proposers), searched.suffix) == (["delete", "reference"], "keep")
-    if isinstance(case.environment, ControlledSpec) and is_plain:
+    if has_quick_trials(case, searched):
         return measure(trials_for(case), lengths, case.id)
     redactor = Redactor(supplied_secrets(settings.secret))
-    with closing(RedactingEnvironment(case, settings.sandbox_options(), redactor)) as environment:
-        player = Player(environment, on_check=lambda verdict: None)
-        runs = searched.check_runs or case.default_check_runs
-        rechecker = Rechecker(player, runs, may_fork=not searched.no_snapshots)
-        replayed = rechecker.play(case.actions)
-        if replayed.passed or (replayed.verdict and replayed.verdict.flaky):
-            raise EnvironmentFailure("the recorded steps no longer fail the check")
+    with failing_again(case, searched, settings.sandbox_options(), redactor) as bench:
         donors = load_donors(run, result.donors, case.id)
-        proposers = finite_proposers(searched, case, environment, donors)
-        bench = Bench(rechecker, case.actions, replayed, searched.limits().suffix, lambda *_: None)
-        with closing(bench):
-            bench.audit(snapshots=not searched.no_snapshots)
-            return measure(BenchTrials(bench, proposers, settings.max_attempts), lengths, case.id)
+        proposers = finite_proposers(searched, case, bench.player.environment, donors)
+        bench.audit(snapshots=not searched.no_snapshots)
+        return measure(BenchTrials(bench, proposers, settings.max_attempts), lengths, case.id)

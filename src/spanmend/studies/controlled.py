@@ -12,6 +12,7 @@ from spanmend.proposers.protocol import Span
 from spanmend.records.measures import Split
 from spanmend.records.result import Result
 from spanmend.records.shards import Line
+from spanmend.runs.settings import RepairSettings
 from spanmend.runs.wording import describe
 from spanmend.sandboxes.protocol import SandboxOptions
 from spanmend.search.claims import Repair, SearchSummary
@@ -39,6 +40,12 @@ def study_failure(settings: ControlledSettings, seed: int, split: Split, index: 
     result = _search(case, trials, settings.lengths)
     measures = measure(trials_for(case), settings.lengths, case.id) if split == "eval" else None
     return Line(id=case.id, case=case, result=result, provenance=provenance, measures=measures)
+
+
+def has_quick_trials(case: Case, searched: RepairSettings) -> bool:
+    """Whether `trials_for` offers what that search did."""
+    is_plain = (sorted(searched.proposers), searched.suffix) == (["delete", "reference"], "keep")
+    return is_plain and isinstance(case.environment, ControlledSpec)
 
 
 def trials_for(case: Case) -> WorldTrials:

@@ -98,9 +98,7 @@ def open_study(
 
 def _is_finished(shard: Shard, found: Verification) -> bool:
     found.check_shard(shard, shard_origin(shard))
-    if found.signer and not found.integrity:
-        raise InputError(f"{found.signer[0]}. A run has one signer: give its key with --key")
-    return not found.integrity
+    return resuming.may_be_kept(found)
 
 
 def _controlled(settings: ControlledSettings, run: Path) -> tuple[Definition, list[ShardJob]]:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from spanmend.runs.settings import OutputSettings, SandboxSettings
+from spanmend.text import split_at_commas
 
 _Jobs = Field(0, ge=0, description="Shards at once. Default: one a core, up to 8.")
 
@@ -35,8 +36,7 @@ class ControlledSettings(OutputSettings):
     @field_validator("seeds", mode="before")
     @classmethod
     def _split_at_commas(cls, value: Any) -> Any:
-        given = value if isinstance(value, list) else [value]
-        return [part.strip() for each in given for part in str(each).split(",") if part.strip()]
+        return split_at_commas(value)
 
     @field_validator("seeds")
     @classmethod

@@ -1,1 +1,1 @@
-"""Benchmarks whose tasks supply a check and a reference."""
+"""Benchmarks: the results that they write, and the tasks that supply a check and a reference."""

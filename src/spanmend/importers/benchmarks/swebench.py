@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from spanmend.cases.case import Case, Check, TestRunner
-from spanmend.importers.harnesses.swebench import WORKDIR
+from spanmend.importers.benchmarks.swebench_runs import WORKDIR
 from spanmend.importers.protocol import Part
 
 _TIMEOUT = 1800

@@ -7,7 +7,8 @@ from typing import Any
 
 from spanmend.cases.case import Case
 from spanmend.environments.shell.spec import ShellSpec
-from spanmend.importers.harnesses import harbor_trial
+from spanmend.importers.benchmarks import harbor_trial
+from spanmend.importers.documents import read_within
 from spanmend.importers.harnesses.atif_messages import calls_in
 from spanmend.importers.harnesses.atif_tools import record_common_calls
 from spanmend.importers.harnesses.claude_tools import record_claude_calls
@@ -129,7 +130,7 @@ def _onwards(log: Log, first: _Trajectory, name: str) -> tuple[list[_Trajectory]
 
 
 def _beside(log: Log, name: str) -> _Trajectory | None:
-    document = harbor_trial.read_within(log.path.parent, name)
+    document = read_within(log.path.parent, name)
     return _Trajectory.model_validate(document) if Atif().recognises(document) else None
 
 

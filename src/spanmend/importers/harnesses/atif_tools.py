@@ -4,6 +4,7 @@ import re
 
 from spanmend.cases.actions import Action, FileEdit, Patch
 from spanmend.importers.harnesses.editor import EDITOR_TOOLS, record_editor_call
+from spanmend.importers.harnesses.mini_messages import SUBMITS
 from spanmend.importers.harnesses.toolbox import (
     Call,
     Pairs,
@@ -39,13 +40,12 @@ _EXIT_CODE = re.compile(
     re.MULTILINE,
 )
 _RETURNCODE = re.compile(r"(?:<exception>.*\s*)?<returncode>(-?\d{1,3})</returncode>\s*")
-_SUBMITS = re.compile(r"COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT")
 
 
 def record_common_calls(recording: ToolRecording, pairs: Pairs) -> None:
     for call, result in pairs:
         command = call.text("command", "cmd") if _SHELL.fullmatch(call.tool) else None
-        if command and _SUBMITS.search(command):
+        if command and SUBMITS.search(command):
             # The run ends on it, before any result is written.
             result = result or Result(None)
         with recording.or_left_out(call.tool):

@@ -10,7 +10,9 @@ from pydantic import Field, TypeAdapter
 
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
-from spanmend.importers.harnesses import swe_agent, swebench
+from spanmend.importers.benchmarks import swebench_runs
+from spanmend.importers.benchmarks.swebench_runs import IMAGE_ASSUMED
+from spanmend.importers.harnesses import swe_agent
 from spanmend.importers.harnesses.atif import Atif
 from spanmend.importers.harnesses.atif_messages import calls_in
 from spanmend.importers.harnesses.codetracebench_files import RunFiles, only_one
@@ -21,7 +23,6 @@ from spanmend.importers.harnesses.openhands import environment_of
 from spanmend.importers.harnesses.openhands_calls import is_event, read_events, read_messages
 from spanmend.importers.harnesses.openhands_steps import Session
 from spanmend.importers.harnesses.swe_agent_tools import Tools
-from spanmend.importers.harnesses.swebench import IMAGE_ASSUMED
 from spanmend.importers.protocol import Log, Part
 from spanmend.importers.recording import Recording
 
@@ -230,6 +231,6 @@ def _openhands(session: Session, files: RunFiles, task_id: str | None, *, number
         "run",
         session.task,
         environment_of(session, task_id, session.task),
-        patch=swebench.git_diff(files.text(files.only(r"patch\.diff"))),
+        patch=swebench_runs.git_diff(files.text(files.only(r"patch\.diff"))),
     )
     return Run(case, [Turn(steps, call.id) for call, steps in session.numbers], numbered)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from spanmend.cases.case import Case
 from spanmend.environments.shell.spec import ShellSpec
-from spanmend.importers.harnesses import swebench
+from spanmend.importers.benchmarks import swebench_runs
 from spanmend.importers.harnesses.container import shell_spec
 from spanmend.importers.harnesses.mini_messages import SUBMITS, Message, record
 from spanmend.importers.protocol import Log, Part
@@ -122,9 +122,9 @@ def _case(log: Log, run: _Trajectory, *, outputs: bool) -> Case:
         submitted=run.info.exit_status == "Submitted",
         outputs=outputs,
     )
-    instance = run.instance_id or swebench.instance_named(log.name)
+    instance = run.instance_id or swebench_runs.instance_named(log.name)
     if run.reward is None:
-        outcome = swebench.reported_outcome(log, instance, recording)
+        outcome = swebench_runs.reported_outcome(log, instance, recording)
     else:
         outcome = "passed" if run.reward >= 1 else "failed"
     environment = _environment(run, instance, recording, login=is_bash and flags in _LOGIN)
@@ -135,7 +135,7 @@ def _case(log: Log, run: _Trajectory, *, outputs: bool) -> Case:
         environment,
         task_id=instance,
         outcome=outcome,
-        patch=swebench.git_diff(run.info.submission or last),
+        patch=swebench_runs.git_diff(run.info.submission or last),
     )
 
 
@@ -143,10 +143,10 @@ def _environment(
     run: _Trajectory, instance: str | None, recording: Recording, *, login: bool
 ) -> ShellSpec:
     if (given := run.info.config.environment) is None:
-        if not (image := swebench.public_image(instance)):
+        if not (image := swebench_runs.public_image(instance)):
             return ShellSpec()
-        recording.warnings.append(swebench.IMAGE_ASSUMED)
-        return ShellSpec(image=image, workdir=swebench.WORKDIR, login=True)
+        recording.warnings.append(swebench_runs.IMAGE_ASSUMED)
+        return ShellSpec(image=image, workdir=swebench_runs.WORKDIR, login=True)
     if forwarded := ", ".join(name for name in given.forward_env if name not in given.env):
         recording.warnings.append(f"the log lacks the values of the variables {forwarded}")
     env = {name: str(value) for name, value in given.env.items()}

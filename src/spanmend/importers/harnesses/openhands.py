@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from spanmend.cases.case import Case
 from spanmend.environments.shell.spec import ShellSpec
-from spanmend.importers.harnesses import swebench
+from spanmend.importers.benchmarks import swebench_runs
 from spanmend.importers.harnesses.openhands_calls import is_event, read_events
 from spanmend.importers.harnesses.openhands_steps import Session
 from spanmend.importers.protocol import Log, Part, Rejected
@@ -90,8 +90,8 @@ def _case(log: Log, document: Any) -> Case:
         history.task,
         environment_of(session, instance, history.task),
         task_id=instance,
-        outcome=run.outcome or swebench.reported_outcome(log, instance, session.recording),
-        patch=swebench.git_diff(run.patch),
+        outcome=run.outcome or swebench_runs.reported_outcome(log, instance, session.recording),
+        patch=swebench_runs.git_diff(run.patch),
     )
 
 
@@ -101,11 +101,11 @@ def environment_of(session: Session, instance: str | None, task: str | None) -> 
     if not (instance and (named := _REPOSITORY.search(task or ""))):
         return spec
     folder = named[0]
-    if image := swebench.public_image(instance):
-        session.recording.warnings.append(swebench.IMAGE_ASSUMED)
+    if image := swebench_runs.public_image(instance):
+        session.recording.warnings.append(swebench_runs.IMAGE_ASSUMED)
         # The operator may bring the files, in an image that has no such folder.
-        copy = f"mkdir -p {folder} && cp -r {swebench.WORKDIR}/. {folder}"
-        setup = f'[ ! -d {swebench.WORKDIR} ] || [ -n "$(ls -A {folder})" ] || {{ {copy}; }}'
+        copy = f"mkdir -p {folder} && cp -r {swebench_runs.WORKDIR}/. {folder}"
+        setup = f'[ ! -d {swebench_runs.WORKDIR} ] || [ -n "$(ls -A {folder})" ] || {{ {copy}; }}'
         spec = spec.model_copy(update={"image": image, "login": True, "setup": (setup,)})
     uploaded = (task or "").startswith("<uploaded_files>")
     return spec.model_copy(update={"workdir": spec.workdir or (folder if uploaded else None)})

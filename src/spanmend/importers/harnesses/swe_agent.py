@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from spanmend.cases.case import Case
 from spanmend.environments.shell.spec import ShellSpec
-from spanmend.importers.harnesses import swebench
+from spanmend.importers.benchmarks import swebench_runs
 from spanmend.importers.harnesses.chat import Content
 from spanmend.importers.harnesses.container import shell_spec
 from spanmend.importers.harnesses.swe_agent_tools import Tools, Turn
@@ -146,7 +146,7 @@ def _case(log: Log, document: Any, attempt: str = "") -> Case:
     for turn in turns:
         tools.record(turn)
     problem = run.replay_config.problem_statement
-    instance = problem.id or swebench.instance_named(log.name)
+    instance = problem.id or swebench_runs.instance_named(log.name)
     submission = run.info.submission or ""
     if submission.lstrip().partition("\n")[0].endswith("\r"):
         submission = submission.replace("\r\n", "\n")
@@ -155,8 +155,8 @@ def _case(log: Log, document: Any, attempt: str = "") -> Case:
         problem.text or _task(prompt),
         _environment(run.replay_config, instance, prompt, turns, tools),
         task_id=instance,
-        outcome=None if attempt else swebench.reported_outcome(log, instance, recording),
-        patch=swebench.git_diff(submission),
+        outcome=None if attempt else swebench_runs.reported_outcome(log, instance, recording),
+        patch=swebench_runs.git_diff(submission),
     )
 
 
@@ -205,8 +205,12 @@ def _environment(
         or next((turn.folder for turn in turns if turn.folder), None)
     )
     image = config.env.deployment.image
-    if not image and workdir == swebench.WORKDIR and (image := swebench.public_image(instance)):
-        warn(swebench.IMAGE_ASSUMED)
+    if (
+        not image
+        and workdir == swebench_runs.WORKDIR
+        and (image := swebench_runs.public_image(instance))
+    ):
+        warn(swebench_runs.IMAGE_ASSUMED)
     elif repository.type in ("github", "local"):
         warn("its repository was copied into the image; give --files")
     setup = config.env.post_startup_commands

@@ -3,10 +3,9 @@
 import math
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from spanmend.errors import InputError
-from spanmend.importers.documents import read_value
+from spanmend.importers.documents import read_within
 from spanmend.importers.harnesses.toolbox import fields_of, text_of
 from spanmend.importers.recording import whole_text
 
@@ -40,13 +39,4 @@ def outcome(trial: Path) -> Literal["passed", "failed"] | None:
             reward = next(iter(reward.values())) if len(reward) == 1 else reward.get("reward")
         if isinstance(reward, int) or (isinstance(reward, float) and math.isfinite(reward)):
             return "passed" if reward >= 1 - 1e-6 else "failed"
-    return None
-
-
-def read_within(folder: Path, name: str) -> Any:
-    """None if it cannot be read, or if its name or a link leads out of the folder."""
-    with suppress(InputError, OSError, ValueError, RuntimeError):
-        path = (folder / name).resolve()
-        if path.is_relative_to(folder.resolve()) and path.is_file():
-            return read_value(path)
     return None

@@ -16,7 +16,7 @@ from spanmend.cases.case import Case
 from spanmend.environments.alfworld.spec import AlfworldSpec
 from spanmend.errors import InputError
 from spanmend.importers.protocol import Log, Part
-from spanmend.importers.recording import Recording
+from spanmend.importers.recording import Recording, whole_text
 
 _ACTION = re.compile(r"Action:(.*)", re.DOTALL)
 _OPENING = "You are in the middle of a room."
@@ -90,5 +90,5 @@ def _record(recording: Recording, said: _Turn, answer: _Turn | None) -> None:
         recording.leave_out("reply", "did not run")
     else:
         # Neither a NUL nor half a character is part of any command that the game takes.
-        text = action[1].strip().replace("\0", "?").encode(errors="replace").decode()
+        text = whole_text(action[1].strip().replace("\0", "?"))
         recording.ran(Command(text=text), output=output)

@@ -18,10 +18,10 @@ from spanmend.cases.actions import ToolCall
 from spanmend.cases.case import Case, Step
 from spanmend.environments.toolsandbox.spec import THRESHOLD, Draw, ToolSandboxSpec
 from spanmend.errors import InputError, describe_invalid
-from spanmend.importers.harnesses.harbor_trial import read_within
+from spanmend.importers.benchmarks.toolsandbox_clock import Trace, timezone_of
+from spanmend.importers.documents import read_within
 from spanmend.importers.protocol import Log, Part, Rejected
 from spanmend.importers.recording import or_rejected, whole_text
-from spanmend.importers.toolsandbox_clock import Trace, timezone_of
 
 _CONTEXT = "execution_context.json"
 _SYSTEM_PROMPT = "Don't make assumptions about what values to plug into functions."
@@ -163,6 +163,7 @@ def _case(scenario: str, document: Any, result: _Result | None) -> Case:
     return Case(
         id=whole_text(scenario),
         task=opening.text,
+        task_id=whole_text(scenario),
         environment=ToolSandboxSpec(
             scenario=scenario,
             replies=tuple(each.text for each in dialogue if each.route == ("USER", "AGENT")),
