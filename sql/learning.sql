@@ -51,7 +51,8 @@ SELECT scope, measure, a.contender AS first, b.contender AS second,
     count(*) FILTER (b.holds AND NOT a.holds) AS only_second
 FROM verdicts a JOIN verdicts b USING (scope, measure, run, "case")
 WHERE a.contender < b.contender AND measure <> 'unparseable'
-GROUP BY ALL ORDER BY scope <> 'all', scope, measure <> 'recovered', measure, first, second;
+GROUP BY scope, measure, first, second
+ORDER BY scope <> 'all', scope, measure <> 'recovered', measure, first, second;
 
 -- Over the failures that both recover.
 CREATE VIEW learning_size_pairs AS
@@ -60,4 +61,4 @@ SELECT scope, a.contender AS first, b.contender AS second, count(*) AS both_reco
     list(a.span.length - b.span.length) AS differences
 FROM judged a JOIN judged b USING (scope, run, "case")
 WHERE a.contender < b.contender AND a.recovered AND b.recovered
-GROUP BY ALL ORDER BY scope <> 'all', scope, first, second;
+GROUP BY scope, first, second ORDER BY scope <> 'all', scope, first, second;

@@ -12,6 +12,7 @@ from spanmend.errors import InputError
 from spanmend.tuned.prompt import Messages
 
 LIBRARIES = ("torch", "transformers", "peft")
+_NAMES_OF_THE_CACHE = ("cache", "past_key_values")  # transformers 5 renamed it
 _PLAIN_TEMPLATE = (
     "{{ bos_token or '' }}{% for m in messages %}{{ m.role }}:\n{{ m.content }}"
     "{{ eos_token if m.role == 'assistant' }}{{ '\\n' }}{% endfor %}"
@@ -126,10 +127,9 @@ class Weights:
         takes = signature(self.model.forward).parameters
         if "position_ids" in takes:
             inputs["position_ids"] = (mask.cumsum(1) - 1).clamp(min=0)[:, first:]
-        if "past_key_values" in takes:
-            inputs |= {"past_key_values": cache, "use_cache": True}
-        outputs = self.model(**inputs)
-        return outputs.logits[:, -1].float().cpu(), outputs.get("past_key_values")
+        name = next((each for each in _NAMES_OF_THE_CACHE if each in takes), None)
+        outputs = self.model(**inputs, **({name: cache, "use_cache": True} if name else {}))
+        return outputs.logits[:, -1].float().cpu(), outputs.get(name) if name else None
 
     def _tensor(self, numbers: Sequence[object]) -> Any:
         import torch
