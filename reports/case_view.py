@@ -14,7 +14,10 @@ from spanmend.replay.compare import ReplaySummary
 from spanmend.search.finding import count, name_numbers, name_span
 from spanmend.text import clip, name_some
 
+FILES_CHANGED = "files changed"
+
 _CONTEXT = 2
+_FILES_SHOWN = 10
 _ODDS_SHOWN = 5
 _LINES_SHOWN = 20
 _TASK_SHOWN = 600
@@ -39,15 +42,33 @@ class CaseView:
     diff: list[str]
     """Lines that begin with a space, `-` or `+`."""
     trail: list[AttemptView]
+    answers: list[tuple[str, str]]
+    """They are among the facts too."""
 
 
 def view_case(folder: CaseFolder) -> CaseView:
-    case, result = folder.case(), folder.result()
+    return view_loaded(folder, folder.case(), folder.result())
+
+
+def read_case(folder: CaseFolder) -> tuple[Case, Result | None]:
+    """With no result if it has not finished."""
+    return folder.stored_case(), folder.result() if folder.result_file.exists() else None
+
+
+def view_loaded(folder: CaseFolder, case: Case, result: Result | None) -> CaseView:
+    if result is None:
+        finding = "The case has not finished. Resuming the run works on it."
+        return CaseView(case.id, "unfinished", finding, [], [], [], [])
     facts = _replay_facts(result) + _search_facts(result) + _fix_facts(result)
+    if changed := result.changed_files:
+        listed = [f"{path} ({how})" for path, how in changed.paths.items()][:_FILES_SHOWN]
+        more = len(changed.paths) + changed.more - len(listed)
+        rest = f" and {more} more" if more else ""
+        facts.append((FILES_CHANGED, ", ".join(listed) + rest or "none in the workdir"))
     facts += regeneration_facts(result.regeneration) if result.regeneration else []
     if result.repair and result.repair.certificate == "recovered":
         facts.append(("certificate", "recovered: the suffix is new, so nothing is shown minimal"))
-    facts += [(id, _describe_answer(answer)) for id, answer in result.answers.items()]
+    facts += (answers := [(id, _describe_answer(each)) for id, each in result.answers.items()])
     if result.drift == ():
         facts.append(("drift", "none from the original run"))
     if case.not_replayed:
@@ -61,7 +82,8 @@ def view_case(folder: CaseFolder) -> CaseView:
         task = " ".join(case.task.split())
         facts.append(("task", task if len(task) <= _TASK_SHOWN else f"{task[:_TASK_SHOWN]}..."))
     trail = [_view_attempt(tried, folder) for tried in folder.trail.read()]
-    return CaseView(result.id, result.ended, result.finding, facts, _diff(case, result), trail)
+    diff = _diff(case, result)
+    return CaseView(result.id, result.ended, result.finding, facts, diff, trail, answers)
 
 
 def _describe_answer(answer: Answer) -> str:

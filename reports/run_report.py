@@ -2,37 +2,60 @@
 
 from typing import Any
 
-from spanmend.files import write_text
+from spanmend.files import replacing
+from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
-from spanmend.reports.case_view import view_case
+from spanmend.reports.case_detail import Room
+from spanmend.reports.case_view import CaseView, read_case, view_loaded
+from spanmend.reports.page import asset, entry_of
 from spanmend.reports.rendering import markup_templates
-from spanmend.reports.tables import read_tables, tabulate
+from spanmend.reports.tables import estimates, read_tables, tabulate_with_intervals
 from spanmend.sql.database import Database, build_database, open_database
 
 _CASES_WORTH_READING_FIRST = """
-SELECT id FROM cases WHERE ended IS NOT NULL
+SELECT id FROM cases
 ORDER BY ended IN ('already_passing', 'reproduced'), ended = 'excluded', ended <> 'error', id
 """
 
 
 def write_reports(run: RunFolder) -> None:
-    """Rebuilds the database too."""
+    """Rebuilds the database too. One case at a time is held in memory."""
     build_database(run)
-    manifest = run.manifest()
+    tables, manifest = read_tables(run), run.manifest()
     with open_database(run) as database:
         study = _read_study(database) if manifest.definition.flow == "study" else None
-        listed = [] if study else database.rows(_CASES_WORTH_READING_FIRST)
-    tables = read_tables(run)
-    context = {
+        ids = [] if study else [row["id"] for row in database.rows(_CASES_WORTH_READING_FIRST)]
+        (effort,) = database.rows("FROM effort")
+    summary = {
         "manifest": manifest,
         "study": study,
-        "cases": [view_case(run.case_folder(row["id"])) for row in listed],
-        "funnel": tables["funnel"],
-        "tables": {view: tabulate(view, rows) for view, rows in tables.items() if rows},
+        "effort": effort,
+        "tables": {v: tabulate_with_intervals(v, rows) for v, rows in tables.items() if rows},
     }
-    for name in ("report.html", "report.md"):
-        template = markup_templates().get_template(f"{name}.jinja")
-        write_text(run.path / name, template.render(context))
+    room = Room.among(len(ids))
+    page = {
+        "rows": tables,
+        "estimates": {view: estimates(view, rows) for view, rows in tables.items()},
+        "style": asset("report.css"),
+        "script": asset("report.js"),
+        "room": room,
+        "cases": (entry_of(run.case_folder(id), room) for id in ids),
+    }
+    _write(run, "report.html", summary | page)
+    _write(run, "report.md", summary | {"cases": (_view(run.case_folder(id)) for id in ids)})
+
+
+def _view(folder: CaseFolder) -> CaseView:
+    return view_loaded(folder, *read_case(folder))
+
+
+def _write(run: RunFolder, name: str, context: dict[str, Any]) -> None:
+    pieces = markup_templates().get_template(f"{name}.jinja").generate(context)
+    with (
+        replacing(run.path / name) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        file.writelines(pieces)
 
 
 def _read_study(database: Database) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from spanmend.records.folder import RunFolder
+from spanmend.reports.intervals import wilson
 from spanmend.sql.database import open_database
 
 Rows = list[dict[str, Any]]
@@ -43,6 +44,19 @@ _REGENERATION_COLUMNS = {
     "router_rates": f"strategy, cases, restarted, {_TRIALS}, {_SPENT}",
 }
 _ALL_COLUMNS = _COLUMNS | _STUDY_COLUMNS | _REGENERATION_COLUMNS
+# The shares that get an interval, each with the columns of its numerator and its denominator.
+# Those of `agreement` get none: the steps of one case are far from independent.
+_OF = ("numerator", "denominator")
+_INTERVALS = {
+    "rates": {"share": _OF},
+    "fix_rates": {
+        "share_of_evaluated": ("numerator", "evaluated"),
+        "share_of_eligible": ("numerator", "eligible"),
+    },
+    "pick_accuracy": {"share": ("right_picks", "answered")},
+    "method_rates": {"share_recovered": _OF},
+    "router_rates": {"share_recovered": _OF},
+}
 # For each flow, the views of which only the first rows, or none, have a meaning.
 _ROWS = {
     "replay": {"funnel": 3, "rates": 1, "fix_rates": 0},
@@ -79,6 +93,26 @@ def tabulate(view: str, rows: Rows) -> Table:
         [heading or name.replace("_", " ") for name, _, heading in columns],
         [[format_cell(name, row[name]) for name, _, _ in columns] for row in rows],
     )
+
+
+def tabulate_with_intervals(view: str, rows: Rows) -> Table:
+    table = tabulate(view, rows)
+    names = [column.partition(": ")[0] for column in _ALL_COLUMNS[view].split(", ")]
+    for share, (top, bottom) in reversed(_INTERVALS.get(view, {}).items()):
+        table.headings.insert(after := names.index(share) + 1, "Wilson 95%")
+        for cells, row in zip(table.rows, rows, strict=True):
+            ends = wilson(row[top], row[bottom])
+            cells.insert(after, "[{:.1%}, {:.1%}]".format(*ends) if ends else "n/a")
+    return table
+
+
+def estimates(view: str, rows: Rows) -> list[tuple[float, ...]]:
+    """For each row, the first share that has an interval and then its two ends, if it has them."""
+    if view not in _INTERVALS:
+        return []
+    share, (top, bottom) = next(iter(_INTERVALS[view].items()))
+    ends = (wilson(row[top], row[bottom]) for row in rows)
+    return [(row[share], *each) if each else () for row, each in zip(rows, ends, strict=True)]
 
 
 def format_cell(column: str, value: Any) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -51,6 +51,9 @@ _SCRIPTS = (
     "regeneration_views.sql",
 )
 _SMALLEST_BUFFER = 1 << 24
+_BYTES_IN_A_BATCH = 1 << 24
+_MEMORY_TO_APPEND = 1 << 27
+_ROWS_IN_A_VECTOR = 2048
 
 
 def build_database(run: RunFolder) -> None:
@@ -60,27 +63,27 @@ def build_database(run: RunFolder) -> None:
         run.database_log.unlink(missing_ok=True)
 
 
+class _Batch(NamedTuple):
+    """Whole cases, as the rows of `files`."""
+
+    file: Path
+    size: int
+    longest: int
+
+
 def _build(run: RunFolder, target: Path) -> None:
+    """DuckDB cannot spill the JSON that it is parsing, so the scripts see a batch at a time. That
+    is sound because a table's rows each come from one case, and are in the order of the ids."""
     with scratch_folder() as scratch:
-        gathered = Path(scratch, "files.jsonl")
-        longest = _SMALLEST_BUFFER
-        with gathered.open("wb") as file:
-            for row in _rows(run):
-                longest = max(longest, file.write(row))
-        # The old storage version is the one that every DuckDB since 1.0 can open.
-        config = {**_CONFIG, "storage_compatibility_version": "v1.0.0"}
+        built, batches = (
+            Path(scratch, "results.duckdb"),
+            _batches(run, Path(scratch, "files.jsonl")),
+        )
+        shards = [str(each.file) for each in run.shards() if each.file.exists()]
         try:
-            with duckdb.connect(
-                built := Path(scratch, "results.duckdb"), config=config
-            ) as connection:
-                connection.execute("SET enable_progress_bar = false")
-                connection.execute(_READ_FILES, [str(gathered), longest])
-                if shards := [str(each.file) for each in run.shards() if each.file.exists()]:
-                    connection.execute(f"SET memory_limit = '{_MEMORY_FOR_A_STUDY}'")
-                    connection.execute(_READ_SHARDS, [shards])
-                for script in _SCRIPTS:
-                    connection.execute(files("spanmend.sql").joinpath(script).read_text("utf-8"))
-                connection.execute("CHECKPOINT")  # closing would hide a failure to write
+            _load(first := next(batches), shards, built)
+            if first.size >= _BYTES_IN_A_BATCH:
+                _append(batches, first, built)
         except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
             raise InputError(f"{run.path}: a file of the run is damaged: {error}") from None
         except duckdb.Error as error:
@@ -88,6 +91,57 @@ def _build(run: RunFolder, target: Path) -> None:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
             raise
         shutil.move(built, target)
+
+
+def _batches(run: RunFolder, gathered: Path) -> Iterator[_Batch]:
+    """Each takes the place of the one before. Only the last is not full, and it may be empty."""
+    ids, size = iter(sorted(run.manifest().definition.cases)), _BYTES_IN_A_BATCH
+    while size >= _BYTES_IN_A_BATCH:
+        size = longest = 0
+        with gathered.open("wb") as file:
+            while size < _BYTES_IN_A_BATCH and (case_id := next(ids, None)) is not None:
+                for written in map(file.write, _rows(run, case_id)):
+                    size, longest = size + written, max(longest, written)
+        yield _Batch(gathered, size, longest)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+    # The old storage version is the one that every DuckDB since 1.0 can open.
+    config = {**_CONFIG, "storage_compatibility_version": "v1.0.0"}
+    with duckdb.connect(path, config=config) as connection:
+        connection.execute("SET enable_progress_bar = false")
+        yield connection
+        connection.execute("CHECKPOINT")  # closing would hide a failure to write
+
+
+def _load(batch: _Batch, shards: list[str], path: Path) -> None:
+    with _writing(path) as connection:
+        connection.execute(_READ_FILES, [str(batch.file), max(batch.longest, _SMALLEST_BUFFER)])
+        if shards:
+            connection.execute(f"SET memory_limit = '{_MEMORY_FOR_A_STUDY}'")
+            connection.execute(_READ_SHARDS, [shards])
+        for script in _SCRIPTS:
+            connection.execute(files("spanmend.sql").joinpath(script).read_text("utf-8"))
+
+
+def _append(batches: Iterator[_Batch], first: _Batch, built: Path) -> None:
+    part, size, longest = built.with_name("part.duckdb"), first.size, first.longest
+    with _writing(built) as whole:
+        # Each checkpoint would write the last rows of every table anew.
+        whole.execute("SET checkpoint_threshold = '1TB'; SET threads = 1")
+        tables = whole.execute("SELECT table_name FROM duckdb_tables()").fetchall()
+        for batch in batches:
+            _load(batch, [], part)
+            size, longest = size + batch.size, max(longest, batch.longest)
+            # Past the limit it spills to disk, but the rows of one vector must fit.
+            memory = _MEMORY_TO_APPEND + 3 * min(size, _ROWS_IN_A_VECTOR * longest)
+            whole.execute(f"SET memory_limit = '{memory}B'")
+            whole.execute(f"ATTACH {_literal(part)} AS part (READ_ONLY)")
+            for (table,) in tables:
+                whole.execute(f"INSERT INTO {table} FROM part.{table}")
+            whole.execute("DETACH part")
+            part.unlink()
 
 
 @contextmanager
@@ -192,11 +246,10 @@ class Database:
         ]
 
 
-def _rows(run: RunFolder) -> Iterator[bytes]:
-    for case_id in run.manifest().definition.cases:
-        for file, line, value in _values(run.case_folder(case_id)):
-            head = json.dumps({"case_id": case_id, "file": file, "line": line}).removesuffix("}")
-            yield b'%s, "value": %s}\n' % (head.encode(), value.replace(b"\n", b""))
+def _rows(run: RunFolder, case_id: str) -> Iterator[bytes]:
+    for file, line, value in _values(run.case_folder(case_id)):
+        head = json.dumps({"case_id": case_id, "file": file, "line": line}).removesuffix("}")
+        yield b'%s, "value": %s}\n' % (head.encode(), value.replace(b"\n", b""))
 
 
 def _values(folder: CaseFolder) -> Iterator[tuple[str, int, bytes]]:

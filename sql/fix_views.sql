@@ -68,3 +68,14 @@ SELECT
     CASE WHEN count(cost) = count(reply) THEN sum(cost::DECIMAL(38, 12))::DOUBLE END AS cost,
     sum(seconds::DECIMAL(38, 6))::DOUBLE AS seconds
 FROM requests WHERE NOT repeated GROUP BY model ORDER BY model;
+
+-- What the whole run took. A study keeps no trace, so there its attempts are the searches' counts.
+CREATE VIEW effort AS
+SELECT
+    (SELECT coalesce(sum(steps_executed), 0)::BIGINT FROM cases) AS steps_executed,
+    (SELECT greatest(count(*), (SELECT sum(attempts) FROM cases))::BIGINT FROM attempts) AS attempts,
+    coalesce(sum(requests), 0)::BIGINT AS requests,
+    coalesce(sum(input_tokens + output_tokens), 0)::BIGINT AS tokens,
+    CASE WHEN count(*) FILTER (cost IS NULL AND failed < requests) = 0
+        THEN coalesce(sum(cost::DECIMAL(38, 12)), 0)::DOUBLE END AS cost
+FROM model_use;

@@ -36,6 +36,7 @@ SELECT
     (r.value -> '$.repair.tied_starts')::INTEGER[] AS tied_starts,
     r.value ->> '$.repair.proposer' AS proposer,
     r.value ->> '$.repair.certificate' AS certificate,
+    r.value -> '$.changed_files.paths' AS changed_files,
     (r.value ->> '$.search.saw_reference')::BOOLEAN AS saw_reference,
     (r.value ->> '$.search.exhaustive')::BOOLEAN AS exhaustive,
     (r.value ->> '$.search.attempts')::BIGINT AS attempts,

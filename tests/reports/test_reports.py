@@ -1,30 +1,19 @@
-from html.parser import HTMLParser
+import shutil
 
 import pytest
 from markdown_it import MarkdownIt
 
+from spanmend.records.folder import RunFolder
+from spanmend.reports import intervals, statistics
+from spanmend.reports.case_detail import Room
 from spanmend.reports.run_report import write_reports
-from spanmend.runs.settings import RepairSettings
-from spanmend.sql.database import open_database
-from tests.helpers import run, shell_case
+from spanmend.runs.settings import ReplaySettings
+from spanmend.sql import database
+from spanmend.sql.database import build_database, describe_content, open_database
+from tests.helpers import DATA, cli, run, shell_case
+from tests.reports.pages import HOSTILE, Page, copies, page_of
 
-HOSTILE = "<img src=x> [a](b) | *x* \x1b[31m ```"
-
-
-@pytest.fixture(scope="module")
-def made(tmp_path_factory):
-    mend = {"check": "test -e f", "reference": ["touch f"]}
-    return run(
-        RepairSettings,
-        tmp_path_factory.mktemp("it's a [glob]*"),
-        shell_case(f"rm -f f # {HOSTILE}\n```\n# <img src=y>", id=HOSTILE, **mend),
-        shell_case({"action": "ls", "exit_code": 0, "output": ""}, id="matched", **mend),
-        shell_case("ls", id="unrepairable", check="false"),
-        shell_case("ls", id="passing", check="true"),
-        shell_case({"action": "ls", "exit_code": 1}, id="divergent", check="false"),
-        shell_case("ls", id="unchecked"),
-        shell_case("ls", id="broken", check="false", setup=["false"]),
-    )
+SPELT_OUT = HOSTILE.replace("\x1b", "\\x1b")
 
 
 def rows(made, query):
@@ -60,30 +49,97 @@ def test_the_tables_hold_what_ran(made):
     assert rows(made, "FROM requests") == []
 
 
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.text = set(), ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-
-    def handle_data(self, data):
-        self.text += data
+def test_text_from_logs_stays_text_in_html(made):
+    page = page_of(made)
+    assert ("img" in page.tags, page.tags.count("script")) == (False, 1 + 7)
+    assert page.text.count(SPELT_OUT) == 3
+    assert page.details["divergent"]["steps"][0][3] == ["exit 1", SPELT_OUT]
 
 
-@pytest.mark.parametrize("name", ["report.html", "report.md"])
-def test_text_from_logs_stays_text(made, name):
-    source = (made.path / name).read_text()
-    page = Page(source if name.endswith("html") else MarkdownIt().enable("table").render(source))
-    assert not page.tags & {"img", "a", "em", "script"}
-    assert page.text.count(HOSTILE.replace("\x1b", "\\x1b")) == 2
+def test_text_from_logs_stays_text_in_markdown(made):
+    page = Page(MarkdownIt().enable("table").render((made.path / "report.md").read_text()))
+    assert not {*page.tags} & {"img", "a", "em", "script"}
+    assert page.text.count(SPELT_OUT) == 3
     assert "certified exact" in page.text
 
 
-def test_the_database_and_reports_are_rebuilt_from_the_files(made):
-    before = (made.path / "report.md").read_text()
-    made.database.unlink()
-    write_reports(made)
-    assert (made.path / "report.md").read_text() == before
+@pytest.mark.slow
+def test_text_from_logs_stays_text_on_the_terminal(made):
+    shown = cli("show", made.path, "<img").stdout
+    assert (shown.count(SPELT_OUT), "\x1b" in shown) == (2, False)
+
+
+def test_the_summary_and_each_repair_can_be_read_without_scripts(made):
+    text = page_of(made).text
+    for words in ("certified exact", "[20.8%, 93.9%]", "steps executed", "+      touch f"):
+        assert words in text
+    assert all(folder.result().finding in text for folder in made.case_folders())
+
+
+@pytest.mark.parametrize("counts", [(0, 1), (1, 1), (2, 3), (81, 263), (9999, 10_000), (0, 0)])
+def test_the_interval_is_scipys(counts):
+    assert intervals.wilson(*counts) == pytest.approx(statistics.wilson(*counts))
+
+
+def test_a_case_shows_its_spans_files_error_and_seal(made):
+    details = page_of(made).details
+    assert details["matched"]["map"] == [[0, [1, "rp"]], [1, [1, "p"]]]
+    assert details["matched"]["timeline"] == [0, "ff"]
+    assert details["matched"]["files"] == [[["added", "f"]], 1]
+    assert details["unrepairable"]["map"] == [[0, [1, "nn"]], [1, [1, "f"]]]
+    assert "setup command 1" in details["broken"]["error"][1]
+    assert {each["seal"][0] for each in details.values()} == {
+        made.public_key_file.read_text().strip()
+    }
+
+
+def test_the_reports_are_rebuilt_byte_for_byte_elsewhere(made, tmp_path):
+    copy = RunFolder(shutil.copytree(made.path, tmp_path / "copy"))
+    for path in copy.derived_files:
+        path.unlink()
+    write_reports(copy)
+    for name in ("report.html", "report.md"):
+        assert (copy.path / name).read_bytes() == (made.path / name).read_bytes()
+
+
+def test_an_unfinished_case_is_listed_with_its_recording(made, tmp_path):
+    copy = RunFolder(shutil.copytree(made.path, tmp_path / "copy"))
+    copy.case_folder("matched").result_file.unlink()
+    write_reports(copy)
+    page = page_of(copy)
+    assert "matched unfinished" in page.text
+    assert page.details["matched"] == {
+        "steps": [[1, "ls", "not replayed", ["exit 0", ""], None, ""]]
+    }
+
+
+def test_a_format_1_run_shows_its_trail_and_answers_but_no_files(tmp_path):
+    shutil.unpack_archive(DATA / "format-1.tar.gz", tmp_path)
+    write_reports(old := RunFolder(tmp_path))
+    parts = page_of(old).details["by-model"]
+    assert ({"trail", "answers", "map", "seal"} - parts.keys(), "files" in parts) == (set(), False)
+
+
+def test_a_long_case_is_clipped_around_what_matters(tmp_path, monkeypatch):
+    monkeypatch.setattr(Room, "among", lambda cases: Room(characters=3000, steps=4, rows=10))
+    steps = [{"action": "seq 9999", "exit_code": int(number == 6)} for number in range(1, 9)]
+    made = run(ReplaySettings, tmp_path, shell_case(*steps))
+    shown = page_of(made).details["case"]["steps"]
+    assert [(row[0], row[2]) for row in shown] == [
+        (4, "matches"),
+        (5, "matches"),
+        (6, "diverged"),
+        (7, "matches"),
+    ]
+    assert "characters left out]" in shown[0][4][1]
+    assert len(str(shown)) < 3000
+
+
+@pytest.mark.slow
+def test_a_database_built_in_batches_is_the_same(made, tmp_path, monkeypatch):
+    build_database(many := copies(made, tmp_path, 21))
+    whole = describe_content(many.database)
+    monkeypatch.setattr(database, "_BYTES_IN_A_BATCH", 15_000)
+    assert len(list(database._batches(many, tmp_path / "batch"))) > 2
+    build_database(many)
+    assert describe_content(many.database) == whole

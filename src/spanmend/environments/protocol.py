@@ -98,6 +98,26 @@ class Planning(Protocol):
         """Actions after which the check should pass; none if it does, or if no way is known."""
 
 
+Inventory = Mapping[str, str]
+"""For each path, text that is equal only if the file is. A folder's path ends in a slash."""
+
+
+@runtime_checkable
+class Inventoried(Protocol):
+    """A Live may be this too. Then a repair's result names the files that it changed."""
+
+    def inventory(self) -> Inventory | None:
+        """Changes nothing. None if it is not known."""
+
+
+def inventory_of(live: Live) -> Inventory | None:
+    """It only describes a state, so its failure is not the case's."""
+    try:
+        return live.inventory() if isinstance(live, Inventoried) else None
+    except EnvironmentFailure:
+        return None
+
+
 def standing_of(live: Live) -> Standing:
     return live.standing() if isinstance(live, Reporting) else Standing()
 

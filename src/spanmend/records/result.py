@@ -37,6 +37,17 @@ class Failure(Model):
     traceback: str
 
 
+Change = Literal["added", "removed", "modified"]
+
+
+class ChangedFiles(Model):
+    """Where the confirmed repaired run's workdir ends up unlike the replayed recorded run's."""
+
+    paths: dict[str, Change]
+    more: int = 0
+    """How many others there are."""
+
+
 class Result(Model):
     format: Literal[1] = 1
     id: str
@@ -47,6 +58,8 @@ class Result(Model):
     finding_kind: FindingKind | None = None
     replay: ReplaySummary | None = None
     repair: Repair | None = None
+    changed_files: ChangedFiles | None = None
+    """None if there is no repair, or they are not known."""
     search: SearchSummary | None = None
     regeneration: Regeneration | None = None
     fix: Reproduction | None = None

@@ -9,11 +9,13 @@ from spanmend.cases.case import Case
 from spanmend.environments.dialogue import Conversing, Dialogue, Line
 from spanmend.environments.protocol import (
     Environment,
+    Inventory,
     Live,
     Planning,
     Snapshot,
     Standing,
     Verdict,
+    inventory_of,
     is_slow_to_fork,
     open_environment,
     plan_of,
@@ -114,6 +116,10 @@ class RedactingLive:
         with _redacting_failures(self.redactor):
             found = self.inner.differences()
         return found and tuple(map(self.redactor.redact, found))
+
+    def inventory(self) -> Inventory | None:
+        """Its paths are real: they are many, so the caller redacts the few that it keeps."""
+        return inventory_of(self.inner)
 
     def standing(self) -> Standing:
         with _redacting_failures(self.redactor):

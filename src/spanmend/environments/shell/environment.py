@@ -8,11 +8,12 @@ from shlex import quote
 from spanmend.base import digest_of
 from spanmend.cases.actions import Action, Actions, Observation
 from spanmend.cases.case import Case
-from spanmend.environments.protocol import Fidelity, Verdict
+from spanmend.environments.protocol import Fidelity, Inventory, Verdict
 from spanmend.environments.shell.changes import patch_of_changes
 from spanmend.environments.shell.check import Listing, Terms, list_protected, run_check
 from spanmend.environments.shell.chores import chore, require_success, unpack
 from spanmend.environments.shell.commands import as_command
+from spanmend.environments.shell.inventory import take_inventory
 from spanmend.environments.shell.normalisers import NORMALISERS
 from spanmend.environments.shell.patched_files import (
     PatchedFile,
@@ -149,6 +150,12 @@ class LiveShell:
         except EnvironmentFailure as failure:
             environment.warn(f"the end state was not compared: {failure}")
             return None
+
+    def inventory(self) -> Inventory | None:
+        """Of the workdir. None once a step has replaced a program that would take it."""
+        if self.environment.replaced_programs(self.machine).keys() - self.protected.keys():
+            return None
+        return take_inventory(self.machine, self.environment.shell.workdir)
 
     def patch(self) -> bytes:
         """What has changed in the workdir, against the case's `files`."""

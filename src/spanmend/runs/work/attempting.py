@@ -15,10 +15,11 @@ from spanmend.runs.model_access import blank_request
 from spanmend.runs.settings import AttemptSettings
 from spanmend.runs.work.replay import ReplayWork
 from spanmend.runs.work.stages import Stages
+from spanmend.runs.work.surveying import EndStates, Surveying
 from spanmend.search.bench import Bench
 from spanmend.search.claims import Repair, Suffix
 from spanmend.search.finding import finding_kind
-from spanmend.search.player import Played
+from spanmend.search.player import Played, Player
 from spanmend.search.spans import Candidate
 from spanmend.search.steady import Rechecker
 
@@ -32,6 +33,7 @@ class AttemptingWork(ReplayWork[S], ABC):
         self._prompter: Prompter | None = None
         self._confirmed: Played | None = None
         self._repair: Repair | None = None
+        self._ends = EndStates()
 
     def _work(self) -> None:
         super()._work()
@@ -41,6 +43,10 @@ class AttemptingWork(ReplayWork[S], ABC):
     @abstractmethod
     def _attempt(self, bench: Bench) -> None:
         """Ends the case."""
+
+    def _rechecker(self, case: Case, player: Player) -> Rechecker:
+        plain = super()._rechecker(case, player)
+        return Surveying(plain.player, plain.runs, plain.may_fork, self._ends)
 
     def _audit(
         self, rechecker: Rechecker, actions: Actions, replayed: Played, suffix: Suffix
@@ -109,6 +115,7 @@ class AttemptingWork(ReplayWork[S], ABC):
             passed_after, steps = self._bench.passed_after, len(self._bench.actions)
             fields |= {
                 "repair": self._repair,
+                "changed_files": self._repair and self._ends.changed_files(self._redactor.redact),
                 "passed_after": passed_after,
                 "finding_kind": finding_kind(self._repair, passed_after, steps),
                 "warnings": (*self._all_warnings(), *self._bench.warnings),

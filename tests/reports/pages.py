@@ -1,0 +1,57 @@
+"""report.html as a reader without scripts gets it, and runs to make it from."""
+
+import json
+import os
+import shutil
+from html.parser import HTMLParser
+
+from spanmend.files import write_model
+from spanmend.records.folder import RunFolder
+
+HOSTILE = (
+    "<img src=x onerror=ran=1> </script><script>ran=1</script><!-- [a](b) | *x* [red]\x1b[31m ```"
+)
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text, self.details = [], "", {}
+        self._case = self._inside = None
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self._inside = tag
+        if tag == "details":
+            self._case = dict(attributes)["id"].removeprefix("case-")
+
+    def handle_endtag(self, tag):
+        self._inside = None
+
+    def handle_data(self, data):
+        if self._inside == "script" and self._case:
+            self.details[self._case] = json.loads(data)
+        elif self._inside not in ("script", "style"):
+            self.text += data
+
+
+def page_of(run):
+    return Page((run.path / "report.html").read_text())
+
+
+def copies(run, target, count):
+    """An unsealed run of `count` cases, which are those of `run` in turn under new ids."""
+    many, sources = RunFolder(target), run.case_folders()
+    ids = [f"copy-{number:05d}" for number in range(count)]
+    for number, id in enumerate(ids):
+        source, folder = sources[number % len(sources)], many.case_folder(id)
+        shutil.copytree(source.path, folder.path, copy_function=os.link)
+        for file in filter(lambda file: file.exists(), (folder.case_file, folder.result_file)):
+            renamed = json.dumps({**json.loads(file.read_text()), "id": id})
+            file.unlink()
+            file.write_text(renamed)
+    manifest = run.manifest()
+    definition = manifest.definition.model_copy(update={"cases": dict.fromkeys(ids, "0" * 64)})
+    write_model(many.manifest_file, manifest.model_copy(update={"definition": definition}))
+    return many

@@ -1,0 +1,118 @@
+"""report.html in Chromium."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from spanmend.records.folder import RunFolder
+from spanmend.reports.run_report import write_reports
+from tests.browser import chromium
+from tests.helpers import DATA
+from tests.reports.pages import copies
+
+pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("report-browser")]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def many(made, tmp_path_factory):
+    write_reports(many := copies(made, tmp_path_factory.mktemp("many"), 70))
+    return many
+
+
+@contextmanager
+def opened(browser, run, hash="", **options):
+    """The page must ask for nothing but itself, and nothing in it may fail or be refused."""
+    address, asked, complaints = (run.path / "report.html").as_uri(), [], []
+    with browser.new_context(offline=True, **options) as context:
+        page = context.new_page()
+        page.on("request", lambda request: asked.append(request.url))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto(address + hash)
+        yield page
+    assert (len(asked), asked[0].startswith("file:"), complaints) == (1, True, [])
+
+
+def listed(page):
+    return page.locator("#list .case > summary b").all_text_contents()
+
+
+def open_all(page):
+    page.evaluate("document.querySelectorAll('.case').forEach(each => each.open = true)")
+    expect(page.get_by_text("Link to this case")).to_have_count(len(listed(page)))
+
+
+def test_no_script_from_a_log_runs_and_nothing_is_too_wide_for_a_phone(browser, made):
+    with opened(browser, made, viewport={"width": 360, "height": 700}) as page:
+        open_all(page)
+        expect(page.locator("#case-divergent .step mark")).to_contain_text("<script>ran=1</script>")
+        assert page.evaluate("[typeof ran, document.images.length]") == ["undefined", 0]
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_cases_are_searched_filtered_and_sorted(browser, made):
+    with opened(browser, made) as page:
+        assert (listed(page)[0], len(listed(page))) == ("broken", 7)
+        page.get_by_label("Search").fill("TOUCH matched")
+        assert listed(page) == ["matched"]
+        expect(page.get_by_role("status")).to_have_text("1 of 7 cases")
+        page.get_by_label("Search").fill("")
+        page.select_option("#ended", "diverged")
+        assert listed(page) == ["divergent"]
+        page.select_option("#ended", "")
+        page.select_option("#sort", "id")
+        page.get_by_role("button", name="Reverse").click()
+        assert listed(page)[:3] == ["unrepairable", "unchecked", "passing"]
+        page.select_option("#sort", "length")
+        assert listed(page)[1] == "matched"
+
+
+def test_it_works_by_keyboard_across_pages(browser, many):
+    with opened(browser, many) as page:
+        keys = page.keyboard
+        keys.press("/")
+        keys.type("copy-00001")
+        keys.press("Enter")
+        keys.press("Enter")
+        expect(page.get_by_role("img", name="start 1, length 0: the repair")).to_be_visible()
+        assert page.url.endswith("#case-copy-00001")
+        keys.press("Escape")
+        expect(page.locator(".case[open]")).to_have_count(0)
+        for key in ("/", "Control+a", "Backspace", "ArrowDown", *"j" * 49, "ArrowDown"):
+            keys.press(key)
+        expect(page.get_by_role("status")).to_have_text("70 cases; showing 51 to 70")
+        expect(page.locator(".case > summary").first).to_be_focused()
+        keys.press("k")
+        expect(page.locator(".case > summary").nth(49)).to_be_focused()
+
+
+def test_a_link_opens_its_case_whatever_page_or_filter_hides_it(browser, many):
+    with opened(browser, many, "#case-copy-00066") as page:
+        expect(page.locator("#case-copy-00066 .step")).to_be_in_viewport()
+        page.select_option("#ended", "error")
+        page.evaluate("location.hash = '#case-copy-00002'")
+        expect(page.get_by_role("img", name="start 1, length 0: not tried")).to_be_visible()
+
+
+def test_the_summary_and_repairs_show_with_scripts_off(browser, made):
+    with opened(browser, made, java_script_enabled=False) as page:
+        expect(page.get_by_text("certified exact")).to_be_visible()
+        page.locator("#case-matched summary").click()
+        expect(page.locator("#case-matched ins")).to_be_visible()
+
+
+def test_a_format_1_run_is_drawn(browser, tmp_path):
+    shutil.unpack_archive(DATA / "format-1.tar.gz", tmp_path)
+    write_reports(old := RunFolder(tmp_path))
+    with opened(browser, old) as page:
+        open_all(page)
+        for words in ("Trail", "Answers", "Not known for this case.", "Merkle root"):
+            expect(page.locator("#case-by-model").get_by_text(words, exact=True)).to_be_visible()
