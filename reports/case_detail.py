@@ -1,12 +1,15 @@
 """What report.js draws when a case is opened, clipped so that the page's size is bounded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
+
+from pydantic import ValidationError
 
 from spanmend.cases.actions import Actions
 from spanmend.cases.case import Case, Step
 from spanmend.environments.protocol import Verdict
+from spanmend.errors import InputError, describe_invalid
 from spanmend.models.questions import PICK
 from spanmend.records import trace
 from spanmend.records.case_folder import RECORD, CaseFolder
@@ -101,9 +104,16 @@ def _around(focus: int, whole: range, most: int) -> range:
     return range(first, min(first + most, whole.stop))
 
 
+def _entries(folder: CaseFolder) -> Iterator[trace.Entry]:
+    try:
+        yield from trace.read_trace(folder.trace_file)
+    except ValidationError as error:
+        raise InputError(f"{folder.trace_file}: {describe_invalid(error)}") from None
+
+
 def _read_trace(folder: CaseFolder, steps: range) -> _Traced:
     traced, offered = _Traced(), {}
-    for entry in trace.read_trace(folder.trace_file):
+    for entry in _entries(folder):
         match entry:
             case trace.Offered():
                 offered[entry.replacement] = entry.actions
@@ -146,6 +156,8 @@ def _told(result: Result, view: CaseView, room: Room) -> dict[str, Any]:
     """What result.json and the trail say."""
     diverged = result.replay.diverged if result.replay else ()
     drawn = {"task", FILES_CHANGED, *(f"step {number}" for number in diverged)}
+    for trial in result.regeneration.trials if result.regeneration else ():
+        drawn |= {trial.method, f"{trial.method} {trial.sample}"}
     facts = [fact for fact in view.facts if fact[0] not in drawn and fact not in view.answers]
     pick, error, length = result.answers.get(PICK), result.exception, room.each_of(len(view.trail))
     odds = sorted(((pick and pick.probabilities) or {}).items(), key=lambda each: -each[1])
@@ -165,7 +177,8 @@ def _told(result: Result, view: CaseView, room: Room) -> dict[str, Any]:
 
 
 def _clipped(facts: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-    return [(name, clip(fact, _A_FACT)) for name, fact in facts[:_MOST_FACTS]]
+    rest = [("left out", f"{len(facts) - _MOST_FACTS} more")] if len(facts) > _MOST_FACTS else []
+    return [(name, clip(fact, _A_FACT)) for name, fact in facts[:_MOST_FACTS]] + rest
 
 
 def _some(rows: Sequence[object], room: Room) -> tuple[Sequence[object], int] | None:
@@ -235,6 +248,6 @@ def _seal(folder: CaseFolder) -> tuple[str, str, int] | None:
             case {"checkpoint": bytes(signed)}:
                 found = read_checkpoint(signed, lambda key: public_from_hex(key.decode("latin-1")))
                 return found.signer, found.root.hex(), found.size
-    except (FileNotFoundError, Fault):
+    except (OSError, Fault):
         pass
     return None

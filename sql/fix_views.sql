@@ -75,7 +75,7 @@ SELECT
     (SELECT coalesce(sum(steps_executed), 0)::BIGINT FROM cases) AS steps_executed,
     (SELECT greatest(count(*), (SELECT sum(attempts) FROM cases))::BIGINT FROM attempts) AS attempts,
     coalesce(sum(requests), 0)::BIGINT AS requests,
-    coalesce(sum(input_tokens + output_tokens), 0)::BIGINT AS tokens,
+    (coalesce(sum(input_tokens), 0) + coalesce(sum(output_tokens), 0))::BIGINT AS tokens,
     CASE WHEN count(*) FILTER (cost IS NULL AND failed < requests) = 0
         THEN coalesce(sum(cost::DECIMAL(38, 12)), 0)::DOUBLE END AS cost
 FROM model_use;

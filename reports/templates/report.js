@@ -5,7 +5,6 @@
 document.documentElement.classList.add("scripted");
 
 const PAGE = 50;
-const OPEN_UP_TO = 1;
 // The keys are the values of `Mark` in span_map.py.
 const MARKS = {
   r: ["★", "the repair, confirmed"],
@@ -145,7 +144,7 @@ function stepRow([step, action, status, recorded, replayed, divergence], span) {
       make("div.panes", outputs(status, recorded, replayed))));
   row.classList.toggle("in-span", Boolean(inSpan));
   row.classList.toggle("diverged", Boolean(divergence));
-  row.open = Boolean(divergence) || Boolean(inSpan && span[1] <= 4);
+  row.open = Boolean(divergence || (inSpan && span[1] <= 4 && recorded[1]));
   return row;
 }
 
@@ -170,7 +169,9 @@ function trailPart([rows, total]) {
 function rolloutsPart([rows, total]) {
   const headings = ["verdict", "method", "sample", "steps kept", "new steps", "why it stopped"];
   const body = rows.map(([key, ...rest]) => [verdict(key), ...rest]);
-  return section("Rollouts", table("rollouts", headings, body), leftOut(rows, total));
+  const part = fold(count(total, "rollout"), table("rollouts", headings, body), leftOut(rows, total));
+  part.open = total <= 12;
+  return part;
 }
 
 function attemptsPart([rows, total]) {
@@ -274,7 +275,8 @@ function listed(each) {
   const summary = each.entry.firstElementChild;
   if (!summary.querySelector(".size")) {
     words(each);
-    const size = [each.length !== null && `span ${each.length}`, count(each.steps, "step")];
+    const span = each.length !== null && `span ${each.length}`;
+    const size = [each.certificate, span, count(each.steps, "step")];
     summary.append(make("span.size", size.filter(Boolean).join(" · ")));
   }
   return each.entry;
@@ -363,7 +365,7 @@ function start() {
   window.addEventListener("hashchange", followHash);
   byId("browser").hidden = false;
   order();
-  if (cases.length <= OPEN_UP_TO) for (const { entry } of cases) entry.open = true;
+  if (cases.length === 1) cases[0].entry.open = true;
   followHash();
 }
 

@@ -6,10 +6,16 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
+from spanmend.flows.plain import run_plainly, study_plainly
 from spanmend.records.folder import RunFolder
 from spanmend.reports.run_report import write_reports
+from spanmend.runs.settings import FixSettings, RepairSettings, RunSettings
+from spanmend.studies.settings import ControlledSettings
 from tests.browser import chromium
-from tests.helpers import DATA
+from tests.helpers import DATA, run, shell_case
+from tests.fixing.test_questions import tokens
+from tests.models.scripted import Answer, says, serving
+from tests.regeneration.test_regenerate import CASE, copier
 from tests.reports.pages import copies
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("report-browser")]
@@ -28,9 +34,9 @@ def many(made, tmp_path_factory):
 
 
 @contextmanager
-def opened(browser, run, hash="", **options):
+def opened(browser, made, hash="", **options):
     """The page must ask for nothing but itself, and nothing in it may fail or be refused."""
-    address, asked, complaints = (run.path / "report.html").as_uri(), [], []
+    address, asked, complaints = (made.path / "report.html").as_uri(), [], []
     with browser.new_context(offline=True, **options) as context:
         page = context.new_page()
         page.on("request", lambda request: asked.append(request.url))
@@ -116,3 +122,43 @@ def test_a_format_1_run_is_drawn(browser, tmp_path):
         open_all(page)
         for words in ("Trail", "Answers", "Not known for this case.", "Merkle root"):
             expect(page.locator("#case-by-model").get_by_text(words, exact=True)).to_be_visible()
+
+
+def shows(page, *texts):
+    for text in texts:
+        expect(page.get_by_text(text).locator("visible=true").first).to_be_visible()
+
+
+def test_a_regeneration_has_rollouts_and_picks_and_no_map(browser, tmp_path):
+    settings = {"suffix": "regenerate", "method": "compare", "check_runs": 1, "step_budget": 3}
+    odds = {"content": tokens('{"pick": ', {"2": 0.6, "3": 0.3}, "}")}
+    with serving(copy=copier) as model:
+        model.decide = lambda request: Answer('{"pick": 2}', logprobs=odds)
+        made = run(RepairSettings, tmp_path, CASE, **settings, **model.settings())
+    with opened(browser, made) as page:
+        shows(page, "always restart", "steps kept", "Probability of each pick", "60.0%", "tokens")
+        expect(page.get_by_role("heading", name="Spans")).to_have_count(0)
+
+
+def test_a_flip_is_not_drawn_as_a_pass_or_a_failure(browser, tmp_path):
+    made = run(FixSettings, tmp_path, shell_case("ls", "false", "ls"), fix_command="true")
+    with opened(browser, made) as page:
+        shows(page, "flip rate at attempt 1", "Trail", "not replayed")
+        expect(page.get_by_role("img", name="2, length 1: could not be judged")).to_be_visible()
+
+
+def test_an_agents_steps_are_not_said_to_match(browser, tmp_path):
+    with serving(goal=[says("touch f"), Answer("DONE")]) as model:
+        run_plainly(
+            RunSettings(goal="goal", verify="test -e f", out=f"{tmp_path}/r", **model.settings())
+        )
+    with opened(browser, RunFolder(tmp_path / "r")) as page:
+        shows(page, "exit 0 · ran", "Agent's run: passed")
+
+
+def test_a_study_has_its_tables_and_no_list(browser, tmp_path):
+    study_plainly(
+        ControlledSettings(seeds=[3], train_count=0, eval_count=2, jobs=1, out=f"{tmp_path}/s")
+    )
+    with opened(browser, RunFolder(tmp_path / "s")) as page:
+        shows(page, "McNemar p", "A study lists no cases")

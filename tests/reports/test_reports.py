@@ -3,6 +3,7 @@ import shutil
 import pytest
 from markdown_it import MarkdownIt
 
+from spanmend.errors import InputError
 from spanmend.records.folder import RunFolder
 from spanmend.reports import intervals, statistics
 from spanmend.reports.case_detail import Room
@@ -111,6 +112,13 @@ def test_an_unfinished_case_is_listed_with_its_recording(made, tmp_path):
     assert page.details["matched"] == {
         "steps": [[1, "ls", "not replayed", ["exit 0", ""], None, ""]]
     }
+
+
+def test_a_damaged_trace_is_named(made, tmp_path):
+    copy = RunFolder(shutil.copytree(made.path, tmp_path / "copy"))
+    copy.case_folder("matched").trace_file.write_text('{"type": "unheard of"}\n')
+    with pytest.raises(InputError, match=r"matched/trace\.jsonl"):
+        write_reports(copy)
 
 
 def test_a_format_1_run_shows_its_trail_and_answers_but_no_files(tmp_path):
