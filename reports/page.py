@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from spanmend.records.case_folder import CaseFolder
 from spanmend.reports.case_detail import Room, detail_case
-from spanmend.reports.case_view import CaseView, read_case, view_loaded
+from spanmend.reports.case_view import read_case, view_loaded
 from spanmend.text import clip, printable
 
 _A_LINE = 2000
@@ -24,16 +24,10 @@ class Asset(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A case in the list. All but `detail` can be read with scripts off."""
-
-    folder: str
-    view: CaseView
-    finding: str
-    task: str
-    diff: list[str]
-    traits: dict[str, object]
-    """What the list is sorted and filtered by."""
-    detail: Markup
+    listed: dict[str, Any]
+    """What the list shows, searches, sorts and filters. Its text can be read with scripts off."""
+    detail: dict[str, Any]
+    """Parsed only when the case is opened."""
 
 
 def asset(name: str) -> Asset:
@@ -45,38 +39,35 @@ def asset(name: str) -> Asset:
 def entry_of(folder: CaseFolder, room: Room) -> Entry:
     case, result = read_case(folder)
     view, repair = view_loaded(folder, case, result), result.repair if result else None
-    traits: dict[str, object] = {
-        "ended": view.ended,
-        "steps": len(case.steps),
-        "executed": result.steps_executed if result else None,
-        "kind": result.finding_kind if result else None,
-        "certificate": repair.certificate if repair else None,
-        # A regenerated suffix marks no span.
-        "length": repair.length if repair and repair.certificate != "recovered" else None,
-    }
     diff = [_shortened(line) for line in view.diff[:_MOST_DIFF_LINES]]
     if more := len(view.diff) - len(diff):
         diff.append(f"       [{more} more lines]")
-    return Entry(
-        folder=folder.path.name,
-        view=view,
-        finding=_shortened(view.finding),
-        task=clip(case.task or "", room.each_of(6)),
-        diff=diff,
-        traits={name: value for name, value in traits.items() if value is not None},
-        detail=_as_script_data(detail_case(folder, case, result, view, room)),
-    )
+    listed = {
+        "folder": folder.path.name,
+        "id": view.id,
+        "ended": view.ended,
+        "finding": _shortened(view.finding),
+        "task": clip(case.task or "", room.each_of(6)),
+        "diff": diff,
+        "steps": len(case.steps),
+        "executed": result and result.steps_executed,
+        "kind": result and result.finding_kind,
+        "certificate": repair and repair.certificate,
+        # A regenerated suffix marks no span.
+        "length": repair.length if repair and repair.certificate != "recovered" else None,
+    }
+    return Entry(_printable(listed), _printable(detail_case(folder, case, result, view, room)))
+
+
+def script_data(value: object) -> Markup:
+    """With no `<`, nothing in it can end its element or open a comment."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return Markup(text.replace("<", "\\u003c"))
 
 
 def _shortened(line: str) -> str:
     rest = len(line) - _A_LINE
     return f"{line[:_A_LINE]} [{rest} characters left out]" if rest > 0 else line
-
-
-def _as_script_data(detail: dict[str, Any]) -> Markup:
-    """With no `<`, nothing in it can end its element or open a comment."""
-    text = json.dumps(_printable(detail), ensure_ascii=False, separators=(",", ":"))
-    return Markup(text.replace("<", "\\u003c"))
 
 
 def _printable(value: Any) -> Any:

@@ -7,7 +7,7 @@ from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.reports.case_detail import Room
 from spanmend.reports.case_view import CaseView, read_case, view_loaded
-from spanmend.reports.page import asset, entry_of
+from spanmend.reports.page import asset, entry_of, script_data
 from spanmend.reports.rendering import markup_templates
 from spanmend.reports.tables import estimates, read_tables, tabulate_with_intervals
 from spanmend.sql.database import Database, build_database, open_database
@@ -38,6 +38,7 @@ def write_reports(run: RunFolder) -> None:
         "estimates": {view: estimates(view, rows) for view, rows in tables.items()},
         "style": asset("report.css"),
         "script": asset("report.js"),
+        "script_data": script_data,
         "room": room,
         "cases": (entry_of(run.case_folder(id), room) for id in ids),
     }

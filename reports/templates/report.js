@@ -1,9 +1,6 @@
 "use strict";
 // Text from logs only ever becomes a text node: `make` is the one way in which elements are built.
 
-// Before the body is parsed, so that thousands of cases are never laid out.
-document.documentElement.classList.add("scripted");
-
 const PAGE = 50;
 // The keys are the values of `Mark` in span_map.py.
 const MARKS = {
@@ -194,18 +191,19 @@ function sealPart(seal, folder) {
       " checks the seal against the files."));
 }
 
-function draw(entry) {
-  if (entry.classList.contains("drawn")) return;
-  entry.classList.add("drawn");
-  const it = JSON.parse(entry.lastElementChild.textContent);
-  const body = entry.querySelector(".body");
-  const [task, diff] = [body.querySelector(".task"), body.querySelector(".diff")];
-  const steps = Number(entry.dataset.steps);
+function diffPart(diff) {
+  const tags = { "-": "del", "+": "ins" };
+  return section("Repair", make("pre.diff", diff.map((line) => make(tags[line[0]] ?? "span", line))));
+}
+
+function draw({ entry, detail, folder, task, diff, steps }) {
+  if (entry.querySelector(".body")) return;
+  const it = detail();
   const [timeline, map] = [it.timeline && timelinePart(it.timeline, steps), it.map && mapPart(it.map)];
-  body.replaceWith(make("div.body",
-    task && section("Task", task),
+  entry.append(make("div.body",
+    task && section("Task", make("p.task", task)),
     it.error && section(`Error: ${it.error[0]}`, make("pre", it.error[1])),
-    diff && [section("Repair", diff), filesPart(it.files)],
+    diff.length > 0 && [diffPart(diff), filesPart(it.files)],
     steps > 16 ? [map, timeline] : columns(map, timeline),
     columns(it.answers && section("Answers", facts(it.answers)), it.picks && picksPart(it.picks)),
     it.steps && stepsPart(it.steps, steps, it.span),
@@ -214,32 +212,27 @@ function draw(entry) {
     it.rollouts && rolloutsPart(it.rollouts),
     it.attempts && attemptsPart(it.attempts),
     it.facts && section("Facts", facts(it.facts)),
-    sealPart(it.seal, entry.id.slice("case-".length)),
+    sealPart(it.seal, folder),
     note(make("a", { href: `#${entry.id}` }, "Link to this case"))));
 }
 
-// The list. Only one page of the entries is ever in the document.
+// The list. A case gets its elements when its page is first shown.
 
 const cases = [];
 const filters = [];
 let matching = cases;
 let page = 0;
 
-function readCase(entry, place) {
-  const read = (name) => entry.getAttribute(`data-${name}`);
-  const numeric = (name) => (read(name) === null ? null : Number(read(name)));
-  return {
-    entry, place,
-    id: entry.firstElementChild.firstElementChild.textContent,
-    ended: read("ended"), kind: read("kind"), certificate: read("certificate"),
-    steps: numeric("steps"), length: numeric("length"), executed: numeric("executed"),
-  };
+/** The page holds the cases in batches, each a list and then the details that go with it. */
+function readBatch(list) {
+  JSON.parse(list.textContent).forEach((each, index) => {
+    const detail = () => JSON.parse(list.nextElementSibling.textContent)[index];
+    cases.push(Object.assign(each, { detail, place: cases.length }));
+  });
 }
 
-/** Taken before the case is first shown, so that opening it does not change what finds it. */
 function words(each) {
-  const [summary, body] = each.entry.children;
-  return (each.words ??= `${summary.textContent}\n${body.textContent}`.toLowerCase());
+  return (each.words ??= [each.id, each.ended, each.finding, each.task, ...each.diff].join("\n").toLowerCase());
 }
 
 function offerValues(select) {
@@ -271,14 +264,14 @@ function narrow() {
   turnTo(0);
 }
 
-function listed(each) {
-  const summary = each.entry.firstElementChild;
-  if (!summary.querySelector(".size")) {
-    words(each);
-    const span = each.length !== null && `span ${each.length}`;
-    const size = [each.certificate, span, count(each.steps, "step")];
-    summary.append(make("span.size", size.filter(Boolean).join(" · ")));
-  }
+function entryOf(each) {
+  if (each.entry) return each.entry;
+  const span = each.length !== null && `span ${each.length}`;
+  const size = [each.certificate, span, count(each.steps, "step")].filter(Boolean).join(" · ");
+  each.entry = make("details.case", { id: `case-${each.folder}`, "data-ended": each.ended },
+    make("summary", make("b", each.id), make("span.ended", each.ended),
+      make("span.finding", each.finding), make("span.size", size)));
+  each.entry.addEventListener("toggle", () => onToggle(each));
   return each.entry;
 }
 
@@ -286,7 +279,7 @@ function turnTo(wanted) {
   const last = Math.max(0, Math.ceil(matching.length / PAGE) - 1);
   page = Math.max(0, Math.min(wanted, last));
   const shown = matching.slice(page * PAGE, (page + 1) * PAGE);
-  byId("list").replaceChildren(...shown.map(listed));
+  byId("list").replaceChildren(...shown.map(entryOf));
   const among = matching.length < cases.length ? ` of ${number(cases.length)}` : "";
   const range = last ? `; showing ${number(page * PAGE + 1)} to ${number(page * PAGE + shown.length)}` : "";
   const noun = cases.length === 1 ? "case" : "cases";
@@ -305,24 +298,24 @@ function goTo(index) {
 
 function followHash() {
   const hash = location.hash.slice(1).replaceAll("%2B", "+");
-  const wanted = cases.find((each) => each.entry.id === hash);
+  const wanted = cases.find((each) => `case-${each.folder}` === hash);
   if (!wanted) return;
   if (!matching.includes(wanted)) {
     for (const control of [byId("search"), ...filters]) control.value = "";
     narrow();
   }
   goTo(matching.indexOf(wanted));
-  draw(wanted.entry);
+  draw(wanted);
   wanted.entry.open = true;
   wanted.entry.scrollIntoView();
 }
 
-function onToggle({ target }) {
-  if (!target.matches(".case")) return;
-  if (target.open) draw(target);
-  const hash = `#${target.id}`;
-  if (target.open && target.contains(document.activeElement)) history.replaceState(null, "", hash);
-  else if (!target.open && location.hash === hash) history.replaceState(null, "", "#cases");
+function onToggle(each) {
+  const { entry } = each;
+  if (entry.open) draw(each);
+  const hash = `#${entry.id}`;
+  if (entry.open && entry.contains(document.activeElement)) history.replaceState(null, "", hash);
+  else if (!entry.open && location.hash === hash) history.replaceState(null, "", "#cases");
 }
 
 function onKey(event) {
@@ -346,10 +339,8 @@ function onKey(event) {
 }
 
 function start() {
-  const entries = byId("entries");
-  if (!entries) return;
-  for (const entry of entries.children) cases.push(readCase(entry, cases.length));
-  entries.remove();
+  if (!byId("browser")) return;
+  document.querySelectorAll("script.listed").forEach(readBatch);
   filters.push(...document.querySelectorAll("[data-filter]"));
   filters.forEach(offerValues);
   for (const control of [byId("search"), ...filters]) control.addEventListener("input", narrow);
@@ -360,10 +351,9 @@ function start() {
   });
   byId("previous").addEventListener("click", () => turnTo(page - 1));
   byId("next").addEventListener("click", () => turnTo(page + 1));
-  byId("list").addEventListener("toggle", onToggle, true);
   document.addEventListener("keydown", onKey);
   window.addEventListener("hashchange", followHash);
-  byId("browser").hidden = false;
+  byId("browser").hidden = byId("keys").hidden = false;
   order();
   if (cases.length === 1) cases[0].entry.open = true;
   followHash();

@@ -34,9 +34,12 @@ def measure(run):
     print(f"peak {used.ru_maxrss / 1024:.0f} MiB; page {page_file.stat().st_size / 1e6:.1f} MB")
     with chromium() as browser:
         page, began = browser.new_page(), time.monotonic()
+        (devtools := page.context.new_cdp_session(page)).send("Performance.enable")
         page.goto(page_file.as_uri(), timeout=120_000)
         page.wait_for_selector("#list .case")
-        print(f"opened in {time.monotonic() - began:.1f} s")
+        opened, metrics = time.monotonic() - began, devtools.send("Performance.getMetrics")
+        (busy,) = (each["value"] for each in metrics["metrics"] if each["name"] == "ThreadTime")
+        print(f"opened in {opened:.1f} s, {busy:.1f} s of the page's CPU")
         for change in (*CHANGES, ("sort", "id")):
             print(change, page.evaluate(SET, change), "ms")
 

@@ -9,7 +9,8 @@ from spanmend.files import write_model
 from spanmend.records.folder import RunFolder
 
 HOSTILE = (
-    "<img src=x onerror=ran=1> </script><script>ran=1</script><!-- [a](b) | *x* [red]\x1b[31m ```"
+    "<img src=x onerror=ran=1> </noscript></script><script>ran=1</script><!-- "
+    "[a](b) | *x* [red]\x1b[31m ```"
 )
 
 
@@ -17,21 +18,21 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.tags, self.text, self.details = [], "", {}
-        self._case = self._inside = None
+        self._inside, self._listed = None, []
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
-        self._inside = tag
-        if tag == "details":
-            self._case = dict(attributes)["id"].removeprefix("case-")
+        self._inside = dict(attributes).get("class", tag) if tag == "script" else tag
 
     def handle_endtag(self, tag):
         self._inside = None
 
     def handle_data(self, data):
-        if self._inside == "script" and self._case:
-            self.details[self._case] = json.loads(data)
+        if self._inside == "listed":
+            self._listed = [each["folder"] for each in json.loads(data)]
+        elif self._inside == "detail":
+            self.details |= zip(self._listed, json.loads(data), strict=True)
         elif self._inside not in ("script", "style"):
             self.text += data
 

@@ -12,8 +12,8 @@ from spanmend.reports.run_report import write_reports
 from spanmend.runs.settings import FixSettings, RepairSettings, RunSettings
 from spanmend.studies.settings import ControlledSettings
 from tests.browser import chromium
-from tests.helpers import DATA, run, shell_case
 from tests.fixing.test_questions import tokens
+from tests.helpers import DATA, run, shell_case
 from tests.models.scripted import Answer, says, serving
 from tests.regeneration.test_regenerate import CASE, copier
 from tests.reports.pages import copies
@@ -29,7 +29,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def many(made, tmp_path_factory):
-    write_reports(many := copies(made, tmp_path_factory.mktemp("many"), 70))
+    write_reports(many := copies(made, tmp_path_factory.mktemp("many"), 110))
     return many
 
 
@@ -94,15 +94,15 @@ def test_it_works_by_keyboard_across_pages(browser, many):
         expect(page.locator(".case[open]")).to_have_count(0)
         for key in ("/", "Control+a", "Backspace", "ArrowDown", *"j" * 49, "ArrowDown"):
             keys.press(key)
-        expect(page.get_by_role("status")).to_have_text("70 cases; showing 51 to 70")
+        expect(page.get_by_role("status")).to_have_text("110 cases; showing 51 to 100")
         expect(page.locator(".case > summary").first).to_be_focused()
         keys.press("k")
         expect(page.locator(".case > summary").nth(49)).to_be_focused()
 
 
 def test_a_link_opens_its_case_whatever_page_or_filter_hides_it(browser, many):
-    with opened(browser, many, "#case-copy-00066") as page:
-        expect(page.locator("#case-copy-00066 .step")).to_be_in_viewport()
+    with opened(browser, many, "#case-copy-00108") as page:
+        expect(page.locator("#case-copy-00108 .step")).to_be_in_viewport()
         page.select_option("#ended", "error")
         page.evaluate("location.hash = '#case-copy-00002'")
         expect(page.get_by_role("img", name="start 1, length 0: not tried")).to_be_visible()

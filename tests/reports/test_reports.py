@@ -52,7 +52,7 @@ def test_the_tables_hold_what_ran(made):
 
 def test_text_from_logs_stays_text_in_html(made):
     page = page_of(made)
-    assert ("img" in page.tags, page.tags.count("script")) == (False, 1 + 7)
+    assert ("img" in page.tags, page.tags.count("script")) == (False, 3)
     assert page.text.count(SPELT_OUT) == 3
     assert page.details["divergent"]["steps"][0][3] == ["exit 1", SPELT_OUT]
 
