@@ -13,4 +13,5 @@ def wilson(numerator: int, denominator: int) -> tuple[float, float] | None:
     middle = numerator + _Z**2 / 2
     spread = _Z * sqrt(numerator * (denominator - numerator) / denominator + _Z**2 / 4)
     scale = denominator + _Z**2
-    return max(0.0, (middle - spread) / scale), min(1.0, (middle + spread) / scale)
+    low, high = (middle - spread) / scale, (middle + spread) / scale
+    return low if numerator else 0.0, high if numerator < denominator else 1.0

@@ -6,11 +6,11 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from spanmend.records.result import Result
+from spanmend.search.bench import DISTRUSTED, NO_VERDICT
 from spanmend.search.claims import Attempt
 
 _MOST_LENGTHS = 40
-_DISTRUSTED = "so the case was searched without snapshots"
-_NO_VERDICT = re.compile(r"the timeline has no verdict after step (\d+):")
+_NO_VERDICT = re.compile(rf"{NO_VERDICT} (\d+):")
 
 
 class Mark(StrEnum):
@@ -39,7 +39,7 @@ def mark_attempts(attempts: Sequence[Attempt], result: Result) -> list[Mark]:
         return [Mark.DISTRUSTED] * len(attempts)
     # Snapshots are only ever turned off when they have misled.
     misled = not all(each.snapshots for each in attempts) or any(
-        _DISTRUSTED in warning for warning in result.warnings
+        DISTRUSTED in warning for warning in result.warnings
     )
     verdicts = {True: Mark.PASSED, False: Mark.FAILED, None: Mark.UNJUDGED}
     return [

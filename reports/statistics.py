@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from spanmend.reports import intervals
+
 CONFIDENCE = 0.95
 RESAMPLES = 9999
 SEED = 0
@@ -18,10 +20,8 @@ Clusters = Mapping[tuple[int, int], int]
 
 
 def wilson(numerator: int, denominator: int) -> Interval | None:
-    if not denominator:
-        return None
-    low, high = stats.binomtest(numerator, denominator).proportion_ci(CONFIDENCE, "wilson")
-    return _rounded(low), _rounded(high)
+    ends = intervals.wilson(numerator, denominator)
+    return ends and (_rounded(ends[0]), _rounded(ends[1]))
 
 
 def bootstrap(clusters: Clusters) -> Interval | None:

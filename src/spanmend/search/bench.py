@@ -20,6 +20,10 @@ from spanmend.search.snapshots import ROOM
 from spanmend.search.spans import Candidate
 from spanmend.search.steady import Rechecker
 
+# The report finds these in a result's warnings.
+DISTRUSTED = "so the case was searched without snapshots"
+NO_VERDICT = "the timeline has no verdict after step"
+
 
 class BothVerdicts(Exception):
     """The same actions passed the check once, and failed it another time."""
@@ -179,8 +183,7 @@ class Bench:
                         passed_after.append(steps)
                 except EnvironmentFailure as failure:
                     position = None
-                    warning = f"the timeline has no verdict after step {steps}: {failure}"
-                    self.warnings.append(warning)
+                    self.warnings.append(f"{NO_VERDICT} {steps}: {failure}")
                 if isinstance(position, Cursor) and not self.player.judges:
                     position.close()
         self.passed_after = tuple(passed_after) if self.player.judges else None
@@ -194,7 +197,7 @@ class Bench:
         )
 
     def _distrust_snapshots(self, why: str) -> None:
-        self.warnings.append(f"{why}, so the case was searched without snapshots")
+        self.warnings.append(f"{why}, {DISTRUSTED}")
         self.close()
         self._made.clear()
         if self.player.judges:
