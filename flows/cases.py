@@ -1,15 +1,17 @@
 """The flows `replay`, `repair`, `fix` and `run`."""
 
-from contextlib import nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 from prefect import flow
 from prefect.task_runners import ProcessPoolTaskRunner
 
 from spanmend.blocks.named import VAULT, run_store, with_blocks
+from spanmend.flows.artifacts import show_run, showing_progress
 from spanmend.flows.dask import cluster_at, work_on_cluster
 from spanmend.flows.finish import finish
 from spanmend.runs import sharing, workers
-from spanmend.runs.job import Job
+from spanmend.runs.job import Batch, Job
 from spanmend.runs.opening import open_run
 from spanmend.runs.settings import (
     FixSettings,
@@ -24,36 +26,44 @@ from spanmend.tasks.stages import work_on_cases
 @flow(persist_result=False)
 def replay(settings: ReplaySettings) -> str:
     """Replay recorded runs, and say where they diverge. Returns the run folder."""
-    return _run(settings)
+    return run_cases(settings)
 
 
 @flow(persist_result=False)
 def repair(settings: RepairSettings) -> str:
     """Find the shortest span that repairs each failed run. Returns the run folder."""
-    return _run(settings)
+    return run_cases(settings)
 
 
 @flow(persist_result=False)
 def fix(settings: FixSettings) -> str:
     """Reproduce one step of each run, and try fixes for it. Returns the run folder."""
-    return _run(settings)
+    return run_cases(settings)
 
 
 @flow(persist_result=False)
 def run(settings: RunSettings) -> str:
     """Let an agent work on a goal, and check its claim. Returns the run folder."""
-    return _run(settings)
+    return run_cases(settings)
 
 
-def _run(settings: Settings) -> str:
+def _open(settings: Settings) -> AbstractContextManager[Batch]:
+    return open_run(settings, VAULT, run_store(settings))
+
+
+def run_cases(
+    settings: Settings, opening: Callable[[Settings], AbstractContextManager[Batch]] = _open
+) -> str:
+    """The body of a flow. Returns the run folder."""
     address = getattr(settings, "dask", "")
     with (
         cluster_at(address) if address else nullcontext() as cluster,
-        open_run(with_blocks(settings), VAULT, run_store(settings)) as batch,
+        opening(with_blocks(settings)) as batch,
     ):
-        if batch.jobs:
-            work_on_cluster(cluster, batch.jobs, VAULT) if cluster else _work(batch.jobs)
-        return finish(batch, VAULT)
+        with showing_progress("cases"):
+            if batch.jobs:
+                work_on_cluster(cluster, batch.jobs, VAULT) if cluster else _work(batch.jobs)
+        return finish(batch, VAULT, show_run)
 
 
 def _work(jobs: list[Job]) -> None:

@@ -1,5 +1,5 @@
 """The embedded Prefect server's process. It serves on an inherited socket, prints one line when it
-is ready, and ends when its input closes."""
+is ready, and ends when its input closes. With `--lasting` it has the UI and the scheduler."""
 
 import os
 import socket
@@ -7,6 +7,9 @@ import sys
 import threading
 
 import uvicorn
+
+# The UI would fetch logos from elsewhere. This way the browser lets no request of its leave.
+_OWN_ORIGIN_ONLY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
 
 
 class _Server(uvicorn.Server):
@@ -25,16 +28,21 @@ def _exit_when_input_closes() -> None:
     os._exit(0)
 
 
-def _serve(listener: socket.socket) -> None:
+def _serve(listener: socket.socket, *, lasting: bool) -> None:
     threading.Thread(target=_exit_when_input_closes, daemon=True).start()
     ready = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    os.environ["PREFECT_UI_ENABLED"] = "0"
+    os.environ["PREFECT_SERVER_UI_ENABLED"] = str(lasting)
+    from prefect.server.api.collections import KNOWN_VIEWS
     from prefect.server.api.server import create_app
 
-    app = create_app(ephemeral=True, final=True)
-    _Server(uvicorn.Config(app, log_level="error", lifespan="on"), ready).run([listener])
+    # It would ask GitHub for the kinds of work pool. With no address it reads its own copy.
+    KNOWN_VIEWS.update(dict.fromkeys(KNOWN_VIEWS, ""))
+    app = create_app(ephemeral=not lasting, final=True)
+    headers = [("Content-Security-Policy", _OWN_ORIGIN_ONLY)]
+    config = uvicorn.Config(app, log_level="error", lifespan="on", headers=headers)
+    _Server(config, ready).run([listener])
 
 
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])))
+    _serve(socket.socket(fileno=int(sys.argv[1])), lasting="--lasting" in sys.argv)

@@ -5,6 +5,7 @@ from prefect.futures import as_completed
 from prefect.task_runners import ProcessPoolTaskRunner
 
 from spanmend.blocks.named import VAULT, run_store, with_sandbox_block
+from spanmend.flows.artifacts import show_run, showing_progress
 from spanmend.flows.finish import finish_study
 from spanmend.runs import progress, workers
 from spanmend.studies.running import open_study
@@ -29,11 +30,13 @@ def _run(settings: StudySettings) -> str:
         runner: ProcessPoolTaskRunner = ProcessPoolTaskRunner(
             workers.how_many(settings, len(study.jobs)), initializer=workers.initialise
         )
-        with runner, workers.killed_on_interruption():
+        with showing_progress("shards"), runner, workers.killed_on_interruption():
             futures = [
                 runner.submit(study_shard, {"job": job, "vault": VAULT}) for job in study.jobs
             ]
             progress.count_off(
                 (future.result() for future in as_completed([*futures])), len(futures)
             )
-        return finish_study(study, VAULT)
+        path = finish_study(study, VAULT)
+        show_run(study.run)
+        return path

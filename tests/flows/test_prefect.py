@@ -24,6 +24,15 @@ RunStore(folder=sys.argv[1]).save("default")
 Sandbox(mount=[sys.argv[2]]).save("with-tools")
 SigningKey(pem=sys.argv[3]).save("lab")
 """
+# `prefect work-pool create` would have the server look the kinds of pool up on the internet.
+CREATE_POOL = """
+from prefect import get_client
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.workers.process import ProcessWorker
+template = ProcessWorker.get_default_base_job_template()
+pool = WorkPoolCreate(name="spanmend", type="process", base_job_template=template)
+get_client(sync_client=True).create_work_pool(pool)
+"""
 
 
 @pytest.mark.slow
@@ -60,23 +69,25 @@ def test_the_deployment_runs_with_blocks_and_shows_its_stages(prefect_server, tm
 
     def prefect(*arguments):
         ran = subprocess.run(
-            [PREFECT, "--no-prompt", *arguments], env=server.env, cwd=tmp_path, capture_output=True
+            [PREFECT, "--no-prompt", *arguments],
+            env={**server.env, "HOME": str(tmp_path)},
+            cwd=tmp_path,
+            capture_output=True,
         )
         assert ran.returncode == 0, ran.stdout + ran.stderr
 
     (tools := tmp_path / "tools").mkdir()
     (tools / "f").touch()
-    cases = write_cases(
-        tmp_path, shell_case("ls", check="test -e f", reference=[f"cp {tools}/f ."])
-    )
+    (lab := tmp_path / "spanmend").mkdir()
+    cases = write_cases(lab, shell_case("ls", check="test -e f", reference=[f"cp {tools}/f ."]))
     server.python(
         SAVE_BLOCKS, tmp_path / "store", tools, to_pem(key := Ed25519PrivateKey.generate())
     )
     shutil.copytree(ROOT / "deployments", tmp_path / "deployments")
-    prefect("work-pool", "create", "spanmend", "--type", "process")
+    server.python(CREATE_POOL)
     prefect("deploy", "--prefect-file", "deployments/prefect.yaml", "--all")
     blocks = '"run_store_block": "default", "sandbox_block": "with-tools", "key_block": "lab"'
-    settings = f'{{"inputs": ["{cases}"], {blocks}}}'
+    settings = f'{{"inputs": ["{cases.name}"], {blocks}}}'
     prefect("deployment", "run", "repair/repair", "--param", f"settings={settings}")
     prefect("worker", "start", "--pool", "spanmend", "--run-once")
 
@@ -84,6 +95,8 @@ def test_the_deployment_runs_with_blocks_and_shows_its_stages(prefect_server, tm
     assert run["state_type"] == "COMPLETED"
     its = {"flow_runs": {"id": {"any_": [run["id"]]}}}
     (made,) = (tmp_path / "store").iterdir()
+    shown = {artifact["key"] for artifact in server.listed("artifacts", **its)}
+    assert shown == {"repair-progress", "repair-summary", "repair-report"}
     assert RunFolder(made).case_folder("case").result().ended == "repaired"
     assert cli("verify", made, "--public-key", public_hex(key.public_key())).returncode == 0
     stages = Counter(["case case", "replay_prefix", "span_search", "verify", "seal"])

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from spanmend.cli import learning
+from spanmend.cli import learning, serving
 from spanmend.cli.flags import NoPrefect, flow_command
 from spanmend.errors import SpanmendError
 from spanmend.logs import show_progress_of_pulls
@@ -132,6 +132,7 @@ study.command("audit", help="Compare repair units on a run's failures, and audit
     flow_command(AuditSettings)
 )
 learning.add_commands(app)
+app.command()(serving.serve)
 
 
 @app.command()

@@ -1,6 +1,6 @@
 """Each flow's settings. Flags, a config file and Prefect's form all fill these, by the same names.
 
-`X | None` makes a poor form, so an empty text or 0 means "not set" wherever it can.
+An empty text or 0 means "not set" wherever it can, and None only where 0 has a meaning.
 """
 
 import math
@@ -18,6 +18,7 @@ from spanmend.base import Model
 from spanmend.cases.actions import ShellText
 from spanmend.cases.case import MAX_TIMEOUT, Check
 from spanmend.regeneration.claims import PolicyName, Terms
+from spanmend.runs.form import as_form
 from spanmend.sandboxes.protocol import Backend, SandboxOptions
 from spanmend.search.claims import Limits
 
@@ -52,7 +53,7 @@ class OutputSettings(Model):
     """Where a run goes, and who signs it."""
 
     # A key typed in place of its variable's name must not be echoed.
-    model_config = ConfigDict(hide_input_in_errors=True)
+    model_config = ConfigDict(hide_input_in_errors=True, json_schema_extra=as_form)
 
     out: str = Field("", description="A new folder, or a run to resume. Default: new, under runs/.")
     key: str = Field("", description="An Ed25519 key, as PEM, to seal with. Default: your own.")

@@ -1,0 +1,47 @@
+"""The flows that `serve` runs on a schedule."""
+
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+from prefect.states import Completed
+
+from spanmend.blocks.named import VAULT, run_store, with_sandbox_block
+from spanmend.files import write_text
+from spanmend.flows import artifacts
+from spanmend.flows.cases import run_cases
+from spanmend.records.folder import RunFolder
+from spanmend.schedules.corpus import compare_with_previous, for_today
+from spanmend.schedules.inbox import look_into, open_night
+from spanmend.schedules.series import NothingToDo, held_series
+from spanmend.schedules.settings import CorpusSettings, InboxSettings
+
+
+@flow(name="repair-inbox", persist_result=False)
+def repair_inbox(settings: InboxSettings) -> Any:
+    """Repair the logs that are new in an inbox. Returns the run folder."""
+    try:
+        with held_series(Path(settings.out or run_store(settings) / "inbox")) as series:
+            arrivals = look_into(with_sandbox_block(settings), series)
+            artifacts.show("inbox", arrivals=arrivals)
+            return run_cases(
+                settings.for_repair(), lambda given: open_night(series, arrivals, given, VAULT)
+            )
+    except NothingToDo as why:
+        return Completed(name="Skipped", message=str(why))
+
+
+@flow(name="replay-corpus", persist_result=False)
+def replay_corpus(settings: CorpusSettings) -> Any:
+    """Replay a corpus, and say which cases changed since last time. Returns the run folder."""
+    try:
+        with held_series(Path(settings.out or run_store(settings) / "corpus")) as series:
+            run = RunFolder(Path(run_cases(for_today(settings, series))))
+            changes = compare_with_previous(run, series)
+            write_text(
+                run.path / "changes.md", artifacts.render("changes", changes=changes, most=None)
+            )
+            artifacts.show("changes", changes=changes, most=artifacts.MOST_ROWS)
+            return str(run.path)
+    except NothingToDo as why:
+        return Completed(name="Skipped", message=str(why))

@@ -1,0 +1,90 @@
+"""Serve every flow from this process. deployments/prefect.yaml gives the same to a work pool."""
+
+import asyncio
+import signal
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from prefect import Flow, State
+from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.runner import Runner
+from prefect.types.entrypoint import EntrypointType
+from pydantic import ValidationError
+
+from spanmend.blocks.model_endpoint import ModelEndpoint
+from spanmend.blocks.run_store import RunStore
+from spanmend.blocks.sandbox import Sandbox
+from spanmend.blocks.signing_key import SigningKey
+from spanmend.errors import InputError, SpanmendError, describe_invalid
+from spanmend.flows import cases, learning, scheduled, studies
+from spanmend.runs import workers
+from spanmend.runs.settings import Settings
+
+_SECONDS_BETWEEN_LOOKS = 3
+
+Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Timetable:
+    settings: Settings
+    cron: str
+    """Empty for no schedule."""
+    timezone: str
+
+    def schedules(self) -> list[CronSchedule]:
+        try:
+            return [CronSchedule(cron=self.cron, timezone=self.timezone)] if self.cron else []
+        except ValidationError as error:
+            raise InputError(describe_invalid(error)) from None
+
+
+def deployments(
+    inbox: Timetable, corpus: Timetable
+) -> Iterator[tuple[Flow[..., Any], dict[str, Any]]]:
+    """Each flow, with what its deployment adds to it."""
+    for flow in (cases.replay, cases.repair, cases.fix, cases.run):
+        yield flow, {}
+    yield studies.controlled, {}
+    yield studies.audit, {}
+    yield learning.learn, {}
+    for timed, timetable in ((scheduled.repair_inbox, inbox), (scheduled.replay_corpus, corpus)):
+        # Only what was given is stored, so that no default goes stale on the server.
+        given = timetable.settings.model_dump(mode="json", exclude_unset=True)
+        yield timed, {"parameters": {"settings": given}, "schedules": timetable.schedules()}
+
+
+def serve_flows(
+    served: list[tuple[Flow[..., Any], dict[str, Any]]], ready: Callable[[], None], say: Say
+) -> None:
+    """Until Ctrl-C or SIGTERM, which cancel the runs under way and pause the schedules."""
+    runner = Runner("spanmend", query_seconds=_SECONDS_BETWEEN_LOOKS, prefetch_seconds=0)
+    tell: list[Any] = [partial(_tell, say)]
+    try:
+        for block in (ModelEndpoint, RunStore, Sandbox, SigningKey):
+            block.register_type_and_schema()
+        for flow, options in served:
+            hooked = flow.with_options(
+                on_running=[_end_with_serve, *tell], on_completion=tell, on_failure=tell
+            )
+            runner.add_flow(
+                hooked, flow.name, entrypoint_type=EntrypointType.MODULE_PATH, **options
+            )
+        signal.signal(signal.SIGINT, runner.handle_sigterm)
+        ready()
+        asyncio.run(runner.start())
+    except Exception as error:
+        raise SpanmendError(f"the Prefect server can no longer be used: {error}") from None
+
+
+def _end_with_serve(flow: Flow[..., Any], flow_run: FlowRun, state: State) -> None:
+    """Runs in the flow run's process, which is to `serve` what a worker is to a run."""
+    workers.initialise()
+
+
+def _tell(say: Say, flow: Flow[..., Any], flow_run: FlowRun, state: State) -> None:
+    why = f": {state.message}" if state.message else ""
+    say(f"{state.timestamp:%Y-%m-%d %H:%M:%S %Z}  {flow.name} {flow_run.name}  {state.name}{why}")

@@ -1,0 +1,88 @@
+"""What is deployed, with no server."""
+
+import inspect
+import logging
+
+import pytest
+import yaml
+
+from spanmend.cli.serving import serve
+from spanmend.errors import InputError
+from spanmend.runs import progress
+from spanmend.runs.settings import ReplaySettings
+from spanmend.schedules.settings import CorpusSettings, InboxSettings
+from tests.helpers import ROOT
+
+pytestmark = pytest.mark.slow  # for importing Prefect
+
+
+def served(**changed):
+    from spanmend.flows.serving import Timetable, deployments
+
+    flags = {name: flag.default for name, flag in inspect.signature(serve).parameters.items()}
+    flags |= changed
+    inbox = Timetable(InboxSettings(inputs=["inbox"]), flags["inbox_cron"], flags["timezone"])
+    corpus = Timetable(CorpusSettings(inputs=["corpus"]), flags["corpus_cron"], flags["timezone"])
+    return list(deployments(inbox, corpus))
+
+
+def test_the_work_pool_gets_what_serve_serves():
+    expected = []
+    for flow, options in served():
+        entry = {"name": flow.name, "entrypoint": f"{flow.fn.__module__}.{flow.fn.__name__}"}
+        if options:
+            times = [{"cron": s.cron, "timezone": s.timezone} for s in options["schedules"]]
+            entry |= {**options, "schedules": times}
+        expected.append(entry)
+    listed = yaml.safe_load((ROOT / "deployments/prefect.yaml").read_text())["deployments"]
+    folders = {entry.pop("work_pool")["job_variables"]["working_dir"] for entry in listed}
+    assert listed == expected
+    default = inspect.signature(serve).parameters["folder"].default
+    assert folders == {str(default).replace("~", "{{ $HOME }}")}
+
+
+@pytest.mark.parametrize("flags", [{"inbox_cron": "nightly"}, {"timezone": "Mars/Olympus"}])
+def test_a_bad_schedule_is_named(flags):
+    with pytest.raises(InputError, match=next(iter(flags.values()))):
+        served(**flags)
+
+
+def test_every_form_takes_its_own_defaults_and_has_no_tabs():
+    from prefect.utilities.schema_tools import validate
+
+    required = {"inputs": ["x"], "runs": ["x"], "run": "x", "goal": "x"}
+    for flow, _ in served():
+        schema = flow.parameters.model_dump_for_openapi()
+        (form,) = schema["definitions"].values()
+        assert not [name for name, field in form["properties"].items() if "anyOf" in field]
+        filled = {name: field.get("default") for name, field in form["properties"].items()}
+        filled |= {name: required[name] for name in form.get("required", [])}
+        filled |= {"model": "m"} if flow.name == "run" else {}
+        validate({"settings": filled}, schema, raise_on_error=True)
+        flow.validate_parameters({"settings": filled})
+
+
+def test_a_form_begins_with_what_is_required():
+    assert ReplaySettings.model_json_schema()["properties"]["inputs"]["position"] == 0
+
+
+def test_progress_is_throttled_and_a_failing_artifact_fails_nothing(monkeypatch):
+    from spanmend.flows import artifacts
+
+    tried, watched = [], []
+
+    def refuse(data, *rest, **more):
+        tried.append(data)
+        raise ConnectionError
+
+    monkeypatch.setattr(artifacts, "create_progress_artifact", refuse)
+    monkeypatch.setattr(artifacts, "create_markdown_artifact", refuse)
+    monkeypatch.setattr(artifacts, "get_run_logger", logging.getLogger)
+    with (
+        progress.watched_by(lambda done, total: watched.append(done)),
+        artifacts.showing_progress("cases"),
+    ):
+        progress.count_off(range(1000), 1000)
+    artifacts.show_location(ROOT / "report.html")
+    assert watched == [*range(1001)]
+    assert len(tried) <= 3 and tried[-2] == 100 and "report.html" in tried[-1]
