@@ -34,22 +34,27 @@ def render(template: str, **context: object) -> str:
     return templates.get_template(f"{template}.md.jinja").render(listing=_listing, **context)
 
 
-def show(template: str, **context: object) -> None:
+def show(template: str, about: str, **context: object) -> None:
     with _never_failing():
-        create_markdown_artifact(render(template, **context), key=_key(template))
+        create_markdown_artifact(render(template, **context), _key(template), about)
 
 
 def show_run(run: RunFolder) -> None:
     with _never_failing():
         tables = [tabulate(view, rows) for view, rows in read_tables(run).items() if rows]
         manifest = run.manifest()
-        show("summary", tables=tables, problems=manifest.rejected + manifest.skipped)
+        show(
+            "summary",
+            "How the cases ended, and the rates.",
+            tables=tables,
+            problems=manifest.rejected + manifest.skipped,
+        )
     show_location(run.path / "report.html")
 
 
 def show_location(report: Path) -> None:
     """As text, since a browser follows no link from a site to a file."""
-    show("report", path=report.absolute(), host=socket.gethostname())
+    show("report", "Where the full report is.", path=report.absolute(), host=socket.gethostname())
 
 
 @contextmanager

@@ -23,7 +23,7 @@ def repair_inbox(settings: InboxSettings) -> Any:
     try:
         with held_series(Path(settings.out or run_store(settings) / "inbox")) as series:
             arrivals = look_into(with_sandbox_block(settings), series)
-            artifacts.show("inbox", arrivals=arrivals)
+            artifacts.show("inbox", "What the inbox held.", arrivals=arrivals)
             return run_cases(
                 settings.for_repair(), lambda given: open_night(series, arrivals, given, VAULT)
             )
@@ -41,7 +41,12 @@ def replay_corpus(settings: CorpusSettings) -> Any:
             write_text(
                 run.path / "changes.md", artifacts.render("changes", changes=changes, most=None)
             )
-            artifacts.show("changes", changes=changes, most=artifacts.MOST_ROWS)
+            artifacts.show(
+                "changes",
+                "What changed since the last run.",
+                changes=changes,
+                most=artifacts.MOST_ROWS,
+            )
             return str(run.path)
     except NothingToDo as why:
         return Completed(name="Skipped", message=str(why))

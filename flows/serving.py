@@ -68,7 +68,11 @@ def serve_flows(
             block.register_type_and_schema()
         for flow, options in served:
             hooked = flow.with_options(
-                on_running=[_end_with_serve, *tell], on_completion=tell, on_failure=tell
+                on_running=[_end_with_serve, *tell],
+                on_completion=tell,
+                on_failure=tell,
+                on_cancellation=tell,
+                on_crashed=tell,
             )
             runner.add_flow(
                 hooked, flow.name, entrypoint_type=EntrypointType.MODULE_PATH, **options

@@ -123,10 +123,21 @@ def page(served):
     assert elsewhere == []
 
 
+def submit(page):
+    """A busy SQLite server answers 503, and the UI does not try again by itself."""
+    for _ in range(5):
+        with page.expect_response("**/create_flow_run") as sent:
+            page.get_by_role("button", name="Submit").click()
+        if sent.value.status != 503:
+            break
+    assert sent.value.ok, sent.value.text()
+
+
 def look_at_artifacts(page, run, words, picture):
     page.goto(f"/v2/runs/flow-run/{run['id']}?tab=Artifacts")
     page.get_by_text(words).first.wait_for()
-    page.screenshot(path=picture, full_page=True)
+    page.screenshot(path=picture)
+    page.goto("about:blank")
 
 
 def test_it_is_behind_a_kept_auth_string_and_has_the_blocks(served):
@@ -146,8 +157,7 @@ def test_a_run_from_the_form_completes_and_shows_its_artifacts(served, page, tmp
     page.get_by_role("tabpanel").first.get_by_role("textbox").first.fill("one.json")
     page.screenshot(path=tmp_path / "form.png")
     page.get_by_role("spinbutton", name="Seed").fill("7")
-    page.get_by_role("button", name="Submit").click()
-    page.wait_for_url(lambda url: not url.endswith("/run"))
+    submit(page)
     page.goto("about:blank")  # the UI polls
 
     (run,) = served.ended("repair")
@@ -165,6 +175,7 @@ def test_a_run_from_the_form_completes_and_shows_its_artifacts(served, page, tmp
 
 def test_the_scheduler_starts_the_inbox_by_itself(served):
     run = served.ended("repair-inbox")[0]
+    served.api.post(f"/deployments/{run['deployment_id']}/pause_deployment")  # to spare the others
     assert (run["auto_scheduled"], run["state_name"]) == (True, "Completed")
     (folder,) = map(RunFolder, served.lab.glob("runs/inbox/[0-9]*"))
     assert folder.case_folder("overnight").result().ended == "repaired"
@@ -175,7 +186,6 @@ def test_the_scheduler_starts_the_inbox_by_itself(served):
 def test_the_ui_shows_the_scheduled_run(served, page, tmp_path):
     run = served.ended("repair-inbox")[0]
     look_at_artifacts(page, run, "repair-inbox-summary", tmp_path / "run-from-schedule.png")
-    page.goto("about:blank")
 
 
 @pytest.mark.browser

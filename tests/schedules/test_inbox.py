@@ -41,7 +41,10 @@ class Inbox:
     def night(self, *, killed_after=None, **settings):
         """The ids that were worked on."""
         arrivals, repair = self.look(**settings), self.settings(**settings).for_repair()
-        with held_series(self.out) as series, open_night(series, arrivals, repair, Vault()) as batch:
+        with (
+            held_series(self.out) as series,
+            open_night(series, arrivals, repair, Vault()) as batch,
+        ):
             for job in (jobs := batch.jobs[:killed_after]):
                 work_on(job, Stages())
             if killed_after is None:
