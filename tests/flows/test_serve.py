@@ -7,6 +7,7 @@ import re
 import signal
 import socket
 import subprocess
+import time
 import uuid
 from contextlib import contextmanager
 
@@ -42,13 +43,20 @@ class Served:
     def said(self):
         return (self.root / "said").read_text()
 
+    def post(self, path, body=None):
+        """A busy SQLite server answers 503."""
+        for _ in range(10):
+            if (answer := self.api.post(path, json=body)).status_code != 503:
+                break
+            time.sleep(1)
+        return answer.raise_for_status().json()
+
     def listed(self, kind, **query):
-        return self.api.post(f"/{kind}/filter", json=query).raise_for_status().json()
+        return self.post(f"/{kind}/filter", query)
 
     def start(self, name, **settings):
         url = f"/deployments/{self.deployments[name]}/create_flow_run"
-        made = self.api.post(url, json={"parameters": {"settings": settings}})
-        return made.raise_for_status().json()
+        return self.post(url, {"parameters": {"settings": settings}})
 
     def ended(self, name, count=1):
         """Waits until so many of the flow's runs have."""
@@ -130,6 +138,7 @@ def submit(page):
             page.get_by_role("button", name="Submit").click()
         if sent.value.status != 503:
             break
+        page.wait_for_timeout(1000)
     assert sent.value.ok, sent.value.text()
 
 
@@ -170,12 +179,12 @@ def test_a_run_from_the_form_completes_and_shows_its_artifacts(served, page, tmp
     assert shown["progress"] == 100
     assert "| repaired | 1 |" in shown["summary"]
     assert str(folder.path / "report.html") in shown["report"]
-    look_at_artifacts(page, run, "repair-summary", tmp_path / "run-from-form.png")
+    look_at_artifacts(page, run, "Where the full report is.", tmp_path / "run-from-form.png")
 
 
 def test_the_scheduler_starts_the_inbox_by_itself(served):
     run = served.ended("repair-inbox")[0]
-    served.api.post(f"/deployments/{run['deployment_id']}/pause_deployment")  # to spare the others
+    served.post(f"/deployments/{run['deployment_id']}/pause_deployment")  # to spare the others
     assert (run["auto_scheduled"], run["state_name"]) == (True, "Completed")
     (folder,) = map(RunFolder, served.lab.glob("runs/inbox/[0-9]*"))
     assert folder.case_folder("overnight").result().ended == "repaired"
