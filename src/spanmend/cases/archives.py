@@ -3,11 +3,15 @@
 import hashlib
 import os
 import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from spanmend.base import digest_of
+from spanmend.errors import InputError
+from spanmend.files import is_full_disk
 
 
 def write_archive(source: Path, target: IO[bytes], *, owners: bool = False) -> None:
@@ -22,6 +26,19 @@ def write_archive(source: Path, target: IO[bytes], *, owners: bool = False) -> N
             for member in original:
                 content = original.extractfile(member) if member.isreg() else None
                 archive.addfile(_unsparse(member if owners else _without_owner(member)), content)
+
+
+@contextmanager
+def naming_a_bad_source(field: str, source: Path) -> Iterator[None]:
+    """Around `write_archive`. A full disk is no fault of the source."""
+    try:
+        yield
+    except (tarfile.TarError, EOFError):
+        raise InputError(f"{field}: {source} is no folder and no whole tar file") from None
+    except OSError as error:
+        if is_full_disk(error):
+            raise
+        raise InputError(f"{field}: {error}") from None
 
 
 @lru_cache(maxsize=256)

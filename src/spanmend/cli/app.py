@@ -30,6 +30,7 @@ _COMMANDS = {
     "train": ("learning:train", "Train a LoRA adapter on one set of a dataset."),
     "evaluate": ("learning:evaluate", "Execute models' repairs of held-out failures."),
     "learn": ("learning:learn", "Run dataset, train and evaluate as one flow."),
+    "serve": ("serving:serve", "Serve every flow to Prefect's UI, with two schedules."),
     "doctor": ("doctor:doctor", "Say what works on this machine, and what mends the rest."),
 }
 _PLAIN: dict[str, Any] = {"rich_markup_mode": None, "pretty_exceptions_enable": False}

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import JsonValue, SecretStr
 
 from spanmend.base import digest_of
-from spanmend.cases.archives import content_digest, write_archive
+from spanmend.cases.archives import content_digest, naming_a_bad_source, write_archive
 from spanmend.cases.case import Case
 from spanmend.environments.protocol import OpenableSpec
 from spanmend.environments.shell.spec import ShellSpec
@@ -144,12 +144,6 @@ class Intake:
             raise InputError(f"{field}: {path} holds the run folder; choose an --out outside it")
         if path not in self._stored:
             write = partial(write_archive, path, owners=field.endswith(".image"))
-            try:
+            with naming_a_bad_source(field, path):
                 self._stored[path] = self.run.add_input(write)
-            except (tarfile.TarError, EOFError):
-                raise InputError(f"{field}: {path} is no folder and no whole tar file") from None
-            except OSError as error:
-                if is_full_disk(error):
-                    raise
-                raise InputError(f"{field}: {error}") from None
         return self._stored[path]

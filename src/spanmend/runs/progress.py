@@ -19,8 +19,12 @@ def watched_by(watcher: Watcher) -> Iterator[None]:
         _watcher.reset(token)
 
 
+def current_watcher() -> Watcher:
+    return _watcher.get() or (lambda done, total: None)
+
+
 def count_off(finishing: Iterable[object], total: int) -> None:
-    watcher = _watcher.get() or (lambda done, total: None)
+    watcher = current_watcher()
     watcher(0, total)
     for done, _ in enumerate(finishing, 1):
         watcher(done, total)
