@@ -27,7 +27,9 @@ def saved_it_uncleaned(source, summary):
     with closing(open_environment(parse(case), SandboxOptions())) as environment:
         live = environment.start()
         for name, inputs in calls:
-            call = ToolCall(name=name, arguments={"table": outputs[inputs[0] - 1]} if inputs else {})
+            call = ToolCall(
+                name=name, arguments={"table": outputs[inputs[0] - 1]} if inputs else {}
+            )
             reference.append(call.model_dump())
             outputs.append(live.step(call).output)
     steps = [*reference[:2], {**reference[3], "arguments": {"table": outputs[0]}}]

@@ -111,7 +111,7 @@ def test_an_interrupted_training_goes_on_to_the_same_adapter(dataset, tiny, tmp_
         training(dataset, tiny, tmp_path / name, epochs=3, checkpoint_steps=2, layers=1)
         for name in ("whole", "broken")
     )
-    train_adapter(whole)
+    train_adapter(whole := whole.model_copy(update={"max_steps": 7}))
     only_logits, calls = Weights.only_logits, []
 
     def interrupting(self, count):
@@ -126,8 +126,8 @@ def test_an_interrupted_training_goes_on_to_the_same_adapter(dataset, tiny, tmp_
     (tmp_path / "broken/checkpoints/checkpoint-99").mkdir()  # as a kill while saving leaves it
     with pytest.raises(InputError, match="trained with other seed"):
         train_adapter(broken.model_copy(update={"seed": 1}))
-    card = train_adapter(broken)
-    assert len(calls) - 12 < 3 * card.examples
+    card = train_adapter(broken.model_copy(update={"max_steps": 7}))
+    assert len(card.losses) == 7 > len(calls) - 12
     assert card.losses == pytest.approx(train_adapter(whole).losses, rel=1e-3)
     first, second = (load_file(Path(s.out, "adapter_model.safetensors")) for s in (whole, broken))
     assert all(
@@ -163,7 +163,8 @@ def test_an_adapter_is_not_scored_on_tasks_that_it_was_trained_on(alike, adapter
 def test_an_evaluation_resumes_and_is_not_mixed_with_another(dataset, adapter, tmp_path):
     (file,) = evaluation(dataset, tmp_path, adapter=[str(adapter)]).scores_files()
     first, *rest = file.read_text().splitlines()
-    file.write_text(kept := first.replace('"reason":""', '"reason":"kept"'))
+    kept = first.replace('"reason":""', '"reason":"kept"')
+    file.write_text(f"{kept}\n{rest[0][:50]}")
     evaluation(dataset, tmp_path, adapter=[str(adapter)])
     assert file.read_text().splitlines() == [kept, *rest]
     with pytest.raises(InputError, match="with other settings"):

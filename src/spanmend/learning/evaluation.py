@@ -1,5 +1,6 @@
 """`spanmend evaluate`: one answer for each held-out failure, executed, checked and confirmed."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,16 +54,13 @@ def evaluate_models(settings: EvaluateSettings) -> EvaluationFolder:
     _enter(out, Terms(held_out=file_digest(dataset.held_out_file)), [*contenders])
     for contender, adapter in contenders.items():
         file = out.scores_file(contender.name)
-        scores = [
-            s for s in (read_lines(file, Score) if file.exists() else []) if s.outcome != "error"
-        ]
-        done = {(score.run, score.case) for score in scores}
+        done = {(score.run, score.case) for score in _keep_judged(file)}
         if left := [q for q in questions if (q.held_out.run, q.held_out.case) not in done]:
             weights = Weights.load(contender.model, adapter)
             shots = None if adapter else _shots(dataset, contender.shots)
             replies = _replies(weights, left, shots, settings)
             scored = (_score(contender, question, reply, settings) for question, reply in replies)
-            progress.count_off(_saving(file, scores, scored), len(left))
+            progress.count_off(_appending(file, scored), len(left))
     return out
 
 
@@ -162,10 +160,19 @@ def _replies(
         yield from zip(asked, weights.reply(prompts, settings.max_reply_tokens), strict=True)
 
 
-def _saving(file: Path, scores: list[Score], more: Iterator[Score]) -> Iterator[None]:
-    for score in more:
-        scores.append(score)
-        write_lines(file, scores)
+def _keep_judged(file: Path) -> list[Score]:
+    """Neither an error stays, nor a last line that a kill cut short."""
+    if not file.exists():
+        return []
+    os.truncate(file, file.read_bytes().rfind(b"\n") + 1)
+    write_lines(file, kept := [each for each in read_lines(file, Score) if each.outcome != "error"])
+    return kept
+
+
+def _appending(file: Path, scores: Iterator[Score]) -> Iterator[None]:
+    for score in scores:
+        with file.open("a", encoding="utf-8") as lines:
+            lines.write(score.model_dump_json() + "\n")
         yield None
 
 

@@ -1,5 +1,6 @@
 """A dataset's folder."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,7 +102,7 @@ def write_lines(path: Path, lines: Iterable[BaseModel]) -> None:
 def read_lines(path: Path, kind: type[M]) -> list[M]:
     lines = []
     with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate((each.removeprefix(BOM_UTF8) for each in file), 1):
             try:
                 lines += [kind.model_validate_json(line)] if line.strip() else []
             except ValidationError as error:

@@ -1,6 +1,7 @@
 """The settings of `dataset`, `train`, `evaluate`, and of the flow that joins them."""
 
 from copy import copy
+from os.path import expanduser
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
@@ -23,7 +24,14 @@ def _as_for_a_run(name: str) -> Any:
     return copy(SandboxSettings.model_fields[name])
 
 
-class Grants(Model):
+class _WithPaths(Model):
+    @field_validator("runs", "dataset", "out", "adapter", "mount", "python", check_fields=False)
+    @classmethod
+    def _with_home(cls, value: str | list[str]) -> str | list[str]:
+        return expanduser(value) if isinstance(value, str) else [*map(expanduser, value)]  # noqa: PTH111
+
+
+class Grants(_WithPaths):
     """A run's own are never reused: its folder may come from a stranger."""
 
     sandbox: Backend = _as_for_a_run("sandbox")
@@ -62,11 +70,14 @@ class _Examples(Grants):
         return [*dict.fromkeys(part.strip() for each in given for part in str(each).split(","))]
 
 
-class _Recipe(Model):
+class _Recipe(_WithPaths):
     model: str = Field(
         DEFAULT_MODEL, min_length=1, description="A causal model: its Hugging Face name, or folder."
     )
     epochs: int = Field(2, ge=1, description="Passes over the examples.")
+    max_steps: int = Field(
+        0, ge=0, description="Stop early. The learning rate still follows the plan for --epochs."
+    )
     batch_size: int = Field(8, ge=1, description="Examples for each step of the optimiser.")
     learning_rate: float = Field(2e-4, gt=0, le=1, description="At its peak; it falls to 0.")
     rank: int = Field(16, ge=1, le=1024, description="Of the LoRA matrices.")
@@ -123,7 +134,7 @@ class LearningSettings(_Examples, _Recipe, _Asking):
         )
 
     def _inside(self, *names: str) -> str:
-        return str(Path(self.out, *names).expanduser())
+        return str(Path(self.out, *names))
 
     def _part(self, kind: type[M], **own: object) -> M:
         return kind.model_validate(self.model_dump(include={*kind.model_fields}) | own)

@@ -44,7 +44,7 @@ def train_adapter(settings: TrainSettings) -> Card:
     trainer = _trainer(weights, kept, settings, out)
     write_model(out / _RECIPE, _Recipe(recipe))
     started, cpu_started = time.monotonic(), time.process_time()
-    trainer.train(resume_from_checkpoint=_last_checkpoint(out))
+    trainer.train(resume_from_checkpoint=_last_checkpoint(out, settings.max_steps or math.inf))
     losses = tuple(entry["loss"] for entry in trainer.state.log_history if "loss" in entry)
     if not all(map(math.isfinite, losses)):
         raise InputError("the loss is not finite; give a lower --learning-rate and another --out")
@@ -73,7 +73,9 @@ def train_adapter(settings: TrainSettings) -> Card:
 def _require_same(out: Path, recipe: dict[str, JsonValue]) -> None:
     require_ours(out, _RECIPE, "training")
     earlier = read_model(out / _RECIPE, _Recipe).root if (out / _RECIPE).exists() else recipe
-    if changed := [name for name in recipe if earlier.get(name) != recipe[name]]:
+    # Until it has finished, it may be told to stop sooner or later.
+    names = [name for name in recipe if name != "max_steps" or (out / CARD).exists()]
+    if changed := [name for name in names if earlier.get(name) != recipe[name]]:
         raise InputError(f"{out} was trained with other {', '.join(changed)}; give another --out")
 
 
@@ -133,6 +135,7 @@ def _trainer(weights: Weights, examples: list[_Tokens], settings: TrainSettings,
         data_collator=collate,
         train_dataset=examples,
         compute_loss_func=loss,
+        callbacks=[_stopping_after(settings.max_steps)],
     )
 
 
@@ -153,9 +156,19 @@ def _adapted(model: Any, settings: TrainSettings) -> Any:
     return get_peft_model(model, config)
 
 
-def _last_checkpoint(out: Path) -> str | None:
+def _stopping_after(steps: int) -> Any:
+    from transformers import TrainerCallback
+
+    class Stop(TrainerCallback):  # type: ignore[misc]
+        def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+            control.should_training_stop |= state.global_step == steps
+
+    return Stop()
+
+
+def _last_checkpoint(out: Path, before: float) -> str | None:
     """Trainer writes the state last, so a checkpoint without a whole one was interrupted."""
     states = out.glob("checkpoints/checkpoint-*/trainer_state.json")
     whole = [state.parent for state in states if state.read_text().rstrip().endswith("\n}")]
-    last = max(whole, key=lambda folder: int(folder.name.rpartition("-")[2]), default=None)
-    return str(last) if last else None
+    by_step = {int(folder.name.rpartition("-")[2]): str(folder) for folder in whole}
+    return by_step.get(max((step for step in by_step if step < before), default=0))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from inspect import signature
 from pathlib import Path
@@ -89,8 +90,9 @@ class Weights:
         most = min(max_tokens, self.context - max(map(len, prompts)))
         with torch.inference_mode():
             written = self._generate(prompts, most, 1 + samples, ends)
+        decode = partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
         return [
-            Reply(self.tokenizer.decode([t for t in each if t not in ends]), each[-1] not in ends)
+            Reply(decode([token for token in each if token not in ends]), each[-1] not in ends)
             for each in written
         ]
 
