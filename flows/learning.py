@@ -2,16 +2,21 @@
 
 from prefect import flow
 
+from spanmend.flows.artifacts import show, show_location, showing_progress
 from spanmend.learning.settings import LearningSettings
-from spanmend.reports.learning import write_comparison
+from spanmend.reports.learning import compare, tabulate, write_comparison
 from spanmend.tasks.learning import dataset, evaluate, train
 
 
 @flow(name="learn", persist_result=False)
 def learn(settings: LearningSettings) -> str:
     """Make matched sets, train on each, and compare. Returns the evaluation's folder."""
-    dataset(settings.for_dataset())
-    for training in settings.for_training():
-        train(training)
-    write_comparison(evaluation := evaluate(settings.for_evaluation()))
+    with showing_progress("done in the current stage"):
+        dataset(settings.for_dataset())
+        for training in settings.for_training():
+            train(training)
+        write_comparison(evaluation := evaluate(settings.for_evaluation()))
+    tables = [tabulate(rows) for rows in compare(evaluation).values() if rows]
+    show("summary", "The comparison.", tables=tables, problems=())
+    show_location(evaluation.comparison_file)
     return str(evaluation.path)

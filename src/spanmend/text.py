@@ -13,7 +13,9 @@ def printable(value: object) -> str:
 
 def markdown(value: object) -> str:
     """For a table cell, a heading or a paragraph."""
-    return re.sub(r"[\\`*_\[\]<>|&#!~$@]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(printable(value).split()))
+    return re.sub(
+        r"[\\`*_\[\]<>|&#!~$@]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(printable(value).split())
+    )
 
 
 def fenced(text: str, language: str = "") -> str:

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 from markdown_it import MarkdownIt
+from scipy.stats import binomtest
 
 from spanmend.errors import InputError
 from spanmend.records.folder import RunFolder
-from scipy.stats import binomtest
 from spanmend.reports import intervals
 from spanmend.reports.case_detail import Room
 from spanmend.reports.run_report import write_reports
@@ -80,7 +80,9 @@ def test_the_summary_and_each_repair_can_be_read_without_scripts(made):
 
 @pytest.mark.parametrize("counts", [(0, 1), (1, 1), (2, 3), (81, 263), (9999, 10_000)])
 def test_the_interval_is_scipys(counts):
-    assert intervals.wilson(*counts) == pytest.approx(binomtest(*counts).proportion_ci(0.95, "wilson"))
+    assert intervals.wilson(*counts) == pytest.approx(
+        binomtest(*counts).proportion_ci(0.95, "wilson")
+    )
 
 
 def test_a_case_shows_its_spans_files_error_and_seal(made):

@@ -62,7 +62,7 @@ def run_study(kind: type[OutputSettings], flags: Mapping[str, Any]) -> int:
 
             path = study_plainly(settings)
         else:
-            with _prefect():
+            with quiet_prefect():
                 from spanmend.flows import studies
 
                 path = getattr(studies, settings.study)(settings)
@@ -86,13 +86,13 @@ def _run(settings: Settings, *, plainly: bool) -> RunFolder:
 
             return RunFolder(Path(run_plainly(settings)))
         refuse_early(settings)
-        with _prefect():
+        with quiet_prefect():
             from spanmend.flows import cases
 
             return RunFolder(Path(getattr(cases, settings.flow)(settings)))
 
 
-def _prefect() -> AbstractContextManager[object]:
+def quiet_prefect() -> AbstractContextManager[object]:
     # Read when Prefect is imported, here and in the workers. Its logs still reach the server.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     from spanmend.flows.server import prefect_server

@@ -84,9 +84,9 @@ def _learn(settings: LearningSettings, *, plainly: bool) -> int:
 
         path = learn_plainly(settings)
     else:
-        from spanmend.cli.running import _prefect
+        from spanmend.cli.running import quiet_prefect
 
-        with _prefect():
+        with quiet_prefect():
             from spanmend.flows.learning import learn
 
             path = learn(settings)

@@ -10,7 +10,6 @@ from typing import get_args
 
 from spanmend.base import digest_of
 from spanmend.cases.case import Case
-from spanmend.environments.controlled.world import ControlledSpec
 from spanmend.errors import EnvironmentFailure, InputError
 from spanmend.files import write_model
 from spanmend.learning.files import (
@@ -38,7 +37,7 @@ from spanmend.runs.proposing import finite_proposers
 from spanmend.search.bench import Bench, BothVerdicts
 from spanmend.search.claims import Repair
 from spanmend.search.spans import Candidate
-from spanmend.studies.controlled import trials_for
+from spanmend.studies.controlled import has_quick_trials, trials_for
 from spanmend.studies.trials import BenchTrials, Trials
 from spanmend.tuned.prompt import Message, Messages, ask
 
@@ -147,8 +146,7 @@ def _trials(
     source: Source, case: Case, result: Result, bench: Bench, settings: DatasetSettings
 ) -> Trials:
     searched = source.searched
-    is_plain = (sorted(searched.proposers), searched.suffix) == (["delete", "reference"], "keep")
-    if isinstance(case.environment, ControlledSpec) and is_plain:
+    if has_quick_trials(case, searched):
         return trials_for(case)
     if settings.sets != ["mrs"]:
         bench.audit(snapshots=not searched.no_snapshots)

@@ -5,12 +5,14 @@ from os.path import expanduser
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from spanmend.base import Model
 from spanmend.errors import InputError
+from spanmend.runs.form import as_form
 from spanmend.runs.settings import SandboxSettings
 from spanmend.sandboxes.protocol import Backend, SandboxOptions
+from spanmend.text import split_at_commas
 
 Supervision = Literal["single_step", "mrs", "whole_suffix", "full_restart"]
 DEFAULT_MODEL = "Qwen/Qwen3-4B-Instruct-2507"
@@ -65,9 +67,8 @@ class _Examples(Grants):
 
     @field_validator("sets", mode="before")
     @classmethod
-    def _split_at_commas(cls, value: Any) -> Any:
-        given = value if isinstance(value, list) else [value]
-        return [*dict.fromkeys(part.strip() for each in given for part in str(each).split(","))]
+    def _each_once(cls, value: object) -> list[str]:
+        return [*dict.fromkeys(split_at_commas(value))]
 
 
 class _Recipe(_WithPaths):
@@ -112,6 +113,8 @@ class EvaluateSettings(_Asking):
 
 
 class LearningSettings(_Examples, _Recipe, _Asking):
+    model_config = ConfigDict(json_schema_extra=as_form)
+
     runs: list[str] = _Runs
     out: str = Field("learning", min_length=1, description="A new folder, or one to resume.")
 

@@ -1,26 +1,23 @@
 """Sealed runs, and their failures set up to be executed again."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from spanmend.base import digest_of
 from spanmend.cases.case import Case
-from spanmend.errors import EnvironmentFailure, InputError
+from spanmend.errors import InputError
 from spanmend.files import file_digest
 from spanmend.learning.settings import Grants
 from spanmend.records.case_folder import RECORD
 from spanmend.records.folder import RunFolder
 from spanmend.records.verification import Verification
-from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.redaction.redactor import Redactor
 from spanmend.runs.intake import supplied_secrets
+from spanmend.runs.reopening import failing_again
 from spanmend.runs.settings import RepairSettings
 from spanmend.search.bench import Bench
-from spanmend.search.player import Player
-from spanmend.search.steady import Rechecker
 
 
 @dataclass(frozen=True)
@@ -43,23 +40,9 @@ class Source:
         searched = RepairSettings.of_a_run(definition.settings)
         return cls(run, file_digest(run.path / RECORD), searched)
 
-    @contextmanager
-    def bench(self, case: Case, grants: Grants) -> Iterator[Bench]:
-        """Under the run's own terms, once the failure has come back."""
+    def bench(self, case: Case, grants: Grants) -> AbstractContextManager[Bench]:
         redactor = Redactor(supplied_secrets(grants.secret))
-        with closing(RedactingEnvironment(case, grants.sandbox_options(), redactor)) as environment:
-            player = Player(environment, on_check=lambda verdict: None)
-            runs = self.searched.check_runs or case.default_check_runs
-            rechecker = Rechecker(player, runs, may_fork=not self.searched.no_snapshots)
-            replayed = rechecker.play(case.actions)
-            if replayed.verdict is None or replayed.verdict.passed or replayed.verdict.flaky:
-                raise EnvironmentFailure("the recorded steps no longer fail the check")
-            strict = self.searched.suffix == "strict"
-            bench = Bench(
-                rechecker, case.actions, replayed, "strict" if strict else "keep", lambda *_: None
-            )
-            with closing(bench):
-                yield bench
+        return failing_again(case, self.searched, grants.sandbox_options(), redactor)
 
 
 def task_digests(stored: Case) -> tuple[str, ...]:

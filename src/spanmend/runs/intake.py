@@ -1,7 +1,6 @@
 """Copy cases into a run folder, without their secrets."""
 
 import os
-import tarfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,7 +14,6 @@ from spanmend.cases.case import Case
 from spanmend.environments.protocol import OpenableSpec
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.errors import InputError
-from spanmend.files import is_full_disk
 from spanmend.importers.inputs import Found, read_inputs
 from spanmend.importers.overrides import Overrides
 from spanmend.importers.protocol import Rejected

@@ -55,6 +55,11 @@ def _replay_of(
         if given.fork:
             raise InputError(f"--fork {given.fork} is beyond the record: a study has no decisions")
         return given, None, folders
+    if manifest.definition.settings.get("adapter"):
+        raise InputError(
+            f"{run.path} was searched with an adapter, whose answers it does not keep. "
+            "`verify --re-execute` runs its repairs again"
+        )
     exact = given.fork is None
     most = max(sum(map(steers, decisions_in(folder))) for folder in folders)
     if (given.fork or 0) > most:

@@ -22,6 +22,7 @@ from spanmend.runs.form import as_form
 from spanmend.sandboxes.protocol import Backend, SandboxOptions
 from spanmend.search.claims import Limits
 from spanmend.text import split_at_commas
+from spanmend.tuned.card import adapter_digest
 
 PATH_FIELDS = (
     "inputs",
@@ -36,11 +37,13 @@ PATH_FIELDS = (
     "state_from",
     "python",
     "adapter",
+    "runs",
+    "dataset",
 )
 _LIST_FIELDS = ("inputs", "task", "mount", "allow_path", "secret", "protect")
 _NO_BEARING_ON_RESULTS = {
     *("inputs", "out", "jobs", "allow_path", "sandbox_block", "run_store_block", "model_block"),
-    *("key", "key_block", "files", "image", "task", "python"),
+    *("key", "key_block", "files", "image", "task", "python", "adapter"),
     *("base_url", "questions", "state_from", "case", "fork", "run", "max_snapshot_disk", "dask"),
     *("api_key_env", "prompts", "max_concurrent_requests", "request_timeout", "request_retries"),
 }
@@ -345,7 +348,8 @@ class RepairSettings(AttemptSettings):
         )
 
     def defining(self) -> dict[str, JsonValue]:
-        return {**super().defining(), "proposer": [*self.proposers]}
+        adapter = self.adapter and adapter_digest(Path(self.adapter))
+        return {**super().defining(), "proposer": [*self.proposers], "adapter": adapter}
 
 
 class FixSettings(AttemptSettings):

@@ -1,15 +1,12 @@
 """Tell a case that was seen before, whatever has become of its file's name, place and time."""
 
 import re
-import tarfile
 import tempfile
 from pathlib import Path
 
 from spanmend.base import digest_of
 from spanmend.cases.archives import content_digest, naming_a_bad_source, write_archive
 from spanmend.cases.case import Case
-from spanmend.errors import InputError
-from spanmend.files import is_full_disk
 
 # Which of two logs with one id gets this suffix depends on what else is in the folder.
 _SUFFIX = re.compile(r"-[0-9a-f]{8}$")

@@ -4,12 +4,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from inspect import signature
 from pathlib import Path
 from typing import Any, Self
 
-from spanmend.errors import InputError
+from spanmend.errors import InputError, require_extra
 from spanmend.tuned.prompt import Messages
 
 LIBRARIES = ("torch", "transformers", "peft")
@@ -22,8 +21,7 @@ _PLAIN_TEMPLATE = (
 
 
 def require_libraries() -> None:
-    if missing := [name for name in LIBRARIES if find_spec(name) is None]:
-        raise InputError(f"{missing[0]} is not installed. Run: pip install 'spanmend[train]'")
+    require_extra("train", "Training and tuned models need", *LIBRARIES)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 

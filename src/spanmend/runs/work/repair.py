@@ -12,7 +12,7 @@ from spanmend.models.questions import PICK
 from spanmend.records.folder import RunFolder
 from spanmend.runs.decisions import OffTheRecord
 from spanmend.runs.donors import load_donors
-from spanmend.runs.proposing import finite_proposers
+from spanmend.runs.proposing import search_proposers
 from spanmend.runs.selection import NO_CHECK
 from spanmend.runs.settings import RepairSettings
 from spanmend.runs.work.attempting import AttemptingWork
@@ -90,7 +90,7 @@ class RepairWork(AttemptingWork[RepairSettings]):
 
     def _investigation(self, case: Case, bench: Bench) -> Investigation:
         donors = load_donors(RunFolder(self.job.run), self.job.donors, case.id)
-        proposers = finite_proposers(self.settings, case, bench.player.environment, donors)
+        proposers = search_proposers(self.settings, case, bench, donors)
         return Investigation(bench, proposers, self.settings.limits(), self._budget.spend_attempt)
 
     def _more_of_the_result(self) -> dict[str, Any]:
