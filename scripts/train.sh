@@ -18,8 +18,9 @@ END
 
 if ! has_cpu_torch; then
     # pip, since its configuration says where CPU builds are. No dependencies yet: they may be CUDA.
-    .tools/bin/python -m pip --python "$python" install --quiet --disable-pip-version-check \
-        --no-deps --force-reinstall 'torch==2.13.0'
+    "$python" -m ensurepip >/dev/null
+    "$python" -m pip install --quiet --disable-pip-version-check --no-deps --force-reinstall \
+        'torch==2.13.0'
     if ! has_cpu_torch; then
         "$uv" pip uninstall --quiet --python "$python" torch
         echo "pip chose a CUDA build of torch. Set PIP_EXTRA_INDEX_URL to PyTorch's CPU index." >&2

@@ -39,7 +39,10 @@ def study(folder, environment):
 def write(out):
     shutil.copy(out / "evaluation/comparison.json", HERE)
     cards = (read_card(out / "adapters" / name) for name in RECIPE["sets"])
-    lines = (json.dumps(card.model_dump(exclude={"tasks", "seconds", "cpu_seconds"})) + "\n" for card in cards)
+    lines = (
+        json.dumps(card.model_dump(exclude={"tasks", "seconds", "cpu_seconds"})) + "\n"
+        for card in cards
+    )
     (HERE / "training.jsonl").write_text("".join(lines))
 
 

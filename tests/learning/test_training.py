@@ -127,7 +127,8 @@ def test_an_interrupted_training_goes_on_to_the_same_adapter(dataset, tiny, tmp_
     with pytest.raises(InputError, match="trained with other seed"):
         train_adapter(broken.model_copy(update={"seed": 1}))
     card = train_adapter(broken.model_copy(update={"max_steps": 7}))
-    assert len(card.losses) == 7 > len(calls) - 12
+    assert len(card.losses) == 7
+    assert len(calls) - 12 < 2 * card.examples - 1  # fewer than seven steps from the start take
     assert card.losses == pytest.approx(train_adapter(whole).losses, rel=1e-3)
     first, second = (load_file(Path(s.out, "adapter_model.safetensors")) for s in (whole, broken))
     assert all(
