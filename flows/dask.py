@@ -2,14 +2,17 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.settings import get_current_settings
+
 from spanmend.errors import InputError, require_extra
 from spanmend.runs import sharing
-from spanmend.runs.elsewhere import for_elsewhere, sealed_here
+from spanmend.runs.elsewhere import leased, sealed_here
 from spanmend.runs.job import Job
 from spanmend.runs.vault import Vault
 from spanmend.tasks.stages import work_on_cases
@@ -36,28 +39,33 @@ def cluster_at(address: str) -> Iterator[Any]:
 
 
 def work_on_cluster(runner: Any, jobs: list[Job], vault: Vault) -> None:
-    workers = _workers_that_see(runner.client, jobs[0].run)
-    jobs = for_elsewhere(jobs)
-    keyless = vault.without_signing_key()
+    workers = max(_ready_workers(runner.client, jobs[0].run), _FEWEST_WORKERS_PLANNED_FOR)
+    key, keyless = vault.signing_key(jobs[0].settings), vault.without_signing_key()
 
     def submit(shard: sharing.JobShard) -> Any:
         return runner.submit(work_on_cases, {"shard": shard, "vault": keyless})
 
-    finishing = sharing.submitted(jobs, max(workers, _FEWEST_WORKERS_PLANNED_FOR), submit)
-    key = vault.signing_key(jobs[0].settings)
-    try:
+    # Closing the client withdraws the tasks that still wait.
+    with leased(jobs, key) as sent, closing(runner.client):
+        finishing = sharing.submitted(sent, workers, submit)
         sharing.wait_for(
-            ((shard, partial(sealed_here, shard, result, key)) for shard, result in finishing), jobs
+            ((shard, partial(sealed_here, shard, result, key)) for shard, result in finishing), sent
         )
-    finally:
-        runner.client.close()  # which withdraws the tasks that still wait
 
 
-def _workers_that_see(client: Any, run: Path) -> int:
-    seen = client.run(Path.is_dir, run / "cases")
-    if blind := [worker for worker, sees in seen.items() if not sees]:
-        raise InputError(
-            f"the Dask worker at {blind[0]} has no {run}; give an --out that every worker "
-            "has at the same path"
-        )
-    return len(seen)
+def _ready_workers(client: Any, run: Path) -> int:
+    lacks = client.run(_lack, run, get_current_settings().api.url)
+    for worker, lack in lacks.items():
+        if lack:
+            raise InputError(f"the Dask worker at {worker} {lack}")
+    return len(lacks)
+
+
+def _lack(run: Path, server: str) -> str | None:
+    if not (run / "cases").is_dir():
+        return f"has no {run}; give an --out that every worker has at the same path"
+    with SyncPrefectClient(server) as prefect:
+        trouble = prefect.api_healthcheck()
+    if trouble:
+        return f"cannot reach Prefect at {server}; set PREFECT_API_URL to a server that it can"
+    return None

@@ -115,7 +115,7 @@ def test_sql_prints_row_objects(made):
         (["fix", "{run}", "--model", "m", "--max-cost", "1", "--no-prefect"], "--input-price"),
         (["fix", "{run}", "--filter", "*"], "not a regular expression"),
         (["repair", "x", "--proposer", "delete,magic"], "unknown proposer 'magic'"),
-        (["repair", "x", "--suffix", "other"], "'keep' or 'strict'"),
+        (["repair", "x", "--suffix", "other"], "'strict' or 'regenerate'"),
         (["repair", "x", "--min-span-length", "5"], "greater than max_span_length"),
         (["repair", "{run}", "--config", "missing.yaml"], "missing.yaml"),
         (["repair", "{run}", "--out", "{run}/cases"], "not empty"),

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tempfile
 from contextlib import closing
 
@@ -21,10 +23,13 @@ def test_closing_removes_whatever_the_steps_made():
 
 def test_sweep_removes_abandoned_folders_only(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    (tmp_path / "spanmend-sandbox-abandoned/upper").mkdir(parents=True)
+    abandon = "from spanmend.sandboxes.scratch import Scratch; Scratch().new_folder()"
+    subprocess.run([sys.executable, "-c", abandon], env={"TMPDIR": tmp_path}, check=True)
+    (notes := tmp_path / "spanmend-sandbox-notes").mkdir()
     with closing(scratch.Scratch()) as held:
+        assert len(list(tmp_path.iterdir())) == 3
         scratch.sweep()
-        assert list(tmp_path.iterdir()) == [held.path]
+        assert set(tmp_path.iterdir()) == {held.path, notes}
 
 
 def test_without_a_sandbox_nothing_runs(tmp_path):
@@ -40,6 +45,7 @@ def test_without_a_sandbox_nothing_runs(tmp_path):
 IMPORT = "python3 -c 'import m'"
 AS_T, LAST_BYTECODE = "touch -r t m.py", "touch __pycache__/*"
 ADD = "git init -q; echo a > f; git add f"
+WHOLE_SECOND = "touch -d @$(date +%s) a"
 SETTLE = "find .git -exec touch -d 2020-01-01 {} +"
 
 
@@ -50,6 +56,9 @@ SETTLE = "find .git -exec touch -d 2020-01-01 {} +"
         (["touch a b", "touch a", "touch b"], ["touch a b", "touch b", "touch a"], False),
         (["touch a", "touch a"], ["touch a", "touch -d tomorrow a"], False),
         (["touch a", "touch -d '-1 hour' a"], ["touch a", "touch -d '-2 hours' a"], False),
+        (["touch a", "touch a"], ["touch a", "touch -d '-0.6 seconds' a"], False),
+        (["touch b; sleep 1", WHOLE_SECOND], ["touch b; sleep 1", WHOLE_SECOND, "touch b"], False),
+        (["touch a", "sleep 0.6; mv a b"], ["touch a", "mv a b"], True),
         # Bytecode and git's index hold times too.
         (["echo 1 > m.py", IMPORT], ["sleep 1; echo 1 > m.py", IMPORT], True),
         (
@@ -75,3 +84,13 @@ def test_times_from_the_clock_count_by_their_order_and_chosen_ones_as_they_are(o
                     machine.state_key()
                 keys.append(machine.state_key())
     assert (keys[0] == keys[1]) == alike
+
+
+def test_two_starts_have_one_key():
+    with closing(Bubblewrap(SandboxOptions())) as sandbox:
+        keys = set()
+        for _ in range(2):
+            with closing(sandbox.boot()) as machine:
+                machine.run("touch -d 2020-01-01 /", FRESH)
+                keys.add(machine.state_key())
+    assert len(keys - {None}) == 1

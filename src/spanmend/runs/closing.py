@@ -23,7 +23,7 @@ def close_run(batch: Batch, vault: Vault) -> None:
     run, ledger = batch.run, Ledger(batch.run.path)
     stopped = ledger.stopped()
     why = f"the run stopped: {stopped}" if stopped else "its worker died, or could not seal it"
-    with without_workers(run):  # a cluster's cannot be killed, so they are waited for
+    with without_workers(run):
         for job in batch.jobs:
             if not is_sealed(job.folder):
                 with closing(CaseWork(job, job.settings, Stages(vault=vault))) as work:

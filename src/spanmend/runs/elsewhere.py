@@ -7,9 +7,11 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from spanmend.records.locks import sole_worker
-from spanmend.records.seal import seal_case
+from spanmend.records.folder import RunFolder
+from spanmend.records.locks import sole_worker, without_workers
+from spanmend.records.seal import is_sealed, seal_case
 from spanmend.runs.job import Job
+from spanmend.runs.ledger import Ledger
 from spanmend.runs.resuming import begin_again
 from spanmend.runs.settings import PATH_FIELDS
 from spanmend.runs.sharing import JobShard
@@ -19,7 +21,17 @@ from spanmend.sandboxes import scratch
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def for_elsewhere(jobs: Sequence[Job]) -> list[Job]:
+@contextmanager
+def leased(jobs: Sequence[Job], key: Ed25519PrivateKey) -> Iterator[list[Job]]:
+    """A cluster's tasks cannot be killed, so they begin a job only while this block lasts. At its
+    end, the jobs in hand are waited for and sealed."""
+    with Ledger(jobs[0].run).leasing(jobs[0].run_started):
+        yield _for_elsewhere(jobs)
+    with without_workers(RunFolder(jobs[0].run)):
+        _seal_finished([job for job in jobs if not is_sealed(job.folder)], key)
+
+
+def _for_elsewhere(jobs: Sequence[Job]) -> list[Job]:
     """A worker has another current folder."""
     settings = jobs[0].settings
     paths = {
@@ -37,6 +49,9 @@ def claimed(job: Job) -> Iterator[bool]:
     if not job.elsewhere:
         yield True
         return
+    if not Ledger(job.run).is_leased(job.run_started):
+        yield False
+        return
     with _ONE_AT_A_TIME, sole_worker(job.folder):
         if (to_do := not job.folder.result_file.exists()) and job.folder.trace_file.exists():
             begin_again(job.folder)
@@ -49,9 +64,13 @@ def sealed_here(shard: JobShard, result: Callable[[], object], key: Ed25519Priva
     try:
         result()
     finally:
-        for job in shard.jobs:
-            if job.folder.result_file.exists():
-                seal_case(job.folder, job.folder.result(), key)
+        _seal_finished(shard.jobs, key)
+
+
+def _seal_finished(jobs: Sequence[Job], key: Ed25519PrivateKey) -> None:
+    for job in jobs:
+        if job.folder.result_file.exists():
+            seal_case(job.folder, job.folder.result(), key)
 
 
 def _absolute(path: str) -> str:

@@ -3,6 +3,7 @@
 import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from shutil import rmtree
 
@@ -44,6 +45,21 @@ class Ledger:
                 yield True
                 return
         yield False
+
+    @contextmanager
+    def leasing(self, began: datetime) -> Iterator[None]:
+        """The lease of the flow that began then. It ends with the block, or with its process."""
+        with self._file(f"lease-{began.timestamp()}").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def is_leased(self, began: datetime) -> bool:
+        try:
+            with (self._folder / f"lease-{began.timestamp()}").open() as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (BlockingIOError, FileNotFoundError) as refusal:
+            return isinstance(refusal, BlockingIOError)
+        return False
 
     def stop(self, why: str) -> None:
         write_text(self._file("stopped"), why)

@@ -319,7 +319,10 @@ class RepairSettings(AttemptSettings):
     @classmethod
     def of_a_run(cls, stored: Mapping[str, object]) -> Self:
         """From a definition's settings, which may be a study's."""
-        known = {name: stored[name] for name in stored.keys() & cls.defining_fields()}
+        names = stored.keys() & cls.defining_fields()
+        if stored.get("suffix") != "regenerate":  # a study has a max_steps of another meaning
+            names -= {*_TO_REGENERATE}
+        known = {name: stored[name] for name in names}
         return cls.model_validate({**known, "inputs": ["sealed"]})
 
     @property

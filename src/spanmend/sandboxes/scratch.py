@@ -12,6 +12,8 @@ from shutil import rmtree
 from spanmend.errors import EnvironmentFailure
 
 _PREFIX = "spanmend-sandbox-"
+_MARK = ".spanmend-scratch"
+"""Tells ours from a user's folder of a like name. It is made once the folder is locked."""
 _LEAST_ROOM = 256 * 1024
 
 
@@ -19,12 +21,10 @@ class Scratch:
     """A private folder, locked for as long as its process lives."""
 
     def __init__(self) -> None:
-        # Locked before it has the name that `sweep` looks for.
-        unnamed = Path(tempfile.mkdtemp(prefix="spanmend-new-"))
-        self._lock = os.open(unnamed, os.O_RDONLY)
+        self.path = Path(tempfile.mkdtemp(prefix=_PREFIX))
+        self._lock = os.open(self.path, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
-        name = _PREFIX + unnamed.name.removeprefix("spanmend-new-")
-        self.path = unnamed.rename(unnamed.with_name(name))
+        (self.path / _MARK).touch()
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.path))
@@ -37,13 +37,14 @@ class Scratch:
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     with closing(Scratch()) as scratch:
-        yield scratch.path
+        yield scratch.new_folder()
 
 
 def sweep() -> None:
     """Remove this user's scratch folders whose processes are gone."""
     for path in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError):
+            (path / _MARK).stat()
             lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import NamedTuple
 
 from spanmend.cases.actions import Action, Observation
+from spanmend.cases.clock import A_WHILE, waits
 from spanmend.environments.protocol import Verdict
 from spanmend.search.player import Counted, Player
 from spanmend.search.snapshots import Snapshots
@@ -16,9 +17,16 @@ from spanmend.search.thrift import Thrift
 @dataclass(eq=False, slots=True)
 class _State:
     key: str
+    wait: "_Wait | None"
+    """The latest since the last change. That is all that the memo knows of the clock."""
     verdict: Verdict | None = None
     seconds_to_judge: float = 0
     after: dict[tuple[str, bool], "_Edge"] = field(default_factory=dict)
+
+
+class _Wait(NamedTuple):
+    action: str
+    made_the_change: bool
 
 
 class _Edge(NamedTuple):
@@ -35,7 +43,7 @@ class Memo:
         self.player = player
         self.snapshots = Snapshots(room)
         self.thrift = Thrift()
-        self._states: dict[str, _State] = {}
+        self._states: dict[tuple[str, _Wait | None], _State] = {}
         self._start: _State | None = None
 
     def start(self) -> "Cursor":
@@ -45,18 +53,24 @@ class Memo:
         began = perf_counter()
         live = self.player.start()
         self.thrift.start = perf_counter() - began
-        self._start = self.remember(live)
+        self._start = self.remember(live, None, None)
         return Cursor(self, self._start, live)
 
-    def remember(self, counted: Counted) -> _State | None:
+    def remember(
+        self, counted: Counted, before: _State | None, action: Action | None
+    ) -> _State | None:
         if not self.thrift.may_key():
             return None
         with self.spending():
             if (key := counted.live.state_key()) is None:
                 return None
-            if key not in self._states or self.snapshots.was_evicted(self._states[key]):
-                self.snapshots.take(self._states.setdefault(key, _State(key)), counted.live)
-            return self._states[key]
+            wait = before.wait if before and before.key == key else None
+            if action and waits(action):
+                wait = _Wait(action.key, made_the_change=not before or before.key != key)
+            if not (state := self._states.get((key, wait))) or self.snapshots.was_evicted(state):
+                state = self._states.setdefault((key, wait), _State(key, wait))
+                self.snapshots.take(state, counted.live)
+            return state
 
     @contextmanager
     def spending(self) -> Iterator[None]:
@@ -78,7 +92,7 @@ class Cursor:
         self._memo = memo
         self._start = self._state = state
         self._path: list[_Edge] = []
-        """From the start, without the steps that changed nothing."""
+        """From the start, without the quick steps that changed nothing."""
         self._live = live
         self._reached = 0
         """How much of the path the live environment has behind it."""
@@ -93,7 +107,8 @@ class Cursor:
         began = perf_counter()
         seen = live.step(action, apart=apart)
         seconds = perf_counter() - began
-        self._follow(edge := _Edge(action, seen, self._memo.remember(live), seconds))
+        after = self._memo.remember(live, before, action)
+        self._follow(edge := _Edge(action, seen, after, seconds))
         self._reached = len(self._path)
         if before and edge.state:
             before.after[action.key, apart] = edge
@@ -124,7 +139,7 @@ class Cursor:
             self._live = None
 
     def _follow(self, edge: _Edge) -> None:
-        if edge.state is None or edge.state is not self._state:
+        if edge.state is None or edge.state is not self._state or edge.seconds >= A_WHILE:
             self._state = edge.state
             self._path.append(edge)
 

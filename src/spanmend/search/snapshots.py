@@ -50,6 +50,8 @@ class Snapshots:
             held.pop(oldest).close()
         if snapshot.size > self._room:
             snapshot.close()
+            if snapshot.size <= self._cap:
+                self._evicted.add(state)
         else:
             self._room -= snapshot.size
             self._unused[state] = snapshot

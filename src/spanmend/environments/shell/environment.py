@@ -8,6 +8,7 @@ from shlex import quote
 from spanmend.base import digest_of
 from spanmend.cases.actions import Action, Actions, Observation
 from spanmend.cases.case import Case
+from spanmend.cases.clock import reads_the_age_of_files
 from spanmend.environments.protocol import Fidelity, Inventory, Verdict
 from spanmend.environments.shell.changes import patch_of_changes
 from spanmend.environments.shell.check import Listing, Terms, list_protected, run_check
@@ -61,6 +62,10 @@ class ShellEnvironment:
             restarts=spec.shell != "script",
             login=spec.login,
         )
+        commands = [each.text for each in case.actions + case.reference if each.kind == "command"]
+        commands += [case.check.command] if case.check else []
+        self.ages_matter = any(map(reads_the_age_of_files, commands))
+        """Then no state has a key, since a snapshot's files grow old."""
         self._patched: dict[str, list[PatchedFile]] = {}
 
     def warn(self, warning: str) -> None:
@@ -163,7 +168,7 @@ class LiveShell:
         return patch_of_changes(self.machine, environment.spec.files, environment.shell.workdir)
 
     def state_key(self) -> str | None:
-        key = self.machine.state_key()
+        key = None if self.environment.ages_matter else self.machine.state_key()
         return digest_of([key, dict(self.protected)]) if key else None
 
     def snapshot(self) -> "ShellSnapshot | None":

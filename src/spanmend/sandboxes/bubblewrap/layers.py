@@ -16,6 +16,7 @@ from spanmend.sandboxes.bubblewrap.times import BYTECODE_HEADER, Times
 from spanmend.sandboxes.protocol import BYTES_AN_ENTRY, MAX_STATE_BYTES
 
 _Entries = dict[str, os.stat_result]
+_ID_OF_THE_LAYER = "user.overlay.uuid"
 _TICK = 20_000_000
 """In nanoseconds. A file that changed more recently might change again under the same time."""
 
@@ -36,9 +37,13 @@ class Fingerprint:
     size: int
     indexes: tuple[Index | None, ...]
     """Its git indexes; None for one that cannot follow a copy."""
+    clocked: frozenset[int]
+    """The modification times that the clock gave. A copy or a later rename no longer shows it."""
 
 
-def fingerprint(upper: Path, born: int, known: Contents) -> tuple[Fingerprint | None, Contents]:
+def fingerprint(
+    upper: Path, born: int, known: Contents, clocked: frozenset[int]
+) -> tuple[Fingerprint | None, Contents]:
     """Names, modes, modification times, hard links, attributes and content; None if too large,
     or if the host cannot read it all. Call it only while no process can change the layer.
 
@@ -51,7 +56,7 @@ def fingerprint(upper: Path, born: int, known: Contents) -> tuple[Fingerprint | 
         if (walked := _walk(upper, MAX_STATE_BYTES)) is None:
             return None, known
         entries, size = walked
-        times = Times(entries, born, now)
+        times = Times(entries, born, now, clocked)
         for name, status in entries.items():
             version = status.st_ino, status.st_ctime_ns
             read = known.get(version) or _read(f"{upper}/{name}", status)
@@ -67,7 +72,7 @@ def fingerprint(upper: Path, born: int, known: Contents) -> tuple[Fingerprint | 
             digest.update(ascii((facts, content)).encode())
     except OSError:
         return None, known
-    return Fingerprint(digest.hexdigest(), size, tuple(indexes)), settled
+    return Fingerprint(digest.hexdigest(), size, tuple(indexes), times.clocked), settled
 
 
 def follow_remount(upper: Path) -> None:
@@ -102,6 +107,7 @@ def _read(path: str, status: os.stat_result) -> _Content:
     attributes = [
         (name, os.getxattr(path, name, follow_symlinks=False))
         for name in sorted(os.listxattr(path, follow_symlinks=False))
+        if name != _ID_OF_THE_LAYER
     ]
     if stat.S_ISLNK(status.st_mode):
         return _Content(b"", os.readlink(path), attributes)  # noqa: PTH115

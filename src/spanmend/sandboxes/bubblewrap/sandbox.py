@@ -49,7 +49,7 @@ class Bubblewrap:
         upper = self.scratch.new_folder() / "upper"
         upper.mkdir()
         upper.chmod(0o755)
-        return BubblewrapMachine(self, upper)
+        return BubblewrapMachine(self, upper, frozenset())
 
     def copy(self, upper: Path) -> Path:
         target = self.scratch.new_folder() / "upper"
@@ -75,7 +75,7 @@ class Layer:
         with _failing():
             for index in filter(None, self.keyed.indexes):
                 index.follow_copy(upper)
-        return BubblewrapMachine(self.sandbox, upper)
+        return BubblewrapMachine(self.sandbox, upper, self.keyed.clocked)
 
     def close(self) -> None:
         scratch.remove(self.upper.parent)
@@ -84,8 +84,9 @@ class Layer:
 class BubblewrapMachine:
     """bubblewrap starts with the first command, so a fork that is only judged starts it once."""
 
-    def __init__(self, sandbox: Bubblewrap, upper: Path) -> None:
+    def __init__(self, sandbox: Bubblewrap, upper: Path, clocked: frozenset[int]) -> None:
         self._sandbox = sandbox
+        self._clocked = clocked
         self._upper = upper
         self._running: tuple[BubblewrapLink, Session] | None = None
         self._boots = 0
@@ -119,8 +120,12 @@ class BubblewrapMachine:
         keyless = busy or self._sandbox.options.allow_network
         self._keyed = None
         if not keyless:
-            self._keyed, self._read = fingerprint(self._upper, self._sandbox.born, self._read)
-        return self._keyed.digest if self._keyed else None
+            born = self._sandbox.born
+            self._keyed, self._read = fingerprint(self._upper, born, self._read, self._clocked)
+        if not self._keyed:
+            return None
+        self._clocked = self._keyed.clocked
+        return self._keyed.digest
 
     def snapshot(self) -> Layer | None:
         if not self._keyed or None in self._keyed.indexes:

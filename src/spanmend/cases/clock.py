@@ -1,0 +1,28 @@
+"""Commands that deal in time, told by their words. A false alarm costs only speed."""
+
+import re
+
+from spanmend.cases.actions import Action, Command
+
+A_WHILE = 0.5
+"""In seconds. Programs that compare whole seconds, as Python does for bytecode, may notice it."""
+
+_WAITS = re.compile(r"\bsleep[ (]+(?!0?\.[0-4]\d*(?![\dmhd]))\S")
+_READS_THE_AGE_OF_FILES = re.compile(
+    r"""\s-(?:[acm]min|newer[aBcm]t)\b
+    | \b(?:stat|find)\b[^\n|;]*%[WXYZwxyzACT]
+    | \bdate\b[^\n|;]*\s(?:-r|--reference)\b
+    | \b(?:get[acm]time|st_[acm]time|[acm]timeMs|rsync)
+    | \b(?:tar|zip|unzip)\s+(?:-?[a-z]{0,3}u[a-z]{0,3}\b|[^\n|;]*--(?:update|newer|keep-newer))""",
+    re.VERBOSE,
+)
+
+
+def waits(action: Action) -> bool:
+    """For `A_WHILE` or longer, or for a time that its words do not give."""
+    return isinstance(action, Command) and bool(_WAITS.search(action.text))
+
+
+def reads_the_age_of_files(command: str) -> bool:
+    """More of it than which file is the newer."""
+    return bool(_READS_THE_AGE_OF_FILES.search(command))
