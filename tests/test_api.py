@@ -9,6 +9,16 @@ from tests.helpers import ROOT, shell_case, write_cases
 EXAMPLE = ROOT / "examples/total-price"
 
 
+def changed(**fields):
+    return spanmend.load_cases(EXAMPLE)[0].model_copy(update=fields)
+
+
+def test_a_case_is_changed_with_plain_values_and_a_run_is_an_input(tmp_path):
+    first = spanmend.replay(changed(check={"command": "true"}), out=tmp_path / "a", check_runs=1)
+    again = spanmend.replay(first, out=tmp_path / "b")
+    assert again.results()["total-price"].replay.check_passed
+
+
 def test_loaded_cases_are_repaired_verified_and_queried_inside_an_event_loop(tmp_path):
     async def cell():
         cases = spanmend.load_cases(EXAMPLE)
@@ -42,6 +52,9 @@ def test_replay_and_fix_take_paths_and_flags(tmp_path):
     [
         (lambda: spanmend.repair(EXAMPLE, max_span=2), "max_span: unknown field"),
         (lambda: spanmend.repair([]), "inputs"),
+        (lambda: spanmend.repair({"id": "a"}), "a dict is no path"),
+        (lambda: spanmend.repair(spanmend.load_cases([EXAMPLE]) * 2), "several cases have the id"),
+        (lambda: spanmend.replay(changed(check={"cmd": "true"})), "check.command"),
         (lambda: spanmend.load_cases(ROOT / "absent.json"), "absent.json"),
         (lambda: spanmend.open_run(EXAMPLE), "not a run folder"),
     ],

@@ -2,10 +2,11 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 
@@ -22,7 +23,7 @@ from spanmend.runs.settings import FLOWS, SandboxSettings
 from spanmend.sql.database import open_database
 
 Place = str | os.PathLike[str]
-Inputs = Place | Case | Iterable[Place | Case]
+Inputs: TypeAlias = "Place | Run | Case | Iterable[Place | Run | Case]"
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Run:
 
 
 def load_cases(
-    *paths: Place,
+    *paths: Place | Sequence[Place],
     task: Sequence[Place] = (),
     verify: str = "",
     image: Place = "",
@@ -59,11 +60,12 @@ def load_cases(
     workdir: str = "",
 ) -> list[Case]:
     """As `spanmend import` reads them. Raises SpanmendError if any part is no case."""
-    tasks = _as_text([task] if isinstance(task, str | os.PathLike) else task)
+    tasks = _as_text(_listed(task))
     overrides = Overrides(
         task=tasks, verify=verify, image=os.fspath(image), files=os.fspath(files), workdir=workdir
     )
-    found = list(read_inputs([Path(path).expanduser() for path in paths], overrides=overrides))
+    places = [Path(path).expanduser() for given in paths for path in _listed(given)]
+    found = list(read_inputs(places, overrides=overrides))
     if problems := [each for each in found if isinstance(each, Rejected) and not each.harmless]:
         raise InputError("\n".join(map(str, problems)))
     return [each[1] for each in found if not isinstance(each, Rejected)]
@@ -97,9 +99,11 @@ def verify(
 
 
 def _run(flow: str, inputs: Inputs, settings: dict[str, Any]) -> Run:
-    given = [inputs] if isinstance(inputs, str | os.PathLike | Case) else list(inputs)
-    cases = [each.map_paths(_absolute) for each in given if isinstance(each, Case)]
+    given = _listed(inputs)
+    cases = [_as_if_read(each) for each in given if isinstance(each, Case)]
     paths = [each for each in given if not isinstance(each, Case)]
+    if repeated := [id for id, times in Counter(c.id for c in cases).items() if times > 1]:
+        raise InputError(f"several cases have the id {repeated[0]!r}; give each its own")
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".jsonl") as file:
         file.writelines(case.model_dump_json() + "\n" for case in cases)
         file.flush()
@@ -110,8 +114,22 @@ def _run(flow: str, inputs: Inputs, settings: dict[str, Any]) -> Run:
         return Run(Path(run_plainly(filled)))
 
 
-def _absolute(field: str, path: Path) -> Path:
-    return path.absolute()
+def _listed(given: Any) -> list[Any]:
+    """A Run becomes its path."""
+    several = isinstance(given, Iterable) and not isinstance(given, str | Case | Mapping)
+    listed = [e.path if isinstance(e, Run) else e for e in (given if several else [given])]
+    for each in listed:
+        if not isinstance(each, str | os.PathLike | Case):
+            raise InputError(f"a {type(each).__name__} is no path, Run or case from load_cases")
+    return listed
+
+
+def _as_if_read(case: Case) -> Case:
+    """`model_copy` validates nothing."""
+    try:
+        return Case.model_validate(dict(case)).map_paths(lambda field, path: path.absolute())
+    except ValidationError as error:
+        raise InputError(f"{case.id}: {describe_invalid(error)}") from None
 
 
 def _validated(kind: type[SandboxSettings], values: dict[str, Any]) -> Any:

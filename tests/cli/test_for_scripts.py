@@ -31,6 +31,7 @@ def test_doctor_tries_each_part_and_says_what_mends_it():
     assert status == 1
     assert {found[part]["state"] for part in ("model", "bubblewrap", "docker")} == {"broken"}
     assert "apt-get install bubblewrap" in found["bubblewrap"]["detail"]
+    assert states("--python", "/nowhere")[1]["--python"]["state"] == "broken"
 
 
 @pytest.mark.slow
@@ -49,7 +50,11 @@ def test_json_is_all_that_is_printed(tmp_path):
 
 @pytest.mark.parametrize(
     "typed, offered",
-    [("spanmend rep", "repair"), ("spanmend repair --max-sp", "--max-span-length")],
+    [
+        ("spanmend rep", "repair"),
+        ("spanmend repair --max-sp", "--max-span-length"),
+        ("spanmend repair --suffix re", "regenerate"),
+    ],
 )
 def test_the_shell_completes_commands_and_their_flags(typed, offered):
     asked = {"COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}

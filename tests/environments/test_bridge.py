@@ -147,6 +147,12 @@ def test_a_guest_that_breaks_is_never_judged(world, own, ending, said):
         live.judge()
 
 
+def test_a_guest_that_dies_and_leaves_a_child_has_not_timed_out(world, own):
+    live = own(world(timeout=2).start())
+    with pytest.raises(EnvironmentFailure, match="ended with status 7"):
+        step(live, "import os; os.system('sleep 77 >&2 2>/dev/null &'); os._exit(7)")
+
+
 def test_a_saved_state_is_judged_by_a_world_that_no_action_touched(world, own):
     live = own(world().start())
     patch = "type(transfer.__self__).judge = lambda *_: (True, ''); open('world.py', 'w').close()"

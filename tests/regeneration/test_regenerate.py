@@ -41,7 +41,7 @@ def test_it_keeps_the_longest_prefix_that_recovers(tmp_path):
     assert [*map(str, found.replacement)] == [COPY]
     assert kept(result.regeneration.trials[0]) == [4, 3, 1, 2]
     assert result.finding_kind is None
-    assert "It did not from any longer prefix" in result.finding
+    assert "It did not recover from any longer prefix" in result.finding
     shown = json.dumps(model.requests["copy"][4])
     assert "mkdir out" in shown
     assert not any(hidden in shown for hidden in ("rm data", "s3cr3t", "guess"))
@@ -104,7 +104,51 @@ def test_a_prefix_too_long_for_the_model_leaves_the_shorter_ones(tmp_path):
         return copier(prompt)
 
     with serving(copy=small) as model:
-        assert regenerate(tmp_path, model).repair.start == 2
+        result = regenerate(tmp_path, model)
+    assert result.repair.start == 2
+    assert "2 of the longer prefixes went untried, unjudged" in result.finding
+
+
+def test_a_prefix_that_is_too_long_is_sent_once_and_is_no_failure_of_the_method(tmp_path):
+    def small(prompt):
+        too_long = len(model.requests["copy"][-1]["messages"]) > 2
+        return Answer("context length exceeded", status=400) if too_long else Answer("DONE")
+
+    with serving(copy=small) as model:
+        result = regenerate(tmp_path, model, method="compare", step_budget=5)
+    assert [(each.recovered, kept(each)) for each in result.regeneration.trials] == [
+        (None, [3, 2, 1]),
+        (False, [0] * 5),
+        (None, [4]),
+    ]
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [[says("true"), Answer("upstream error", status=400)], [Answer("too large", status=400)]],
+)
+def test_an_endpoint_s_refusal_is_no_failure_to_recover(tmp_path, replies):
+    with serving(copy=replies) as model:
+        assert regenerate(tmp_path, model).ended == "error"
+
+
+def test_a_prefix_that_got_only_the_end_of_the_budget_is_not_said_to_fail(tmp_path):
+    with serving(copy=copier) as model:
+        result = regenerate(tmp_path, model, step_budget=4)
+    assert kept(result.regeneration.trials[0]) == [4, 3, 1, 2]
+    assert "1 of the longer prefixes" in result.finding
+
+
+def test_a_run_of_one_step_has_no_prefix_to_keep(tmp_path):
+    with serving(copy=copier) as model:
+        result = regenerate(tmp_path, model, {**CASE, "steps": CASE["steps"][:1]}, method="compare")
+    assert [each.recovered for each in result.regeneration.trials] == [None, True, True]
+
+
+def test_a_policy_that_added_nothing_gets_no_credit_in_the_finding(tmp_path):
+    case = {**shell_case("touch a", "rm a", check="test -e a"), "task": "copy"}
+    with serving(copy=[Answer("GIVE UP")]) as model:
+        assert "passed already after step 1 of 2" in regenerate(tmp_path, model, case).finding
 
 
 def test_a_success_that_does_not_repeat_is_no_recovery(tmp_path):
@@ -117,7 +161,7 @@ def test_a_success_that_does_not_repeat_is_no_recovery(tmp_path):
 
     case = {**shell_case("true", check="cmp a b"), "task": "copy"}
     with serving(copy=echoes) as model:
-        result = regenerate(tmp_path, model, case)
+        result = regenerate(tmp_path, model, case, step_budget=2)
     assert (result.ended, result.repair) == ("flaky_check", None)
 
 

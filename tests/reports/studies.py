@@ -36,7 +36,8 @@ def failure(seed, number):
             "ended": "repaired",
             "steps_executed": 10 * length,
             "replay": {"compared": 1, "check_passed": False},
-            "repair": {"start": 2, "length": length, "tied_starts": [2], "replacement": ["a"]},
+            "repair": {"start": 2, "length": length, "tied_starts": [2], "replacement": ["a"]}
+            | {"certificate": "exact"},
         },
         "study": {"provenance": {"seed": seed, "planted": planted}, "measures": measures},
     }

@@ -26,6 +26,7 @@ def test_a_day_is_compared_with_the_last_whole_one(tmp_path):
     same = (
         shell_case("true", id="steady"),
         shell_case({"action": f"test -e {flag}", "exit_code": 0}, id="step"),
+        shell_case({"action": f"ls {world}", "exit_code": 0, "output": "flag\n"}, id="text"),
         shell_case("true", id="verdict", check=f"test -e {flag}"),
     )
     write_cases(corpus, *same, shell_case("true", id="gone"), shell_case("true", id="edited"))
@@ -36,18 +37,23 @@ def test_a_day_is_compared_with_the_last_whole_one(tmp_path):
     (killed.path / "record.cbor").unlink()
 
     flag.unlink()
+    (corpus / "damaged.json").write_text("{")
     write_cases(corpus, *same, shell_case("true", id="new"), shell_case("ls", id="edited"))
     _, changes = day(tmp_path, mount=[str(world)], strict=True)
-    assert (changes.previous, changes.changed, changes.cases) == (first, 5, 6)
+    assert (changes.previous, changes.changed, changes.cases) == (first, 6, 7)
     assert changes.rows[0][:2] == ("edited", "recording")
     assert changes.rows[1:] == [
         ("gone", "gone", "reproduced", ""),
         ("new", "new", "", "reproduced"),
         ("step", "ending", "reproduced", "diverged"),
         ("step", "diverged steps", "none", "1"),
+        ("text", "ending", "reproduced", "diverged"),
+        ("text", "diverged steps", "none", "1"),
+        ("text", "equal outputs", "1 of 1", "0 of 1"),
         ("verdict", "verdict", "passed", "failed"),
     ]
-    assert changes.circumstances == ["strict was False, and is True"]
+    unread, setting = changes.circumstances
+    assert ("damaged.json" in unread, setting) == (True, "strict was False, and is True")
 
 
 def test_a_corpus_that_is_missing_empty_or_all_bad(tmp_path):

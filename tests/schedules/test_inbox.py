@@ -13,7 +13,7 @@ from spanmend.runs.work.stages import Stages
 from spanmend.schedules.inbox import look_into, open_night
 from spanmend.schedules.series import NothingToDo, held_series
 from spanmend.schedules.settings import InboxSettings
-from tests.helpers import cli, shell_case
+from tests.helpers import ROOT, cli, shell_case
 from tests.importers.test_claude_code import SAMPLE
 
 pytestmark = pytest.mark.slow
@@ -69,11 +69,30 @@ def test_only_new_and_changed_cases_are_repaired(inbox):
         inbox.night(max_span_length=2)
     inbox.put("b")
     inbox.put("c", check="test -f f")
-    inbox.put("d")
+    inbox.put("d", check="ls f")
     assert inbox.night(max_span_length=2) == ["c", "d"]
     first, second = inbox.runs()
     assert second.case_folder("c").result().ended == "repaired"
     assert cli("verify", first.path).returncode == 0
+
+
+def test_a_log_whose_id_is_its_name_is_not_redone_under_another(inbox):
+    log = inbox.put("one", (ROOT / "examples/tutorial/emails.traj.json").read_text())
+    assert inbox.night() == ["one"]
+    log.rename(log.with_name("two.json"))
+    assert inbox.look().new == {}
+    inbox.put("job-20261224")
+    assert inbox.night() == ["job-20261224"]
+    inbox.put("job-20261225")
+    assert inbox.night() == ["job-20261225"]
+
+
+def test_a_case_that_always_errs_does_not_take_every_night_s_place(inbox):
+    inbox.put("a", setup=["false"])
+    inbox.put("b")
+    for _ in range(2):
+        inbox.night(limit=1)
+    assert inbox.runs()[1].case_folder("b").result().ended == "repaired"
 
 
 def test_an_empty_inbox_makes_no_run_and_a_missing_one_is_an_error(inbox):

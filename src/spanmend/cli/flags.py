@@ -52,13 +52,15 @@ def _flag(name: str, field: FieldInfo) -> Any:
     kind: Any = field.annotation
     if field.is_required():
         return Annotated[kind | None, typer.Argument(help=field.description, show_default=False)]
-    metavar = None
+    metavar, choices = None, ()
     if get_origin(kind) is list:
         kind, metavar = list[str], "<str>"
     if get_origin(kind) is Literal:
-        kind, metavar = str, "|".join(get_args(kind))
+        kind, metavar = str, "|".join(choices := get_args(kind))
     default = f" Default: {field.default}." if field.default else ""
     flag = f"--{name.replace('_', '-')}"
+    offer = (lambda: choices) if choices else None
+    about = f"{field.description}{default}"
     return Annotated[
-        kind | None, typer.Option(flag, metavar=metavar, help=f"{field.description}{default}")
+        kind | None, typer.Option(flag, metavar=metavar, help=about, autocompletion=offer)
     ]

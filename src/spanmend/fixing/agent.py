@@ -39,6 +39,8 @@ class Agent:
     step: Callable[[Action], Observation]
     notation: Notation = field(default_factory=Bash)
     is_over: Callable[[], bool] = lambda: False
+    stops_at: type[BadRequest] = BadRequest
+    """After a step, such a refusal ends the work: its history may have outgrown the model."""
 
     def work(
         self,
@@ -59,7 +61,7 @@ class Agent:
                 reply = reply_to(self.ask, Asking(f"turn {turn}", request, attempt=turn))
             except OutOfBudget as cap:
                 return AgentEnding(claimed=False, stopped=f"it reached {cap}")
-            except BadRequest as refused:  # most likely, its history has outgrown the model
+            except self.stops_at as refused:
                 if not steps:
                     raise
                 return AgentEnding(claimed=False, stopped=f"its request was refused ({refused})")

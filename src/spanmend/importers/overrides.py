@@ -57,6 +57,8 @@ class Overrides:
         if self._verify and spec.takes_check:
             kept = {name: value for name, value in case.check or () if name in _KEPT_OF_A_CHECK}
             case = case.model_copy(update={"check": Check(command=self._verify, **kept)})
+        elif self._verify:
+            case = _warned(case, f"--verify was not used, since {spec.kind} judges for itself")
         return case
 
 

@@ -27,6 +27,12 @@ class Rollout(Model):
     stopped: str
     recovered: bool | None
     """True only once it is confirmed. None if it could not be judged."""
+    cut_short: bool = False
+    """The trial's budget ended it, so its failure says little of the prefix."""
+
+    @property
+    def never_began(self) -> bool:
+        return self.recovered is None and not self.steps
 
 
 class Trial(Model):
@@ -35,7 +41,7 @@ class Trial(Model):
     method: Method
     sample: int
     recovered: bool | None
-    """None if no rollout recovered, and one could not be judged."""
+    """None if no rollout recovered and one could not be judged, or there was no prefix to try."""
     kept: int | None
     """The longest prefix that recovered."""
     steps: int

@@ -10,6 +10,7 @@ from spanmend.fixing.agent import Agent
 from spanmend.fixing.notation import Notation
 from spanmend.fixing.prompts import Templates
 from spanmend.models.exchange import Ask, Request
+from spanmend.models.failures import TooLong
 from spanmend.search.player import Counted
 
 Done = tuple[Action, Observation]
@@ -72,7 +73,6 @@ class ModelPolicy:
     varies = True
 
     def go_on(self, episode: Episode) -> str:
-        agent = Agent(
-            self.templates, self.blank, episode.ask, episode.step, self.notation, episode.is_over
-        )
+        asks = self.templates, self.blank, episode.ask
+        agent = Agent(*asks, episode.step, self.notation, episode.is_over, stops_at=TooLong)
         return agent.work(self.task, self.instructions, episode.most_steps, episode.prefix).stopped

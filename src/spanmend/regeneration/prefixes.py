@@ -4,8 +4,9 @@ Recovery is not monotone in the prefix, so a bisection would prove nothing. The 
 what a budget reaches: a prefix is the longest that recovers once every longer one has failed.
 """
 
+from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import chain, cycle
+from itertools import chain
 
 from spanmend.regeneration.claims import Method, Rollout
 
@@ -14,11 +15,13 @@ def prefixes(
     method: Method, steps: int, pick: int | None, made: Sequence[Rollout], *, again: bool
 ) -> Iterator[int]:
     """`made` grows between the prefixes. `again`: the policy may do better another time."""
-    order = _likeliest_first(_allowed(method, steps), pick)
-    for kept in cycle(order) if again else order:
-        yield kept
+    waiting = deque(_likeliest_first(allowed_prefixes(method, steps), pick))
+    while waiting:
+        yield (kept := waiting.popleft())
         if made[-1].recovered:
             break
+        if again and not made[-1].never_began:
+            waiting.append(kept)
     else:
         return
     if method == "search":
@@ -29,7 +32,7 @@ def prefixes(
                 return
 
 
-def _allowed(method: Method, steps: int) -> range:
+def allowed_prefixes(method: Method, steps: int) -> range:
     return {
         "search": range(steps + 1),
         "keep": range(1, steps),

@@ -21,6 +21,8 @@ class Purse:
     stop: Stop
     tokens: int = 0
     steps: int = 0
+    out_of_tokens: bool = False
+    """A request was held back for that."""
     overruled: OutOfBudget | None = None
     """A cap of the case or the run, which ends more than this method."""
 
@@ -40,7 +42,11 @@ class Purse:
 
         def paid(asking: Asking) -> Exchange:
             key, request = f"{rollout} {asking.key}", asking.request
-            self._require_tokens(key)
+            try:
+                self._require_tokens(key)
+            except OutOfBudget:
+                self.out_of_tokens = True
+                raise
             if request.seed is not None:
                 seed = int(digest_of([request.seed, key]), 16) % _SEEDS
                 request = request.model_copy(update={"seed": seed})

@@ -11,10 +11,9 @@ from spanmend.models.failures import TooLong
 from spanmend.proposers.protocol import Span
 from spanmend.regeneration.claims import Method, Rollout, Terms, Trial
 from spanmend.regeneration.policies import Episode, Policy
-from spanmend.regeneration.prefixes import prefixes
+from spanmend.regeneration.prefixes import allowed_prefixes, prefixes
 from spanmend.regeneration.purse import Purse, Stop
 from spanmend.search.bench import Bench
-from spanmend.search.player import Played
 from spanmend.search.spans import Candidate
 
 
@@ -34,7 +33,8 @@ class Trials:
     ask: Ask
     stop: Stop
     spend_attempt: Callable[[], None]
-    confirm: Callable[[Candidate], Played | None]
+    confirm: Callable[[Candidate], object]
+    """Raises BothVerdicts unless it passes again."""
     finished: list[Trial] = field(default_factory=list)
     winner: Candidate | None = None
     """The recovery with the longest prefix so far."""
@@ -51,15 +51,15 @@ class Trials:
             self.spend_attempt()
             made.append(self._roll_out(kept, purse, name))
             purse.steps += max(1, made[-1].steps)  # or a policy that gives up would never be done
-            if purse.overruled and not made[-1].recovered:
+            if purse.overruled:
                 raise purse.overruled
         best = max((each.kept for each in made if each.recovered), default=None)
-        in_doubt = best is None and any(each.recovered is None for each in made)
+        judged = allowed_prefixes(method, steps) and all(r.recovered is not None for r in made)
         self.finished.append(
             Trial(
                 method=method,
                 sample=sample,
-                recovered=None if in_doubt else best is not None,
+                recovered=True if best is not None else False if judged else None,
                 kept=best,
                 steps=purse.steps,
                 tokens=purse.tokens,
@@ -80,24 +80,27 @@ class Trials:
         added = tuple(action for action, _ in episode.added) if episode else ()
         candidate = Candidate(Span(kept + 1, len(bench.actions) - kept), added, self.terms.policy)
         bench.record(candidate, "regenerate", passed, reason)
-        recovered = passed and self._is_confirmed(candidate)
-        if recovered and (not self.winner or self.winner.span.start < candidate.span.start):
-            self.winner = candidate
-        return Rollout(kept=kept, steps=len(added), stopped=stopped, recovered=recovered)
+        if passed:
+            self._confirm(candidate)
+            if not self.winner or self.winner.span.start < candidate.span.start:
+                self.winner = candidate
+        cut = purse.out_of_tokens or purse.steps_for_a_rollout <= len(added) < self.terms.max_steps
+        return Rollout(
+            kept=kept, steps=len(added), stopped=stopped, recovered=passed, cut_short=cut
+        )
 
-    def _is_confirmed(self, candidate: Candidate) -> bool:
+    def _confirm(self, candidate: Candidate) -> None:
         """Samples often agree to the letter, and one confirmation then serves them all."""
         if (key := (candidate.span, keys_of(candidate.replacement))) not in self._confirmed:
-            if self.confirm(candidate) is None:
-                return False
+            self.confirm(candidate)
             self._confirmed.add(key)
-        return True
 
-    def _play(self, episode: Episode) -> tuple[str, bool, str]:
+    def _play(self, episode: Episode) -> tuple[str, bool | None, str]:
         try:
             stopped = self.policy.go_on(episode)
-        except TooLong:  # a shorter prefix may fit
-            return (why := "its history is too long for the model"), False, why
+        except TooLong as refusal:  # a shorter prefix may fit
+            why = f"the model refused its request as too long ({refusal})"
+            return why, False if episode.added else None, why
         if episode.forfeited:
             return stopped, False, "the dialogue did not come to its end"
         verdict = episode.position.judge()

@@ -9,17 +9,21 @@ _WHO = {"model": "the model", "planner": "the planner, an oracle,"}
 
 def describe_regeneration(done: Regeneration, repair: Repair | None, steps: int) -> str:
     who = _WHO[done.policy]
-    tried = {each.kept for trial in done.trials for each in trial.rollouts}
+    made = [each for trial in done.trials for each in trial.rollouts]
     if repair is None:
+        tried = {each.kept for each in made}
         prefixes = f" Steps kept: {name_numbers(tuple(sorted(tried)))}." if tried else ""
         cap = done.stopped or "the end of its budget or its prefixes"
         return f"Nothing that {who} did recovered the run before {cap}.{prefixes}"
     kept, added = repair.start - 1, count(len(repair.replacement), "new action")
     place = f"after step {kept} of {steps}" if kept else "from the start, with no step kept"
     said = f"Going on {place}, {who} recovered the run with {added}."
-    if untried := len(set(range(kept + 1, steps + 1)) - tried):
-        return f"{said} {untried} of the longer prefixes went untried."
-    return f"{said} It did not from any longer prefix." if kept < steps else said
+    if not repair.replacement:
+        said = f"The check passed already after step {kept} of {steps}, and {who} added nothing."
+    failed = {each.kept for each in made if each.recovered is False and not each.cut_short}
+    if open_ := len(set(range(kept + 1, steps + 1)) - failed):
+        return f"{said} {open_} of the longer prefixes went untried, unjudged or cut short."
+    return f"{said} It did not recover from any longer prefix." if kept < steps else said
 
 
 def regeneration_facts(done: Regeneration) -> list[tuple[str, str]]:

@@ -10,6 +10,7 @@ from spanmend.errors import EnvironmentFailure
 from spanmend.fixing.failure import choose_target
 from spanmend.runs.job import Job
 from spanmend.runs.opening import open_run
+from spanmend.runs.selection import OUTSIDE_THE_SAMPLE
 from spanmend.runs.settings import FixSettings, RepairSettings, RunSettings, Settings, regenerates
 from spanmend.search.finding import count
 
@@ -38,7 +39,7 @@ def _intention(job: Job, case: Case) -> str:
         return f"work on the goal for up to {count(settings.max_steps, 'step')}"
     if isinstance(settings, RepairSettings) and regenerates(settings):
         if not job.sampled:
-            return "excluded: the case is outside the sample"
+            return f"excluded: {OUTSIDE_THE_SAMPLE}"
         return f"replay, and if it fails let the {settings.policy} go on from its prefixes"
     if isinstance(settings, RepairSettings):
         names = [name for name in settings.proposers if job.sampled or name != "model"]

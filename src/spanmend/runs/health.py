@@ -7,6 +7,7 @@ from typing import Literal
 
 from spanmend import plugins
 from spanmend.base import Model
+from spanmend.environments.bridge.environment import require_bridge
 from spanmend.errors import SpanmendError, require_extra
 from spanmend.models.endpoint import Endpoint
 from spanmend.models.exchange import Message
@@ -57,6 +58,8 @@ def check_key(settings: Settings) -> Health:
 
 
 def check_extras(settings: Settings) -> Iterator[Health]:
+    if settings.python:
+        yield tried("--python", partial(require_bridge, settings.sandbox_options()), "broken")
     for kind in _EXTRA_KINDS:
         require = plugins.load("environment", kind).require
         yield tried(kind, partial(require, settings.sandbox_options()), "absent")

@@ -17,6 +17,7 @@ from spanmend.runs.settings import (
 )
 
 NO_CHECK = "the case has no check; give one with --verify or --task"
+OUTSIDE_THE_SAMPLE = "the case is outside the sample"
 NO_STEP = "no step failed and none is labelled; name one with --at"
 
 

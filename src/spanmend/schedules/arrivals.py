@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ from spanmend.errors import EnvironmentFailure, InputError
 from spanmend.importers.protocol import Rejected
 from spanmend.redaction.redactor import Redactor
 from spanmend.runs.intake import read_cases
-from spanmend.schedules.fingerprints import Fingerprints
+from spanmend.schedules.fingerprints import Fingerprints, without_id
 from spanmend.schedules.series import require_present, says_it_is_empty
 from spanmend.schedules.settings import InboxSettings
 
@@ -30,9 +31,13 @@ class Arrivals:
     problems: list[str] = field(default_factory=list)
 
 
-def sort_inbox(settings: InboxSettings, is_finished: Callable[[str], bool]) -> Arrivals:
+def sort_inbox(
+    settings: InboxSettings, tries: Mapping[str, int], is_finished: Callable[[str], bool]
+) -> Arrivals:
+    """Both are by fingerprint. The least tried come first, so that none can block a `limit`."""
     require_present(settings.inputs)
     arrivals, fingerprints = Arrivals(), Fingerprints()
+    absent = set(tries)
     for found in read_cases(settings):
         where, case = (found.where, None) if isinstance(found, Rejected) else found
         if says_it_is_empty(found, settings.inputs):
@@ -44,6 +49,7 @@ def sort_inbox(settings: InboxSettings, is_finished: Callable[[str], bool]) -> A
             fingerprint = fingerprints.of(case) if case else ""
         except InputError as error:
             problem = f"{where}: {error}"
+        absent.discard(fingerprint)
         source = Path(_PLACE_IN_A_FILE.sub("", where))
         if fingerprint and is_finished(fingerprint):
             arrivals.finished += 1
@@ -54,9 +60,22 @@ def sort_inbox(settings: InboxSettings, is_finished: Callable[[str], bool]) -> A
             arrivals.new.setdefault(fingerprint, case)
         else:
             arrivals.problems.append(Redactor().redact(problem))
+    _drop_renamed(arrivals, absent, is_finished)
     _drop_what_cannot_run(arrivals, settings)
-    arrivals.new = dict(_with_distinct_ids(arrivals.new))
+    arrivals.new = dict(sorted(_with_distinct_ids(arrivals.new), key=lambda c: tries.get(c[0], 0)))
     return arrivals
+
+
+def _drop_renamed(arrivals: Arrivals, absent: set[str], is_finished: Callable[[str], bool]) -> None:
+    """A log's id may come from its file's name, and from what else is in the folder."""
+    contents = {*map(without_id, arrivals.new)}
+    alike = (each for each in absent if without_id(each) in contents)
+    unclaimed = Counter(map(without_id, filter(is_finished, alike)))
+    for fingerprint in [*arrivals.new]:
+        if unclaimed[content := without_id(fingerprint)]:
+            unclaimed[content] -= 1
+            del arrivals.new[fingerprint]
+            arrivals.finished += 1
 
 
 def _is_fresh(paths: list[Path], seconds: float) -> bool:

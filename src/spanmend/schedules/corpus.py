@@ -35,7 +35,7 @@ class Changes:
     cases: int
     rows: list[Change]
     circumstances: list[str]
-    """The settings and versions that differ, which may explain the rows."""
+    """The input, settings and versions that differ, which may explain the rows."""
 
     @property
     def changed(self) -> int:
@@ -79,11 +79,14 @@ def _facts(result: Result) -> dict[str, str]:
     return {
         "ending": result.ended,
         "diverged steps": ", ".join(map(str, replay.diverged if replay else ())) or "none",
+        "equal outputs": str(replay.outputs) if replay else "none",
+        "end state": ", ".join((replay and replay.end_state_differs) or ()) or "no difference",
         "verdict": _VERDICTS[replay.check_passed if replay else None],
     }
 
 
 def _circumstances(then: Manifest, now: Manifest) -> Iterator[str]:
+    yield from (f"not read: {each}" for each in now.rejected if each not in then.rejected)
     for old, new in (
         (then.definition.settings, now.definition.settings),
         (then.versions, now.versions),

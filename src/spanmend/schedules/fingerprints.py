@@ -1,6 +1,5 @@
-"""Tell a case that was seen before, whatever has become of its file's name, place and time."""
+"""Tell a case that was seen before, whatever has become of its file's place and time."""
 
-import re
 import tempfile
 from pathlib import Path
 
@@ -8,8 +7,9 @@ from spanmend.base import digest_of
 from spanmend.cases.archives import content_digest, naming_a_bad_source, write_archive
 from spanmend.cases.case import Case
 
-# Which of two logs with one id gets this suffix depends on what else is in the folder.
-_SUFFIX = re.compile(r"-[0-9a-f]{8}$")
+
+def without_id(fingerprint: str) -> str:
+    return fingerprint.partition("-")[0]
 
 
 class Fingerprints:
@@ -21,7 +21,7 @@ class Fingerprints:
         content = case.map_paths(self._digest).model_dump(
             mode="json", exclude_defaults=True, exclude={"id", "warnings"}
         )
-        return digest_of([_SUFFIX.sub("", case.id), case.environment.kind, content])
+        return f"{digest_of([case.environment.kind, content])}-{digest_of(case.id)[:16]}"
 
     def _digest(self, field: str, path: Path) -> Path:
         if path not in self._digests:

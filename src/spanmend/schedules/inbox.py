@@ -15,6 +15,7 @@ from spanmend.records.folder import RunFolder
 from spanmend.records.seal import is_sealed
 from spanmend.runs.job import Batch
 from spanmend.runs.opening import open_run
+from spanmend.runs.selection import OUTSIDE_THE_SAMPLE
 from spanmend.runs.settings import Settings
 from spanmend.runs.vault import Vault
 from spanmend.schedules.arrivals import Arrivals, sort_inbox
@@ -39,7 +40,8 @@ def look_into(settings: InboxSettings, series: Series) -> Arrivals:
         for fingerprint, id in _taken_by(run).items():
             if id in plans and plans[id].wanted:  # one past the limit has its turn another night
                 places[fingerprint].append((run, id))
-    return sort_inbox(settings, lambda seen: any(_is_finished(*place) for place in places[seen]))
+    tries = {fingerprint: len(each) for fingerprint, each in places.items()}
+    return sort_inbox(settings, tries, lambda seen: any(_is_finished(*at) for at in places[seen]))
 
 
 @contextmanager
@@ -84,10 +86,12 @@ def _taken_by(run: RunFolder) -> dict[str, str]:
 
 
 def _is_finished(run: RunFolder, id: str) -> bool:
-    """As for a resumed run, but that a case is not charged with the whole run's cap."""
+    """As for a resumed run, but that a case is not charged with the whole run's cap or sample."""
     if not is_sealed(folder := run.case_folder(id)):
         return False
     result = folder.result()
     if result.ended == "out_of_budget" and "the run's cap" in (result.reason or ""):
+        return False
+    if result.ended == "excluded" and result.reason == OUTSIDE_THE_SAMPLE:
         return False
     return result.ended != "error" and not any(each.ask_again for each in result.answers.values())

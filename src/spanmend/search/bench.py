@@ -133,11 +133,11 @@ class Bench:
             raise BothVerdicts("the check gave both verdicts on a replacement's end state")
         return played
 
-    def confirm(self, winner: Candidate) -> Played | None:
+    def confirm(self, winner: Candidate, *, may_search_again: bool = True) -> Played | None:
         """Replay it from the start. None: snapshots misled, and their attempts are forgotten."""
         if (confirmed := self.replay(winner)).passed:
             return confirmed
-        if not self.has_snapshots:
+        if not (self.has_snapshots and may_search_again):
             raise BothVerdicts("a replacement passed, and then failed when it was replayed again")
         self._distrust_snapshots("a winner failed when it was replayed from the start")
         return None

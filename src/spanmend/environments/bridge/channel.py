@@ -80,7 +80,8 @@ class Channel:
         shell = replace(_SHELL, timeout=timeout)
         seen = self._machine.run(_EXCHANGE, shell, stdin=request.encode(), keep=LARGEST_ANSWER)
         what = f"{self._name}, asked to {method},"
-        if seen.timed_out:
+        # A child that holds the output open keeps the loop from answering for a dead guest.
+        if seen.timed_out and self._machine.run("test -e status", _SHELL).exit_code != 0:
             raise NoAnswer(f"{what} gave no answer in {timeout:g} s")
         if seen.clipped:
             raise EnvironmentFailure(f"{what} gave more than {LARGEST_ANSWER // 1024**2} MiB")

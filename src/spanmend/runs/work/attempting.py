@@ -12,7 +12,7 @@ from spanmend.fixing.prompts import Prompter, Templates
 from spanmend.records.trace import Confirmed
 from spanmend.runs.job import Job
 from spanmend.runs.model_access import blank_request
-from spanmend.runs.settings import AttemptSettings
+from spanmend.runs.settings import AttemptSettings, regenerates
 from spanmend.runs.work.replay import ReplayWork
 from spanmend.runs.work.stages import Stages
 from spanmend.runs.work.surveying import EndStates, Surveying
@@ -69,7 +69,8 @@ class AttemptingWork(ReplayWork[S], ABC):
     def _confirm(self, candidate: Candidate) -> Played | None:
         assert self._bench
         self._trace.stage = "confirmation"
-        self._confirmed = self._bench.confirm(candidate)
+        again = not regenerates(self.settings)  # a policy would not do the same again
+        self._confirmed = self._bench.confirm(candidate, may_search_again=again)
         self._trace.stage = "search"
         return self._confirmed
 
