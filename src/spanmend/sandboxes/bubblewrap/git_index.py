@@ -48,6 +48,8 @@ class Index:
     def follow_copy(self, layer: Path) -> None:
         path = layer / self.name
         before, body = path.stat(), bytearray(path.read_bytes()[:-_DIGEST_BYTES])
+        for offset, _ in self.modified:  # a stale entry's inode may be given to its file's copy
+            _write_stat(body, offset, 0, 0)
         for offset, name in self.current:
             status = (layer / name).lstat()
             _write_stat(body, offset, status.st_ctime_ns, status.st_ino)
