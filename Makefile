@@ -18,7 +18,7 @@ test: setup
 
 test-rest: extras browser
 	@sh scripts/appworld.sh
-	scripts/with_docker.sh $(BIN)/pytest -n 2 -m "$(HEAVY)"
+	scripts/with_docker.sh $(BIN)/pytest -n 3 -m "$(HEAVY)"
 
 test-all: test test-rest
 

@@ -1,6 +1,8 @@
 """One outer task for a case or a shard, in a worker process, with the stages nested in it."""
 
+import gc
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 from prefect import Task, task
@@ -50,9 +52,16 @@ def _is_worth_a_retry(task: Task[..., Any], run: TaskRun, state: State[Any]) -> 
     return isinstance(state.result(raise_on_failure=False), TryAgain)
 
 
+@cache
+def _spare_the_collector() -> None:
+    """Or each of its full passes would walk through all that importing Prefect made."""
+    gc.freeze()
+
+
 @task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{shard.name}")
 def work_on_cases(shard: JobShard, vault: Vault) -> None:
     """The stages of small cases that share a task are plain calls."""
+    _spare_the_collector()
     if len(shard.jobs) > 1:
         return work_through(shard, Stages(vault=vault))
     stages = Stages(

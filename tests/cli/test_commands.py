@@ -177,9 +177,9 @@ def test_reading_a_run_never_imports_prefect(made):
 
 @pytest.mark.slow
 def test_the_examples_are_true_recordings(tmp_path):
-    inputs = [*demo_cases(), ROOT / "examples"]
+    inputs = [*demo_cases(), ROOT / "examples/total-price", ROOT / "examples/bridge"]
     cli("replay", *inputs, "--strict", "--max-divergence", "0", "--no-prefect", "--out", tmp_path)
     results = [folder.result() for folder in RunFolder(tmp_path).case_folders()]
     assert [(r.ended, r.replay.compared == r.replay.steps) for r in results] == [
         ("reproduced", True)
-    ] * 5
+    ] * 6

@@ -42,7 +42,10 @@ def test_the_demo_on_the_embedded_server_is_quiet_and_equals_a_plain_run(tmp_pat
     assert "examples written for the demo" in ran.stdout
     cli("repair", *demo_cases(), "--no-prefect", "--out", tmp_path / "plain")
     demo, plain = (
-        [folder.result() for folder in RunFolder(tmp_path / name).case_folders()]
+        [
+            folder.result().model_copy(update={"steps_executed": 0})  # it depends on the clock
+            for folder in RunFolder(tmp_path / name).case_folders()
+        ]
         for name in ("demo", "plain")
     )
     assert demo == plain
@@ -106,12 +109,13 @@ def test_the_deployment_runs_with_blocks_and_shows_its_stages(prefect_server, tm
         )
     )
 
+    before = len(server.listed("flow_runs", flows={"name": {"any_": ["replay"]}}))
     ran = cli("replay", cases, "--sandbox-block", "absent", env=server.env, cwd=tmp_path)
     assert (ran.returncode, ran.stderr) == (
         2,
         "error: Prefect has no spanmend Sandbox block 'absent'\n",
     )
-    assert len(server.listed("flow_runs", flows={"name": {"any_": ["replay"]}})) == 1
+    assert len(server.listed("flow_runs", flows={"name": {"any_": ["replay"]}})) == before + 1
 
 
 IN_A_THREAD = """

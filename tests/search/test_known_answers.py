@@ -6,14 +6,21 @@ from tests.docker_engine import NEEDS_ENGINE
 from tests.helpers import DATA, repair, shell_case
 
 EXPECTED = [json.loads(line) for line in (DATA / "search-expected.jsonl").read_text().splitlines()]
+# These try the search and not the sandbox, and would start hundreds of containers.
+OF_THE_SEARCH_ALONE = (
+    "cascade",
+    "two-far-faults",
+    "missing-step",
+    "stray-delete",
+    "one-wrong-step",
+)
 
 
 def ways(row):
     id = row["id"]
     yield pytest.param(row, "bubblewrap", False, id=f"{id}-snapshots")
     yield pytest.param(row, "bubblewrap", True, id=f"{id}-straight", marks=pytest.mark.slow)
-    # These two try the search and not the sandbox, and would start hundreds of containers.
-    if id not in ("cascade", "two-far-faults"):
+    if id not in OF_THE_SEARCH_ALONE:
         yield pytest.param(row, "docker", False, id=f"{id}-docker", marks=NEEDS_ENGINE)
 
 
