@@ -1,8 +1,10 @@
 BIN := .venv/bin
+# The tests start hundreds of Pythons, and each would compile spanmend anew.
+unexport PYTHONDONTWRITEBYTECODE
 HEAVY := slow or docker or browser or tau2 or alfworld or appworld or toolsandbox or dask or train
 
 .PHONY: demo bench reproduce test test-rest test-all lint setup extras tau2 alfworld dask train
-.PHONY: tex browser
+.PHONY: tex browser docker
 
 demo: setup
 	$(BIN)/spanmend demo
@@ -41,6 +43,9 @@ train:
 
 tex:
 	@sh scripts/tex.sh
+
+docker:
+	@sh scripts/docker.sh
 
 browser:
 	@. scripts/apt.sh; command -v chromium >/dev/null || install_from_apt chromium

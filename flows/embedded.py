@@ -1,6 +1,7 @@
 """The embedded Prefect server's process. It serves on an inherited socket, prints one line when it
 is ready, and ends when its input closes. With `--lasting` it has the UI and the scheduler."""
 
+import gc
 import os
 import socket
 import sys
@@ -33,12 +34,15 @@ def _serve(listener: socket.socket, *, lasting: bool) -> None:
     ready = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     os.environ["PREFECT_SERVER_UI_ENABLED"] = str(lasting)
+    gc.disable()  # importing Prefect makes many objects, and next to no garbage
     from prefect.server.api.collections import KNOWN_VIEWS
     from prefect.server.api.server import create_app
 
     # It would ask GitHub for the kinds of work pool. With no address it reads its own copy.
     KNOWN_VIEWS.update(dict.fromkeys(KNOWN_VIEWS, ""))
     app = create_app(ephemeral=not lasting, final=True)
+    gc.freeze()
+    gc.enable()
     headers = [("Content-Security-Policy", _OWN_ORIGIN_ONLY)]
     config = uvicorn.Config(app, log_level="error", lifespan="on", headers=headers)
     _Server(config, ready).run([listener])

@@ -3,21 +3,12 @@
 # The engine has a network of its own, so it changes nothing on the host and can pull nothing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-. scripts/apt.sh
 
 if [ "$(id -u)" != 0 ]; then
     echo "A private Docker engine needs root, so its tests will be skipped." >&2
     exec "$@"
 fi
-{ command -v dockerd && command -v mmdebstrap && command -v ip; } >/dev/null ||
-    install_from_apt docker.io mmdebstrap iproute2
-
-root=.tools/debian.tar
-if [ ! -f $root ]; then
-    mmdebstrap --quiet --format=tar --variant=essential --include=python3,git,make,patch \
-        bookworm $root.part
-    mv $root.part $root
-fi
+sh scripts/docker.sh
 
 folder=$(mktemp -d)
 echo '{}' > "$folder/config.json"
@@ -30,6 +21,6 @@ engine=$!
 trap 'kill $engine; wait $engine || true; rm -rf "$folder"' EXIT
 
 export DOCKER_HOST=unix://$folder/docker.sock SPANMEND_TEST_ENGINE=$folder
-export SPANMEND_TEST_ROOT=$PWD/$root
+export SPANMEND_TEST_ROOT=$PWD/.tools/debian.tar
 .venv/bin/python -m tests.docker_engine || { cat "$folder/log" >&2; exit 1; }
 "$@"

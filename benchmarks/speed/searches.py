@@ -21,12 +21,14 @@ from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.redaction.redactor import Redactor
 from spanmend.runs.proposing import finite_proposers
 from spanmend.runs.settings import RepairSettings
+from spanmend.sandboxes.choose import open_sandbox
 from spanmend.sandboxes.protocol import SandboxOptions
 from spanmend.search.bench import Bench
 from spanmend.search.investigation import Investigation
 from spanmend.search.player import Player
 from spanmend.search.steady import Rechecker
 
+_BUBBLEWRAP = SandboxOptions(backend="bubblewrap")
 _SAMPLED_ATTEMPTS = 4
 _WHOLE_REPLAYS = 7
 """Besides its attempts, the baseline has three for each of two verdicts, and the audit's."""
@@ -75,10 +77,11 @@ def sympy(work: Path) -> Iterator[Row]:
     folder = named_folder("SYMPY", "instances.jsonl, and NAME.traj.json.gz with NAME.tar for each")
     for log in sorted(folder.glob("*.traj.json.gz")):
         name = log.name.partition(".")[0]
+        open_sandbox(_BUBBLEWRAP, image := folder / f"{name}.tar").close()  # unpacks it
         settings = RepairSettings(
             inputs=[str(log)],
             task=[str(folder / "instances.jsonl")],
-            image=str(folder / f"{name}.tar"),
+            image=str(image),
             out=str(work / name),
             sandbox="bubblewrap",
         )
@@ -95,8 +98,7 @@ def _sample_attempts(run: RunFolder) -> tuple[float, int]:
     case, entries = folder.case(), list(read_trace(folder.trace_file))
     offered = {each.replacement: each.actions for each in entries if isinstance(each, Offered)}
     made = [e for e in entries if isinstance(e, Attempted) and e.attempt.purpose == "search"]
-    options = SandboxOptions(backend="bubblewrap")
-    with closing(RedactingEnvironment(case, options, Redactor())) as environment:
+    with closing(RedactingEnvironment(case, _BUBBLEWRAP, Redactor())) as environment:
         player, taken = Player(environment, lambda verdict: None), []
         player.play(player.start(), ())  # which prepares the check's patch
         for part in range(_SAMPLED_ATTEMPTS):

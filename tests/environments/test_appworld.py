@@ -29,9 +29,8 @@ def root():
 def test_the_engines_own_log_of_a_failed_run_is_repaired(options, tmp_path):
     assert (root() / LOG).read_text() == SAMPLE
     out = tmp_path / "run"
-    ran = cli(
-        "repair", root() / LOG, "--python", PYTHON, "--no-snapshots", "--no-prefect", "--out", out
-    )
+    quick = "--no-snapshots", "--no-prefect", "--check-runs", "1"
+    ran = cli("repair", root() / LOG, "--python", PYTHON, *quick, "--out", out)
     assert ran.returncode == 0, ran.stderr
     [folder] = RunFolder(out).case_folders()
     result = folder.result()

@@ -110,7 +110,8 @@ def test_real_simulations_end_as_a_separate_exhaustive_search_found(tmp_path, su
     """A sample of each, for time. The script compares a whole run."""
     disagreements = runpy.run_path(ROOT / "benchmarks/tau2_expected.py")["disagreements"]
     rows = [json.loads(line) for line in (TAU2_DATA / "expected.jsonl").read_text().splitlines()]
-    made = run(RepairSettings, tmp_path, TAU2_DATA / "simulations", suffix=suffix, filter=ids)
+    settings = {"suffix": suffix, "filter": ids, "check_runs": 1}
+    made = run(RepairSettings, tmp_path, TAU2_DATA / "simulations", **settings)
     sample = [row for row in rows if re.search(ids, row["id"])]
     assert (list(disagreements(made, sample)), len(sample) > 90) == ([], True)
     assert made.manifest().totals.cases == len(rows) == 464

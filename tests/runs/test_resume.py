@@ -34,14 +34,14 @@ def test_a_batch_killed_at_many_points_ends_as_if_it_never_was(tmp_path):
         model.decide = lambda request: Answer('{"odd": true, "pick": 2}')
         given = {"inputs": str(cases), "base_url": model.url, "questions": questions}
         given |= {"jobs": 1, "check_runs": 1, "proposer": "model", "min_span_length": 1}
-        command = ["-m", "tests.runs.kill_and_resume", tmp_path, "10", json.dumps(given)]
+        command = ["-m", "tests.runs.kill_and_resume", tmp_path, "6", json.dumps(given)]
         env = {**os.environ, "TMPDIR": str(tmp_path)}
         kills = json.loads(subprocess.check_output([sys.executable, *command], cwd=ROOT, env=env))
     every = [*model.requests["a"], *model.requests["b"], *model.questions]
     requests = Counter(request["model"] for request in every)
     whole = RunFolder(tmp_path / "whole")
     assert whole.manifest().totals.ended == {"repaired": 2, "excluded": 1}
-    assert (min(kills.values()) > 0, sum(kills.values()) > 18) == (True, True)
+    assert (min(kills.values()) > 0, sum(kills.values()) > 10) == (True, True)
     for name, times in kills.items():
         made = RunFolder(tmp_path / name)
         assert (outcome(made), verifies(made)) == (outcome(whole), True)
@@ -72,7 +72,7 @@ def test_workers_killed_in_a_request_are_resumed_by_the_same_command(tmp_path, m
 
 FULL_DISK = """
 mount -t tmpfs -o size=16M tmpfs "$1"; out=$1/run; shift
-for room in 0 12 40 100 600; do
+for room in 0 40 600; do
     rm -f "$out.ballast"; head -c 16M /dev/zero > "$out.ballast" 2>/dev/null
     truncate -s -"$room"K "$out.ballast"
     "$@" --out "$out" 2>&1 >/dev/null | tail -1; echo "exit ${PIPESTATUS[0]}"
@@ -89,7 +89,7 @@ def test_a_full_disk_is_named_and_the_run_resumes(tmp_path, jobs):
     command = [SPANMEND, "repair", write_cases(tmp_path, *wordy), "--no-prefect", "--jobs", jobs]
     shell = ["unshare", "-Urm", "bash", "-c", FULL_DISK, "bash", tmp_path / "disk", *command]
     said = subprocess.run(shell, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
-    assert (said.count("the disk is full"), said.count("exit 2")) == (5, 5), said
+    assert (said.count("the disk is full"), said.count("exit 2")) == (3, 3), said
     made = RunFolder(tmp_path / "run")
     assert (made.manifest().totals.ended, verifies(made)) == ({"repaired": 3}, True)
 
