@@ -4,12 +4,12 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 from prefect import flow
-from prefect.task_runners import ProcessPoolTaskRunner
 
 from spanmend.blocks.named import VAULT, run_store, with_blocks
 from spanmend.flows.artifacts import show_run, showing_progress
 from spanmend.flows.dask import cluster_at, work_on_cluster
 from spanmend.flows.finish import finish
+from spanmend.flows.pool import task_pool
 from spanmend.runs import sharing, workers
 from spanmend.runs.job import Batch, Job
 from spanmend.runs.opening import open_run
@@ -68,9 +68,7 @@ def run_cases(
 
 def _work(jobs: list[Job]) -> None:
     count = workers.how_many(jobs[0].settings, len(jobs))
-    # Made here and not in the decorator, since its size is one of the settings.
-    runner: ProcessPoolTaskRunner = ProcessPoolTaskRunner(count, initializer=workers.initialise)
-    with runner, workers.killed_on_interruption() as kill:
+    with task_pool(count) as runner, workers.killed_on_interruption() as kill:
         finishing = sharing.submitted(
             jobs,
             count,

@@ -2,11 +2,11 @@
 
 from prefect import flow
 from prefect.futures import as_completed
-from prefect.task_runners import ProcessPoolTaskRunner
 
 from spanmend.blocks.named import VAULT, run_store, with_sandbox_block
 from spanmend.flows.artifacts import show_run, showing_progress
 from spanmend.flows.finish import finish_study
+from spanmend.flows.pool import task_pool
 from spanmend.runs import progress, workers
 from spanmend.studies.running import open_study
 from spanmend.studies.settings import AuditSettings, ControlledSettings, StudySettings
@@ -27,10 +27,8 @@ def audit(settings: AuditSettings) -> str:
 
 def _run(settings: StudySettings) -> str:
     with open_study(settings, VAULT, run_store(settings)) as study:
-        runner: ProcessPoolTaskRunner = ProcessPoolTaskRunner(
-            workers.how_many(settings, len(study.jobs)), initializer=workers.initialise
-        )
-        with showing_progress("shards"), runner, workers.killed_on_interruption():
+        pool = task_pool(workers.how_many(settings, len(study.jobs)))
+        with showing_progress("shards"), pool as runner, workers.killed_on_interruption():
             futures = [
                 runner.submit(study_shard, {"job": job, "vault": VAULT}) for job in study.jobs
             ]
