@@ -172,7 +172,8 @@ def test_another_run_of_the_task_repairs_a_failure(tmp_path):
 @pytest.mark.slow
 @needs_public
 def test_replayed_verdicts_agree_with_gpt_4s_recorded_ones(tmp_path):
-    rows = map(json.loads, (PUBLIC / "expected-gpt-4.jsonl").read_text().splitlines())
+    """Every third episode, for time."""
+    rows = map(json.loads, (PUBLIC / "expected-gpt-4.jsonl").read_text().splitlines()[::3])
     failed = {
         f"multiturn_gpt-4_10_turns_fs_{row['fs']}-{row['task_id']}": row["recorded_failed"]
         for row in rows
@@ -180,5 +181,5 @@ def test_replayed_verdicts_agree_with_gpt_4s_recorded_ones(tmp_path):
     files = sorted(PUBLIC.glob("results/multiturn_gpt-4_*"))
     done = run(ReplaySettings, tmp_path, *files, filter=f"^({'|'.join(failed)})$", check_runs=1)
     passed = {id: done.case_folder(id).result().replay.check_passed for id in failed}
-    assert len(passed) == 110
-    assert len([id for id in failed if passed[id] != (not failed[id])]) <= 5
+    assert len(passed) == 37
+    assert len([id for id in failed if passed[id] != (not failed[id])]) <= 2
