@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import tempfile
@@ -6,8 +7,11 @@ from contextlib import closing
 import pytest
 
 from spanmend.sandboxes import scratch
+from spanmend.sandboxes.bubblewrap.launch import find_bubblewrap
+from spanmend.sandboxes.bubblewrap.link import _DRIVER
 from spanmend.sandboxes.bubblewrap.sandbox import Bubblewrap
 from spanmend.sandboxes.protocol import SandboxOptions, Shell
+from spanmend.sandboxes.scripts import CONTROL
 from tests.helpers import cli, shell_case, write_cases
 from tests.sandboxes.test_contract import FRESH
 
@@ -94,3 +98,11 @@ def test_two_starts_have_one_key():
                 machine.run("touch -d 2020-01-01 /", FRESH)
                 keys.add(machine.state_key())
     assert len(keys - {None}) == 1
+
+
+@pytest.mark.parametrize("last_words", [b"", b"0\n"])
+def test_a_driver_ends_whose_host_died_before_bubblewrap_watched_it(tmp_path, last_words):
+    os.mkfifo(tmp_path / "reports")
+    confined = ["--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev"]
+    argv = [find_bubblewrap(), *confined, "--bind", tmp_path, CONTROL, "bash", "-c", _DRIVER]
+    assert subprocess.run(argv, input=last_words, timeout=20).returncode == 0

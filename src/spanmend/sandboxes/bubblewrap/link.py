@@ -23,10 +23,12 @@ from spanmend.sandboxes.session import Sink, expect
 from spanmend.sandboxes.terminal import joined_terminal
 
 _TIOCGPTN, _TIOCSPTLCK = 0x80045430, 0x40045431
+# --die-with-parent misses a host that dies as bubblewrap starts, so the first report must not wait
+# for a reader. Job 0 says that there is one, or the report would be lost.
 _DRIVER = f"""{DRIVER_START}
 [[ $__env && $__setsid ]] || exit
 __own_group=$__setsid; exec >/dev/null 2>&1
-{report("0 exit 0")}
+read -r job && {report("0 exit 0", f"1<>{CONTROL}/reports")}
 while read -r job; do
     ( . {CONTROL}/$job.job ) </dev/null
     {report("$job exit $?")}
@@ -71,6 +73,7 @@ class BubblewrapLink:
             self._cleanup.callback(_kill_and_wait, pidfd)
             self._pipes = Pipes(self._control, pidfd)
             self._cleanup.callback(self._pipes.close)
+            self.start_job(0)
             expect(self, "0 exit")
         except (ValueError, ProcessLookupError, EnvironmentFailure):
             self._bwrap.kill()
