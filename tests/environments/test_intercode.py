@@ -182,4 +182,4 @@ def test_replayed_verdicts_agree_with_gpt_4s_recorded_ones(tmp_path):
     done = run(ReplaySettings, tmp_path, *files, filter=f"^({'|'.join(failed)})$", check_runs=1)
     passed = {id: done.case_folder(id).result().replay.check_passed for id in failed}
     assert len(passed) == 37
-    assert len([id for id in failed if passed[id] != (not failed[id])]) <= 2
+    assert len([id for id in failed if passed[id] != (not failed[id])]) <= 1
