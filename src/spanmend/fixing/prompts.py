@@ -99,10 +99,13 @@ class Templates:
         )
         environment.filters.update(fenced=fenced, as_json=partial(json.dumps, ensure_ascii=False))
         try:
-            return environment.from_string(path.read_text("utf-8-sig"))
+            # UTF-16 without a byte-order mark is often valid UTF-8, with NULs in it.
+            if "\0" in (source := path.read_text("utf-8-sig")):
+                raise UnicodeError
+            return environment.from_string(source)
         except jinja2.TemplateSyntaxError as error:
             raise InputError(f"{path}, line {error.lineno}: {error.message}") from None
-        except UnicodeDecodeError:
+        except UnicodeError:
             raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
 
 
