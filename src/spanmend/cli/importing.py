@@ -4,10 +4,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from spanmend.cases.case import Case
 from spanmend.cli import terminal
+from spanmend.importers.case_json import json_pieces
 from spanmend.importers.inputs import read_inputs
 from spanmend.importers.overrides import Overrides
 from spanmend.importers.protocol import Rejected
+from spanmend.text import _CONTROLS
 
 
 def print_cases(logs: Sequence[Path], allowed: Sequence[Path], overrides: Overrides) -> int:
@@ -19,9 +22,17 @@ def print_cases(logs: Sequence[Path], allowed: Sequence[Path], overrides: Overri
             status = status if found.harmless else 2
             continue
         case = found[1]
-        sys.stdout.buffer.write(case.model_dump_json(exclude_none=True).encode() + b"\n")
+        _print_case(case)
         for warning in case.warnings:
             terminal.warn(f"{case.id}: {warning}")
         if case.not_replayed:
             terminal.warn(f"{case.id}: not replayed: {', '.join(map(str, case.not_replayed))}")
     return status
+
+
+def _print_case(case: Case) -> None:
+    """Prints one line of JSON, with every character escaped that could steer a terminal."""
+    for piece in json_pieces(case, exclude_none=True):
+        escaped = _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", piece)
+        sys.stdout.buffer.write(escaped.encode())
+    sys.stdout.buffer.write(b"\n")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from spanmend.base import digest_of
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
+from spanmend.importers.case_json import case_digest
 from spanmend.importers.documents import suffix_of
 from spanmend.importers.files import InFile, read_events, read_file, read_shard
 from spanmend.importers.overrides import Overrides
@@ -57,7 +57,7 @@ def _with_distinct_ids(cases: Iterable[InFile]) -> Iterator[Found]:
             yield found
             continue
         where, case, imported = found
-        digest = digest_of(case.model_dump_json()) if imported else ""
+        digest = case_digest(case) if imported else ""
         if digest in seen:
             continue
         if imported:

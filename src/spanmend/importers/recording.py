@@ -18,7 +18,9 @@ R = TypeVar("R")
 
 def whole_text(text: str) -> str:
     """Without the halves of characters that a harness leaves where it cuts text short."""
-    return text.encode(errors="replace").decode()
+    whole = text.encode(errors="replace").decode()
+    # An equal copy of every output would double the memory that a log takes.
+    return text if whole == text else whole
 
 
 @dataclass
