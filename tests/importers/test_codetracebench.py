@@ -5,7 +5,7 @@ import tarfile
 import pytest
 import zstandard
 
-from spanmend.importers.harnesses import codetracebench_files
+from spanmend.importers import contents
 from tests.helpers import replay
 from tests.importers import test_openhands as openhands
 from tests.importers.reading import LOGS, needs_logs, read
@@ -227,7 +227,7 @@ def test_an_archive_writes_nothing_and_is_read_only_up_to_a_limit(tmp_path, monk
     pack(folder, {"filler": "0" * 100_000, "../a.traj.json": MINI, f"{tmp_path}/b.json": {}})
     assert read(folder, SAMPLE)[0].id == "run-1"
     assert {path.name for path in tmp_path.rglob("*.json")} == {"log.json"}
-    monkeypatch.setattr(codetracebench_files, "MAX_FILE_BYTES", 50_000)
+    monkeypatch.setattr(contents, "MAX_FILE_BYTES", 50_000)
     assert "holds more than" in read(folder, SAMPLE)[0].problem
 
 

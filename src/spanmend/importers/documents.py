@@ -1,12 +1,8 @@
 """Files as parsed values: JSON, JSON Lines and YAML, gzipped or not; scripts; and zip files."""
 
 import codecs
-import gzip
-import io
 import json
 import re
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,14 +14,16 @@ from typing import Any
 import yaml
 
 from spanmend.errors import InputError
+from spanmend.importers.archives import open_archive
+from spanmend.importers.contents import UNREADABLE, Content, describe_unreadable, opened
+from spanmend.importers.nesting import TOO_DEEP, nests_too_deeply
 from spanmend.importers.protocol import Rejected
 from spanmend.importers.yaml_text import load_yaml
 
-MAX_FILE_BYTES = 1024**3
-_TOO_LARGE = "the file holds more than 1 GiB; split it"
+MAX_LINES = 5_000_000
 _JSON_LINES = (".jsonl", ".ndjson")
 _YAML = (".yaml", ".yml")
-_SHEBANG = re.compile(r"#![^\n]*\b(?:ba|da)?sh\b")
+_SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]*\b(?:ba|da)?sh\b")
 _LINES_TO_SNIFF = 50
 
 
@@ -43,6 +41,8 @@ class Document:
     is_line: bool = False
     cut_off: bool = False
     """It is the last line, and is not whole."""
+    size: int = 0
+    """The length of a line, in bytes."""
 
 
 def suffix_of(path: Path) -> str:
@@ -50,22 +50,19 @@ def suffix_of(path: Path) -> str:
 
 
 def read_documents(path: Path) -> Iterator[Document | Rejected]:
-    """YAML is known by its suffix, and all else by its content too."""
-    try:
-        content = _read_bytes(path)
-        if content.startswith(b"PK\3\4"):
-            yield Document(str(path), _open_zip(content))
-            return
-        # Not final: a crash can stop the last line in the middle of a character.
-        text = codecs.getincrementaldecoder("utf-8-sig")().decode(content)
-    except (OSError, EOFError, zlib.error, ValueError, zipfile.BadZipFile) as error:
-        yield Rejected(str(path), _describe_unreadable(error))
-        return
-    del content
+    """Gives a file's values, and reads JSON Lines one line at a time.
+
+    YAML is known by its suffix, and all else by its content too. A rejection is the last item.
+    """
     found = False
-    for document in _documents(str(path), suffix_of(path), text) if text.strip() else ():
-        found = True
-        yield document
+    try:
+        with opened(path) as content:
+            for document in _documents(path, content):
+                found = True
+                yield document
+    except UNREADABLE as error:
+        yield Rejected(str(path), describe_unreadable(error))
+        return
     if not found:
         yield Rejected(str(path), "the file is empty")
 
@@ -77,6 +74,8 @@ def read_value(path: Path) -> Any:
         raise InputError(f"{first.where}: {first.problem}")
     if others:
         raise InputError(f"{path}: it should hold one document, and holds several")
+    if nests_too_deeply(first.value):
+        raise InputError(f"{path}: {TOO_DEEP}")
     return first.value
 
 
@@ -89,75 +88,86 @@ def read_within(folder: Path, name: str) -> Any:
     return None
 
 
-def _documents(where: str, suffix: str, text: str) -> Iterator[Document]:
-    if suffix in (".sh", ".bash") or _SHEBANG.match(text):
-        yield Document(where, Script(text))
+def _documents(path: Path, content: Content) -> Iterator[Document]:
+    where, suffix = str(path), suffix_of(path)
+    if archive := open_archive(path, content):
+        yield Document(where, archive)
         return
-    if suffix == ".md":
-        yield Document(where, text)
+    content.require_text()
+    if not any(content.lines()):
         return
+    if suffix in (".sh", ".bash") or _SHEBANG.match(content.head()):
+        yield Document(where, Script(content.text(whole=True)))
+    elif suffix == ".md":
+        yield Document(where, content.text(whole=False))
+    elif suffix in _YAML:
+        yield from _yaml(where, content.text(whole=True))
+    else:
+        yield from _json(where, suffix, content)
+
+
+def _yaml(where: str, text: str) -> list[Document]:
     try:
-        values = load_yaml(text) if suffix in _YAML else [_load_json(text)]
+        values = load_yaml(text)
     except (ValueError, yaml.YAMLError, RecursionError) as error:
-        if suffix not in _YAML and _is_json_lines(suffix, text):
-            yield from _lines(where, text)
-        else:
-            yield Document(where, problem=_describe_malformed(error))
-        return
-    for number, value in enumerate(values, 1):
-        place = where if len(values) == 1 else f"{where}, document {number}"
-        yield Document(place, value, is_line=suffix not in _YAML and "\n" not in text.strip())
+        return [Document(where, problem=_describe_malformed(error))]
+    if len(values) == 1:
+        return [Document(where, values[0])]
+    return [Document(f"{where}, document {n}", value) for n, value in enumerate(values, 1)]
 
 
-def _is_json_lines(suffix: str, text: str) -> bool:
-    """A harness that writes events to a terminal mixes its own remarks in with them."""
-    opening = list(islice(_filled_lines(text), _LINES_TO_SNIFF))
-    if opening[0][1].strip() in ("{", "["):
-        return False
-    return suffix in _JSON_LINES or any(
-        line.startswith("{") and not _line("", line).problem for _, line in opening
-    )
-
-
-def _filled_lines(text: str) -> Iterator[tuple[int, str]]:
-    # Not splitlines: JSON text may hold U+2028 as it is.
-    lines = (match[1] for match in re.finditer(r"([^\r\n]*)(?:\r\n?|\n|\Z)", text))
-    return ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-
-
-def _lines(where: str, text: str) -> Iterator[Document]:
-    lines = _filled_lines(text)
+def _json(where: str, suffix: str, content: Content) -> Iterator[Document]:
+    """A file is read whole only if it may be one value. As one text, a log takes up to four times
+    its size, since a single emoji makes Python keep every character in four bytes."""
+    is_one_line = sum(1 for _ in islice(content.lines(), 2)) == 1
+    if is_one_line or _first_line_goes_on(content) or not _is_json_lines(suffix, content):
+        try:
+            yield Document(where, _load_json(content.text(whole=False)), is_line=is_one_line)
+            return
+        except (ValueError, RecursionError) as error:
+            if not _is_json_lines(suffix, content):
+                yield Document(where, problem=_describe_malformed(error))
+                return
+    if sum(chunk.count(b"\n") for chunk in content.chunks()) > MAX_LINES:
+        raise ValueError(f"it has more than {MAX_LINES:,} lines; split it")
+    lines = content.lines()
     current = next(lines, None)
     while current:
         (number, line), current = current, next(lines, None)
         yield _line(f"{where}, line {number}", line, last=current is None)
 
 
-def _line(where: str, line: str, *, last: bool = False) -> Document:
+def _first_line_goes_on(content: Content) -> bool:
+    """Tells whether the first line is the start of a JSON value that the next line continues."""
     try:
-        # Files joined with `cat` keep their byte-order marks.
-        return Document(where, _load_json(line.removeprefix("\ufeff")), is_line=True)
+        json.loads(_text_of(next(content.lines())[1]))
     except (ValueError, RecursionError) as error:
-        cut_off = last and line.lstrip().startswith("{") and isinstance(error, json.JSONDecodeError)
+        return isinstance(error, json.JSONDecodeError) and error.pos == len(error.doc)
+    return False
+
+
+def _is_json_lines(suffix: str, content: Content) -> bool:
+    """A harness that writes events to a terminal mixes its own remarks in with them."""
+    if next(content.lines())[1].strip() in (b"{", b"["):
+        return False
+    return suffix in _JSON_LINES or any(
+        line.startswith(b"{") and not _line("", line).problem
+        for _, line in islice(content.lines(), _LINES_TO_SNIFF)
+    )
+
+
+def _line(where: str, line: bytes, *, last: bool = False) -> Document:
+    try:
+        return Document(where, _load_json(_text_of(line)), is_line=True, size=len(line))
+    except (ValueError, RecursionError) as error:
+        is_object = line.lstrip().startswith(b"{")
+        cut_off = last and is_object and isinstance(error, json.JSONDecodeError)
         return Document(where, problem=_describe_malformed(error), is_line=True, cut_off=cut_off)
 
 
-def _read_bytes(path: Path) -> bytes:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise ValueError(_TOO_LARGE)
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rb") as file:
-        content = file.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise ValueError(_TOO_LARGE)
-    return content
-
-
-def _open_zip(content: bytes) -> zipfile.ZipFile:
-    archive = zipfile.ZipFile(io.BytesIO(content))
-    if any(member.file_size > MAX_FILE_BYTES for member in archive.infolist()):
-        raise ValueError(_TOO_LARGE)
-    return archive
+def _text_of(line: bytes) -> str:
+    # Not final: a crash can stop the last line in the middle of a character.
+    return codecs.utf_8_decode(line, "strict", False)[0]
 
 
 def _load_json(text: str) -> Any:
@@ -169,16 +179,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         repeated = Counter(name for name, _ in pairs).most_common(1)[0][0]
         raise ValueError(f"{repeated}: this field is given twice")
     return fields
-
-
-def _describe_unreadable(error: Exception) -> str:
-    if isinstance(error, UnicodeDecodeError):
-        return f"not UTF-8 text (at byte {error.start}); save it as UTF-8"
-    if isinstance(error, EOFError | zlib.error | gzip.BadGzipFile):
-        return f"not a whole gzip file; it may be truncated ({error})"
-    if isinstance(error, zipfile.BadZipFile):
-        return f"not a whole zip file; it may be truncated ({error})"
-    return (isinstance(error, OSError) and error.strerror) or str(error)
 
 
 def _describe_malformed(error: Exception) -> str:
@@ -193,4 +193,4 @@ def _describe_malformed(error: Exception) -> str:
         return problem
     if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
         return f"not valid YAML at line {mark.line + 1}, column {mark.column + 1}: {error.problem}"
-    return "nested too deeply" if isinstance(error, RecursionError) else str(error)
+    return TOO_DEEP if isinstance(error, RecursionError) else str(error)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,16 @@ from pydantic import ValidationError
 from spanmend import plugins
 from spanmend.cases.case import Case
 from spanmend.errors import InputError, describe_invalid
+from spanmend.importers.caps import with_capped_rejections, with_capped_warnings
+from spanmend.importers.contents import NO_MEMORY
 from spanmend.importers.documents import Document, read_documents
+from spanmend.importers.nesting import TOO_DEEP, is_too_deep_to_write
 from spanmend.importers.protocol import Importer, Log, Rejected
 from spanmend.importers.recording import or_rejected, whole_text
 from spanmend.text import clip
 
-_OPENING_LINES = 200
+_MOST_OPENING_LINES, _FEWEST_OPENING_LINES = 200, 10
+_OPENING_BYTES = 16 * 1024**2
 _CUT_OFF = "the last line is cut off, and only what comes before it was read"
 
 InFile = tuple[str, Case, str] | Rejected
@@ -25,12 +29,16 @@ InFile = tuple[str, Case, str] | Rejected
 
 def read_file(path: Path, *, named: bool) -> Iterator[InFile]:
     """A file that was not `named`, but met in a folder, may well be no case and no log."""
+    return _within_limits(path, _read_file(path, named=named))
+
+
+def _read_file(path: Path, *, named: bool) -> Iterator[InFile]:
     reads = read_documents(path)
-    opening = list(islice(reads, _OPENING_LINES))
+    opening = _opening(reads)
     documents = [read for read in opening if isinstance(read, Document)]
     lines = [each.value for each in documents if each.is_line and not each.problem]
     if lines and not _importer_of(lines[0]) and (importer := _importer_of(lines)):
-        yield from _events(importer, path, list(chain(opening, reads)))
+        yield from _events(importer, path, chain(opening, reads))
         return
     of_logs = False
     for read in chain(opening, reads):
@@ -57,6 +65,17 @@ def read_file(path: Path, *, named: bool) -> Iterator[InFile]:
             yield _validate(read.where, read.value)
 
 
+def _opening(reads: Iterator[Document | Rejected]) -> list[Document | Rejected]:
+    """Takes the lines by which a log of events is known, and fewer of them if they are long."""
+    opening, size = [], 0
+    for count, read in enumerate(reads, 1):
+        opening.append(read)
+        size += read.size if isinstance(read, Document) else 0
+        if count >= (_MOST_OPENING_LINES if size < _OPENING_BYTES else _FEWEST_OPENING_LINES):
+            break
+    return opening
+
+
 def read_events(folder: Path, files: Iterable[Path]) -> Iterator[InFile]:
     """Of a log that keeps each event in a file of its own."""
     reads = [
@@ -65,18 +84,42 @@ def read_events(folder: Path, files: Iterable[Path]) -> Iterator[InFile]:
         for read in read_documents(file)
     ]
     if importer := _importer_of([read.value for read in reads if not read.problem]):
-        yield from _events(importer, folder, [*reads])
+        yield from _within_limits(folder, _events(importer, folder, reads))
     else:
         yield Rejected(str(folder), "its events are of no known format", harmless=True)
 
 
 def read_shard(path: Path) -> Iterator[InFile]:
     """Of a study, whose lines hold more than cases."""
+    return _within_limits(path, _read_shard(path))
+
+
+def _read_shard(path: Path) -> Iterator[InFile]:
     for read in read_documents(path):
         if isinstance(read, Rejected) or read.problem or not isinstance(read.value, dict):
             yield Rejected(read.where, read.problem or "no line of a shard")
         else:
             yield _validate(read.where, read.value.get("case"))
+
+
+def _within_limits(path: Path, cases: Iterable[InFile]) -> Iterator[InFile]:
+    """Applies the limits that hold for every file, whichever importer read it."""
+    try:
+        yield from with_capped_rejections(path, map(_case_within_limits, cases))
+    except RecursionError:
+        yield Rejected(str(path), TOO_DEEP)
+    except MemoryError:
+        yield Rejected(str(path), NO_MEMORY)
+
+
+def _case_within_limits(found: InFile) -> InFile:
+    """A case that no importer made keeps its warnings as they were written."""
+    if isinstance(found, Rejected):
+        return found
+    where, case, importer = found
+    if is_too_deep_to_write(case):
+        return Rejected(where, TOO_DEEP)
+    return where, with_capped_warnings(case) if importer else case, importer
 
 
 @cache
@@ -88,13 +131,21 @@ def _importer_of(document: Any) -> str:
     return next((name for name, each in _importers().items() if each.recognises(document)), "")
 
 
-def _events(importer: str, path: Path, reads: list[Document | Rejected]) -> Iterator[InFile]:
-    lines = [read for read in reads if isinstance(read, Document)]
-    warnings = [_CUT_OFF] if lines[-1].cut_off else []
-    if broken := [line for line in lines if line.problem and not line.cut_off]:
-        first = clip(f"{broken[0].where.removeprefix(f'{path}, ')}: {broken[0].problem}", 200)
-        warnings.append(whole_text(f"{len(broken)} of its lines could not be read, first {first}"))
-    events = [line.value for line in lines if not line.problem]
+def _events(importer: str, path: Path, reads: Iterable[Document | Rejected]) -> Iterator[InFile]:
+    events, warnings, broken, first = [], [], 0, ""
+    for read in reads:
+        if isinstance(read, Rejected):
+            yield read
+            return
+        if not read.problem:
+            events.append(read.value)
+        elif read.cut_off:
+            warnings = [_CUT_OFF]
+        else:
+            broken += 1
+            first = first or clip(f"{read.where.removeprefix(f'{path}, ')}: {read.problem}", 200)
+    if broken:
+        warnings.append(whole_text(f"{broken} of its lines could not be read, first {first}"))
     for found in _imported(importer, Log(events, path, str(path))):
         if isinstance(found, Rejected):
             yield Rejected(found.where, "; ".join([found.problem, *warnings]), found.harmless)
@@ -112,7 +163,7 @@ def _imported(importer: str, log: Log) -> Iterator[InFile]:
     except InputError as error:
         yield Rejected(log.where, str(error))
     except RecursionError:
-        yield Rejected(log.where, "nested too deeply")
+        yield Rejected(log.where, TOO_DEEP)
 
 
 def _is_meant_as_cases(document: Any, *, named: bool) -> bool:

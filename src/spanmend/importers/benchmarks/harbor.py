@@ -2,18 +2,20 @@
 
 import posixpath
 import re
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import join
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from spanmend.cases.actions import Actions, Command
 from spanmend.cases.case import Case, Check
 from spanmend.environments.shell.patched_files import PatchedFile
-from spanmend.errors import InputError
+from spanmend.errors import InputError, describe_invalid
+from spanmend.importers.caps import first_warnings
+from spanmend.importers.contents import read_text
 from spanmend.importers.protocol import Part
+from spanmend.importers.toml_text import load_toml
 
 _LARGEST_SOLUTION = 16 * 1024**2
 _FROM_THE_HOST = re.compile(r"\$\{[^}:]+(?::-(.*))?\}")
@@ -91,10 +93,7 @@ class HarborTask:
         return self._inside(self.folder / "tests")
 
     def complete(self, case: Case) -> Case:
-        try:
-            config = _Config.model_validate(tomllib.loads(self._text("task.toml")))
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{self.folder / 'task.toml'}: {error}") from None
+        config = self._config()
         # Harbor runs the tests in the agent's own container, where its servers are still up.
         timeout = config.verifier.timeout_sec
         command = config.verifier.exports + _VERIFY
@@ -106,7 +105,7 @@ class HarborTask:
         spec["network"] = config.environment.allow_internet
         spec["env"] = {**config.environment.variables, **spec["env"]}
         unbuilt = f"build {self.name}'s Dockerfile and give it as --image; it was not used"
-        warnings = (*case.warnings, *config.warnings)
+        warnings = (*case.warnings, *first_warnings(config.warnings))
         given = {
             "environment": spec,
             "task": case.task or self._text("instruction.md") or None,
@@ -116,6 +115,13 @@ class HarborTask:
             "warnings": (*warnings, *[unbuilt] * bool(dockerfile and not spec["image"])),
         }
         return Case.model_validate(dict(case) | given)
+
+    def _config(self) -> _Config:
+        try:
+            return _Config.model_validate(load_toml(self._text("task.toml")))
+        except ValueError as error:
+            problem = describe_invalid(error) if isinstance(error, ValidationError) else error
+            raise InputError(f"{self.folder / 'task.toml'}: {problem}") from None
 
     def _solution(self, exports: str) -> Actions:
         """One action, so that no step can see the solution's files and no slice is half of it."""
@@ -135,7 +141,7 @@ class HarborTask:
 
     def _text(self, name: str) -> str:
         path = self._inside(self.folder / name)
-        return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+        return read_text(path) if path.is_file() else ""
 
     def _inside(self, path: Path) -> Path:
         if not path.resolve().is_relative_to(self.folder):

@@ -11,6 +11,7 @@ from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.benchmarks.harbor import HarborTask, is_task
 from spanmend.importers.benchmarks.swebench import Instance
 from spanmend.importers.documents import read_documents, suffix_of
+from spanmend.importers.nesting import TOO_DEEP
 from spanmend.importers.protocol import Rejected
 
 Task = Instance | HarborTask
@@ -67,3 +68,5 @@ def _instances(path: Path) -> Iterator[Instance]:
         except ValidationError as error:
             problem = f"no SWE-bench instance: {describe_invalid(error)}"
             raise InputError(f"task: {read.where}: {problem}") from None
+        except RecursionError:
+            raise InputError(f"task: {read.where}: {TOO_DEEP}") from None

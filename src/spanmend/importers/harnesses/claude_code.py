@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import AliasChoices, Field
 
 from spanmend.cases.case import Case
-from spanmend.importers.documents import Document, read_documents
+from spanmend.importers.documents import read_documents
 from spanmend.importers.harnesses.claude_tools import record_claude_calls
 from spanmend.importers.harnesses.toolbox import Call, Result, ToolRecording, fields_of, text_of
 from spanmend.importers.protocol import Log, Part, Rejected
@@ -150,11 +150,18 @@ def _with_sub_agents(
         if isinstance(agent, str) and agent not in known and not in_stream:
             known.add(agent)
             if file := _sub_agent_file(path, agent):
-                reads = (read for read in read_documents(file) if isinstance(read, Document))
-                yield from _events(fields_of(read.value) for read in reads)
+                yield from _events(_sub_agent_lines(file, recording))
             else:
                 recording.warnings.append(f"the log of sub-agent {agent} is missing")
         yield event
+
+
+def _sub_agent_lines(file: Path, recording: ToolRecording) -> Iterator[dict[str, Any]]:
+    for read in read_documents(file):
+        if isinstance(read, Rejected):
+            recording.warnings.append(f"a sub-agent's steps are lost: {file.name}: {read.problem}")
+        else:
+            yield fields_of(read.value)
 
 
 def _sub_agent_file(path: Path, agent: str) -> Path | None:

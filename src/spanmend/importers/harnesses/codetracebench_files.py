@@ -12,9 +12,9 @@ from typing import IO, Any, cast
 import zstandard
 
 from spanmend.errors import InputError
-from spanmend.importers.documents import MAX_FILE_BYTES
+from spanmend.importers.contents import MAX_FILE_BYTES, decode_text, require_small
+from spanmend.importers.nesting import TOO_DEEP
 
-_TOO_LARGE = "it holds more than 1 GiB"
 # An OpenHands run also holds its server's secret, and a pickle.
 _WANTED = re.compile(r"(?:\.json|\.traj|\.diff|\.md|prompt\.txt|response\.txt)\Z")
 
@@ -23,6 +23,8 @@ _WANTED = re.compile(r"(?:\.json|\.traj|\.diff|\.md|prompt\.txt|response\.txt)\Z
 class RunFiles:
     contents: dict[str, bytes] = field(default_factory=dict)
     """By path. An archive's paths are only ever keys."""
+    stored_size: int = MAX_FILE_BYTES
+    """The size of their archive, if they come from one."""
     _size: int = 0
 
     def named(self, pattern: str) -> list[str]:
@@ -33,19 +35,20 @@ class RunFiles:
         return only_one(self.named(pattern))
 
     def text(self, name: str | None) -> str:
-        """Empty if there is no such file."""
-        return self.contents.get(name or "", b"").decode(errors="replace")
+        """Empty if there is no such file. Raises InputError if it is not UTF-8."""
+        return decode_text(name, self.contents.get(name, b"")) if name else ""
 
     def value(self, name: str) -> Any:
         try:
-            return json.loads(self.contents[name])
-        except (ValueError, RecursionError) as error:
+            return json.loads(self.text(name))
+        except RecursionError:
+            raise InputError(f"{name}: {TOO_DEEP}") from None
+        except ValueError as error:
             raise InputError(f"{name} is not valid JSON: {error}") from None
 
     def add(self, name: str, size: int, file: IO[bytes]) -> None:
         self._size += size
-        if self._size > MAX_FILE_BYTES:
-            raise ValueError(_TOO_LARGE)
+        require_small(self._size, self.stored_size)
         self.contents[name] = file.read(size)
 
 
@@ -86,22 +89,23 @@ def _from_folder(folder: Path) -> RunFiles:
 class _Bounded:
     """A few bytes can unpack to any size, in a header as well as in a file."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
+    def __init__(self, stream: IO[bytes], stored_size: int) -> None:
         self._stream = stream
+        self._stored_size = stored_size
 
     def read(self, size: int) -> bytes:
-        if self._stream.tell() > MAX_FILE_BYTES:
-            raise ValueError(_TOO_LARGE)
+        require_small(self._stream.tell(), self._stored_size)
         return self._stream.read(size)
 
 
 def _from_archive(path: Path) -> RunFiles:
-    files = RunFiles()
+    files = RunFiles(stored_size=path.stat().st_size)
     with path.open("rb") as packed:
         if packed.peek(64).startswith(b"version https://git-lfs"):
             raise ValueError("it is only a pointer; fetch the archive with `git lfs pull`")
         stream = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
-        with tarfile.open(fileobj=cast(IO[bytes], _Bounded(stream)), mode="r|") as archive:
+        bounded = cast(IO[bytes], _Bounded(stream, files.stored_size))
+        with tarfile.open(fileobj=bounded, mode="r|") as archive:
             for member in archive:
                 wanted = member.isreg() and _WANTED.search(member.name)
                 if wanted and (file := archive.extractfile(member)):

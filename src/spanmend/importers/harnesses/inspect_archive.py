@@ -13,7 +13,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 import zstandard
 
 from spanmend.errors import InputError
-from spanmend.importers.documents import MAX_FILE_BYTES
+from spanmend.importers.contents import MAX_FILE_BYTES, decode_text
+from spanmend.importers.nesting import TOO_DEEP
 
 HEADERS = ("header.json", "_journal/start.json")
 """A run that was cut short has only the second."""
@@ -58,10 +59,13 @@ def _sample(archive: ZipFile, name: str, chunks: list[tuple[int, str, str]]) -> 
 
 def _member(archive: ZipFile, name: str) -> Any:
     try:
-        return json.loads(_content(archive, archive.getinfo(name)))
+        return json.loads(decode_text(name, _content(archive, archive.getinfo(name))))
+    except RecursionError:
+        raise InputError(f"{name}: {TOO_DEEP}") from None
     except (
         BadZipFile,
         EOFError,
+        OSError,
         RuntimeError,
         ValueError,
         struct.error,
@@ -81,7 +85,7 @@ def _content(archive: ZipFile, member: ZipInfo) -> bytes:
     # zipfile knows this method only from Python 3.14, and Inspect writes several frames.
     archive.fp.seek(member.header_offset)
     archive.fp.seek(sum(_LOCAL_HEADER.unpack(archive.fp.read(_LOCAL_HEADER.size))), 1)
-    packed = archive.fp.read(member.compress_size)
+    packed = archive.fp.read(min(member.compress_size, MAX_FILE_BYTES))
     with zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True) as reader:
         content = reader.read(member.file_size)
     if zlib.crc32(content) != member.CRC:
