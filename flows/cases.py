@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
-from prefect import flow
-
 from spanmend.blocks.named import VAULT, run_store, with_blocks
 from spanmend.flows.artifacts import show_run, showing_progress
 from spanmend.flows.dask import cluster_at, work_on_cluster
 from spanmend.flows.finish import finish
+from spanmend.flows.parameters import flow
 from spanmend.flows.pool import task_pool
 from spanmend.runs import sharing, workers
 from spanmend.runs.job import Batch, Job
@@ -23,25 +22,25 @@ from spanmend.runs.settings import (
 from spanmend.tasks.stages import work_on_cases
 
 
-@flow(persist_result=False)
+@flow()
 def replay(settings: ReplaySettings) -> str:
     """Replay recorded runs, and say where they diverge. Returns the run folder."""
     return run_cases(settings)
 
 
-@flow(persist_result=False)
+@flow()
 def repair(settings: RepairSettings) -> str:
     """Find the shortest span that repairs each failed run. Returns the run folder."""
     return run_cases(settings)
 
 
-@flow(persist_result=False)
+@flow()
 def fix(settings: FixSettings) -> str:
     """Reproduce one step of each run, and try fixes for it. Returns the run folder."""
     return run_cases(settings)
 
 
-@flow(persist_result=False)
+@flow()
 def run(settings: RunSettings) -> str:
     """Let an agent work on a goal, and check its claim. Returns the run folder."""
     return run_cases(settings)

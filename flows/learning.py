@@ -1,14 +1,13 @@
 """The flow of `spanmend learn`."""
 
-from prefect import flow
-
 from spanmend.flows.artifacts import show, show_location, showing_progress
+from spanmend.flows.parameters import flow
 from spanmend.learning.settings import LearningSettings
 from spanmend.reports.learning import compare, tabulate, write_comparison
 from spanmend.tasks.learning import dataset, evaluate, train
 
 
-@flow(name="learn", persist_result=False)
+@flow(name="learn")
 def learn(settings: LearningSettings) -> str:
     """Make matched sets, train on each, and compare. Returns the evaluation's folder."""
     with showing_progress("done in the current stage"):

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from prefect import flow
 from prefect.states import Completed
 
 from spanmend.blocks.named import VAULT, run_store, with_sandbox_block
 from spanmend.files import write_text
 from spanmend.flows import artifacts
 from spanmend.flows.cases import run_cases
+from spanmend.flows.parameters import flow
 from spanmend.records.folder import RunFolder
 from spanmend.schedules.corpus import compare_with_previous, for_today
 from spanmend.schedules.inbox import look_into, open_night
@@ -17,7 +17,7 @@ from spanmend.schedules.series import NothingToDo, held_series
 from spanmend.schedules.settings import CorpusSettings, InboxSettings
 
 
-@flow(name="repair-inbox", persist_result=False)
+@flow(name="repair-inbox")
 def repair_inbox(settings: InboxSettings) -> Any:
     """Repair the logs that are new in an inbox. Returns the run folder."""
     try:
@@ -31,7 +31,7 @@ def repair_inbox(settings: InboxSettings) -> Any:
         return Completed(name="Skipped", message=str(why))
 
 
-@flow(name="replay-corpus", persist_result=False)
+@flow(name="replay-corpus")
 def replay_corpus(settings: CorpusSettings) -> Any:
     """Replay a corpus, and say which cases changed since last time. Returns the run folder."""
     try:

@@ -20,6 +20,7 @@ from spanmend.blocks.sandbox import Sandbox
 from spanmend.blocks.signing_key import SigningKey
 from spanmend.errors import InputError, SpanmendError, describe_invalid
 from spanmend.flows import cases, learning, scheduled, studies
+from spanmend.flows.parameters import forget_secrets, without_secrets
 from spanmend.runs import workers
 from spanmend.runs.settings import Settings
 
@@ -54,6 +55,11 @@ def deployments(
     for timed, timetable in ((scheduled.repair_inbox, inbox), (scheduled.replay_corpus, corpus)):
         # Only what was given is stored, so that no default goes stale on the server.
         given = timetable.settings.model_dump(mode="json", exclude_unset=True)
+        if secret := [name for name, value in given.items() if without_secrets(value) != value]:
+            raise InputError(
+                f"{timed.name}: `{secret[0]}` holds a secret, which Prefect would keep. Put it in "
+                "a variable, write [secret:NAME] in its place, and list NAME under `secret`"
+            )
         yield timed, {"parameters": {"settings": given}, "schedules": timetable.schedules()}
 
 
@@ -68,9 +74,9 @@ def serve_flows(
             block.register_type_and_schema()
         for flow, options in served:
             hooked = flow.with_options(
-                on_running=[_end_with_serve, *tell],
+                on_running=[_end_with_serve, forget_secrets, *tell],
                 on_completion=tell,
-                on_failure=tell,
+                on_failure=[forget_secrets, *tell],
                 on_cancellation=tell,
                 on_crashed=tell,
             )

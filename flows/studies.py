@@ -1,11 +1,11 @@
 """The flows of `spanmend study`."""
 
-from prefect import flow
 from prefect.futures import as_completed
 
 from spanmend.blocks.named import VAULT, run_store, with_sandbox_block
 from spanmend.flows.artifacts import show_run, showing_progress
 from spanmend.flows.finish import finish_study
+from spanmend.flows.parameters import flow
 from spanmend.flows.pool import task_pool
 from spanmend.runs import progress, workers
 from spanmend.studies.running import open_study
@@ -13,13 +13,13 @@ from spanmend.studies.settings import AuditSettings, ControlledSettings, StudySe
 from spanmend.tasks.stages import study_shard
 
 
-@flow(name="study-controlled", persist_result=False)
+@flow(name="study-controlled")
 def controlled(settings: ControlledSettings) -> str:
     """Generate failures, find their minimal spans, and compare repair units. Returns the folder."""
     return _run(settings)
 
 
-@flow(name="study-audit", persist_result=False)
+@flow(name="study-audit")
 def audit(settings: AuditSettings) -> str:
     """Compare repair units on an earlier run's failures, and audit it. Returns the folder."""
     return _run(with_sandbox_block(settings))

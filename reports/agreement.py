@@ -4,7 +4,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from spanmend.files import file_digest
 from spanmend.records.folder import RunFolder
+from spanmend.records.verification import LINE_ENDS, has_other_line_ends
 from spanmend.reports.run_report import write_reports
 from spanmend.sql.database import describe_content
 
@@ -20,5 +22,9 @@ def disagreements(run: RunFolder, files: Sequence[Path]) -> Iterator[str]:
         write_reports(rebuilt)
         for path in files:
             read = describe_content if path == run.database else Path.read_bytes
-            if read(path) != read(rebuilt.path / path.name):
-                yield f"{path}: it disagrees with the sealed files; `spanmend report` rebuilds it"
+            if read(path) == read(right := rebuilt.path / path.name):
+                continue
+            if has_other_line_ends(path, file_digest(right)):
+                yield f"{path}: {LINE_ENDS}"
+            else:
+                yield f"{path}: it disagrees with the sealed files; remove it, and run `report`"

@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from typing import Any
 
-from spanmend.files import write_text
 from spanmend.learning.scores import EvaluationFolder
+from spanmend.own_files import OwnFiles
 from spanmend.reports.statistics import bootstrap, mcnemar, wilcoxon, wilson
 from spanmend.reports.tables import Rows, Table, format_cell
 from spanmend.sql.learning import open_scores
@@ -44,7 +44,8 @@ def write_comparison(folder: EvaluationFolder) -> None:
         f'"{name}": [\n ' + ",\n ".join(map(json.dumps, rows)) + "\n]"
         for name, rows in compare(folder).items()
     )
-    write_text(folder.comparison_file, "{\n" + ",\n".join(tables) + "\n}\n")
+    with OwnFiles(folder.path).replacing(folder.comparison_file) as draft:
+        draft.write_text("{\n" + ",\n".join(tables) + "\n}\n", encoding="utf-8")
 
 
 def tabulate(rows: Rows) -> Table:

@@ -1,21 +1,21 @@
 """`spanmend report --format`: what a paper takes from one run or several."""
 
-import shutil
 import tempfile
 from collections.abc import Collection, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from spanmend.base import digest_of
 from spanmend.errors import InputError
-from spanmend.files import replacing, write_text
+from spanmend.files import write_text
+from spanmend.own_files import OwnFiles
 from spanmend.records.folder import RunFolder
 from spanmend.reports import data_files, latex, statistics
 from spanmend.reports.rendering import markup_templates, tex_templates
 from spanmend.reports.subject import Subject, combine, label_of, read_subject
 from spanmend.sql.database import open_rebuilt
 
-_MARK = b"Written by `spanmend report`"
 _LIBRARIES = ("spanmend", "duckdb", "scipy", "numpy", "matplotlib")
 
 
@@ -49,7 +49,7 @@ def write_paper(runs: Sequence[RunFolder], formats: Collection[str], out: Path) 
             context["figures"] = _write_latex(subjects, context, draft)
         report = markup_templates().get_template("reproducibility.md.jinja")
         write_text(draft / "reproducibility.md", report.render(context))
-        _publish(draft, out)
+        OwnFiles(out).publish(draft, digest_of([dict(subject.facts) for subject in subjects]))
 
 
 def _write_latex(subjects: Sequence[Subject], context: dict[str, Any], draft: Path) -> object:
@@ -80,18 +80,3 @@ def _refuse_sealed_place(runs: Sequence[RunFolder], out: Path) -> None:
                 )
         elif out.parent == run.path and out.is_symlink():
             raise InputError(f"{out} is a link that leads out of the run; give another --out")
-
-
-def _publish(draft: Path, out: Path) -> None:
-    """`out` may be the folder of a paper, with a main.tex of its own."""
-    targets = {p: out / p.relative_to(draft) for p in sorted(draft.rglob("*")) if p.is_file()}
-    for target in targets.values():
-        if not target.parent.resolve().is_relative_to(out.resolve()):
-            raise InputError(f"{target.parent} is a link that leads out of {out}; remove it")
-        is_marked = target.suffix in (".tex", ".md")
-        if is_marked and target.is_file() and _MARK not in target.read_bytes():
-            raise InputError(f"{target} was not written by spanmend; give another --out")
-    for source, target in targets.items():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(target) as copy:
-            shutil.copyfile(source, copy)

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from spanmend.files import replacing
+from spanmend.own_files import OwnFiles
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
+from spanmend.records.intact import own_reports
 from spanmend.reports.case_detail import Room
 from spanmend.reports.case_view import CaseView, read_case, view_loaded
 from spanmend.reports.page import asset, entry_of, script_data
@@ -20,7 +21,7 @@ ORDER BY ended IN ('already_passing', 'reproduced'), ended = 'excluded', ended <
 
 def write_reports(run: RunFolder) -> None:
     """Rebuilds the database too. One case at a time is held in memory."""
-    build_database(run)
+    build_database(run, own := own_reports(run))
     tables, manifest = read_tables(run), run.manifest()
     with open_database(run) as database:
         study = _read_study(database) if manifest.definition.flow == "study" else None
@@ -42,18 +43,18 @@ def write_reports(run: RunFolder) -> None:
         "room": room,
         "cases": (entry_of(run.case_folder(id), room) for id in ids),
     }
-    _write(run, "report.html", summary | page)
-    _write(run, "report.md", summary | {"cases": (_view(run.case_folder(id)) for id in ids)})
+    _write(own, "report.html", summary | page)
+    _write(own, "report.md", summary | {"cases": (_view(run.case_folder(id)) for id in ids)})
 
 
 def _view(folder: CaseFolder) -> CaseView:
     return view_loaded(folder, *read_case(folder))
 
 
-def _write(run: RunFolder, name: str, context: dict[str, Any]) -> None:
+def _write(own: OwnFiles, name: str, context: dict[str, Any]) -> None:
     pieces = markup_templates().get_template(f"{name}.jinja").generate(context)
     with (
-        replacing(run.path / name) as draft,
+        own.replacing(own.folder / name) as draft,
         draft.open("w", encoding="utf-8", errors="backslashreplace") as file,
     ):
         file.writelines(pieces)

@@ -13,6 +13,7 @@ from spanmend.reports.sheets import Sheet, clustered_by, read_sheets, recipes, s
 from spanmend.runs.settings import FLOWS
 from spanmend.sql.database import Database
 from spanmend.studies.settings import AuditSettings
+from spanmend.text import flag
 
 _IMAGES = "SELECT DISTINCT image_digest FROM cases WHERE image_digest IS NOT NULL ORDER BY ALL"
 
@@ -74,15 +75,14 @@ def command_of(definition: Definition) -> str:
         words.append(str(settings.pop("goal", "INPUT")))
         defaults = {name: f.default for name, f in FLOWS[definition.flow].model_fields.items()}
     for name, value in settings.items():
-        flag = f"--{name.replace('_', '-')}"
         if value is False or value in (None, "", defaults.get(name)):
             continue
         if isinstance(value, list):
             each = [*map(str, value)]
             values = [",".join(each)] if name in ("seeds", "proposer") else each
-            words += [word for one in values for word in (flag, one)]
+            words += [word for one in values for word in (flag(name), one)]
         else:
-            words += [flag] if value is True else [flag, str(value)]
+            words += [flag(name)] if value is True else [flag(name), str(value)]
     return join(words)
 
 

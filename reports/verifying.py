@@ -7,13 +7,13 @@ from pydantic import computed_field
 from spanmend.base import Model
 from spanmend.errors import InputError
 from spanmend.records.case_folder import RECORD, CaseFolder
-from spanmend.records.folder import RunFolder
+from spanmend.records.folder import RunFolder, refuse_an_archive
+from spanmend.records.shards import Shard
 from spanmend.records.verification import Verification
 from spanmend.reports.agreement import disagreements
-from spanmend.runs.intake import supplied_secrets
 from spanmend.runs.reexecution import ReExecuted, ReExecution
 from spanmend.runs.settings import SandboxSettings
-from spanmend.seal.keys import public_from_hex
+from spanmend.seal.keys import is_own_key, public_from_hex
 
 
 class Verified(Model):
@@ -21,6 +21,8 @@ class Verified(Model):
     """Under `integrity`, `signer`, `governance`, `ground_truth` and `re_execution`."""
     signed_by: str | None
     pinned: bool
+    own_key: bool
+    """Whether it is signed with the key of the user who verifies it."""
     records: int
     successes: int
     re_executed: tuple[ReExecuted, ...] | None
@@ -41,8 +43,14 @@ def verify_path(
     """`path` is a run folder, a case's folder, or one record."""
     found, done = _check_seals(path, public_key, re_execute), None
     if re_execute and not (found.integrity or found.signer):
-        secrets = supplied_secrets(grants.secret)
-        done = tuple(ReExecution(RunFolder(path), grants.sandbox_options(), secrets))
+        done = tuple(ReExecution(RunFolder(path), grants))
+    own_key, held = is_own_key(found.signed_by), done and not any(each.fault for each in done)
+    if found.signed_by and not (found.pinned or own_key or held or found.signer):
+        found.signer.append(
+            f"{found.signed_by} is not your key, and anyone can edit a run and sign it again. "
+            "Get the signer's key and give it as --public-key"
+            + ("" if re_execute else ", or add --re-execute")
+        )
     return Verified(
         faults={
             "integrity": found.integrity,
@@ -53,6 +61,7 @@ def verify_path(
         },
         signed_by=found.signed_by,
         pinned=found.pinned is not None,
+        own_key=own_key,
         records=found.records,
         successes=found.successes,
         re_executed=done,
@@ -63,6 +72,7 @@ def _check_seals(path: Path, public_key: str | None, needs_a_run: bool) -> Verif
     pinned = None if public_key is None else public_from_hex(public_key)
     if public_key is not None and pinned is None:
         raise InputError("--public-key takes the 64 hex digits of a key, as in a run's key.pub")
+    refuse_an_archive(path)
     found, run = Verification(pinned), RunFolder(path)
     if (path / "cases").is_dir() or run.manifest_file.exists():
         found.check_run(run)
@@ -71,9 +81,22 @@ def _check_seals(path: Path, public_key: str | None, needs_a_run: bool) -> Verif
     elif needs_a_run:
         raise InputError(f"{path}: --re-execute needs a whole run folder")
     elif (path / RECORD).exists():
-        found.check_case(CaseFolder(path.resolve()))
+        _check_case(found, CaseFolder(path.resolve()))
     elif path.is_file():
         found.check_record(path)
     else:
         raise InputError(f"{path}: neither a run folder, a case's folder nor a record")
     return found
+
+
+def _check_case(found: Verification, folder: CaseFolder) -> None:
+    """With the files in its run's `inputs` that it names. A shard's cases name them too."""
+    is_shard = Shard(folder.path).file.exists()
+    found.check_case(folder)
+    if found.integrity:
+        return
+    names = set()
+    for case in Shard(folder.path).cases() if is_shard else [folder]:
+        names |= {path.name for path in case.stored_case().paths().values()}
+        names |= {Path(donors).name} if (donors := case.result().donors) else set()
+    found.check_inputs(RunFolder(folder.path.parent.parent), names)

@@ -14,6 +14,7 @@ if [ ! -x "$uv" ]; then
     .tools/bin/python -m pip install --quiet --disable-pip-version-check 'uv>=0.13,<0.14'
 fi
 "$uv" sync --frozen --inexact --quiet "$@"
+.venv/bin/python -m spanmend.redaction.tokens  # compiles its rules, the first time
 
 sandbox() { .venv/bin/python -m spanmend.sandboxes.choose "$1"; }
 if ! sandbox bubblewrap 2>/dev/null; then

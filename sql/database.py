@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import duckdb
 
 from spanmend.errors import InputError
-from spanmend.files import replacing
+from spanmend.own_files import OwnFiles
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
+from spanmend.records.intact import require_intact
 from spanmend.sandboxes.scratch import scratch_folder
 from spanmend.text import printable
 
@@ -56,11 +57,10 @@ _MEMORY_TO_APPEND = 1 << 27
 _ROWS_IN_A_VECTOR = 2048
 
 
-def build_database(run: RunFolder) -> None:
+def build_database(run: RunFolder, own: OwnFiles) -> None:
     """Under another name first, so that a reader who has the old file open blocks nothing."""
-    with replacing(run.database) as draft:
+    with own.replacing(run.database) as draft:
         _build(run, draft)
-        run.database_log.unlink(missing_ok=True)
 
 
 class _Batch(NamedTuple):
@@ -81,11 +81,16 @@ def _build(run: RunFolder, target: Path) -> None:
         )
         shards = [str(each.file) for each in run.shards() if each.file.exists()]
         try:
-            _load(first := next(batches), shards, built)
+            _load(first := next(batches), shards, built, run.manifest().left_out)
             if first.size >= _BYTES_IN_A_BATCH:
                 _append(batches, first, built)
         except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
             raise InputError(f"{run.path}: a file of the run is damaged: {error}") from None
+        except duckdb.OutOfMemoryException:
+            raise InputError(
+                f"{run.path}: there is not enough memory to build its database. Its cases are "
+                "kept; give the same command where there is more"
+            ) from None
         except duckdb.Error as error:
             if os.strerror(errno.ENOSPC) in str(error):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
@@ -115,7 +120,7 @@ def _writing(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
         connection.execute("CHECKPOINT")  # closing would hide a failure to write
 
 
-def _load(batch: _Batch, shards: list[str], path: Path) -> None:
+def _load(batch: _Batch, shards: list[str], path: Path, left_out: Mapping[Any, int]) -> None:
     with _writing(path) as connection:
         connection.execute(_READ_FILES, [str(batch.file), max(batch.longest, _SMALLEST_BUFFER)])
         if shards:
@@ -123,6 +128,8 @@ def _load(batch: _Batch, shards: list[str], path: Path) -> None:
             connection.execute(_READ_SHARDS, [shards])
         for script in _SCRIPTS:
             connection.execute(files("spanmend.sql").joinpath(script).read_text("utf-8"))
+        for row in sorted(left_out.items()):
+            connection.execute("INSERT INTO left_out VALUES (?, ?)", row)
 
 
 def _append(batches: Iterator[_Batch], first: _Batch, built: Path) -> None:
@@ -132,7 +139,7 @@ def _append(batches: Iterator[_Batch], first: _Batch, built: Path) -> None:
         whole.execute("SET checkpoint_threshold = '1TB'; SET threads = 1")
         tables = whole.execute("SELECT table_name FROM duckdb_tables()").fetchall()
         for batch in batches:
-            _load(batch, [], part)
+            _load(batch, [], part, {})
             size, longest = size + batch.size, max(longest, batch.longest)
             # Past the limit it spills to disk, but the rows of one vector must fit.
             memory = _MEMORY_TO_APPEND + 3 * min(size, _ROWS_IN_A_VECTOR * longest)
@@ -184,6 +191,7 @@ def _built_elsewhere(runs: Sequence[RunFolder]) -> Iterator[list[Path]]:
     with scratch_folder() as scratch:
         paths = [Path(scratch, f"run_{number}.duckdb") for number in range(len(runs))]
         for run, path in zip(runs, paths, strict=True):
+            require_intact(run)
             _build(run, path)
         yield paths
 

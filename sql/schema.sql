@@ -1,6 +1,9 @@
 -- The tables, from a run's files. `files` has a row for each JSON value in them:
 -- (case_id, file, line, value), where `file` is case, result, trace, requests or trail.
 
+-- How many cases of the input the filter and the limit left out. No other table has them.
+CREATE TABLE left_out (setting VARCHAR, cases BIGINT);
+
 CREATE TABLE cases AS
 SELECT
     c.case_id AS id,

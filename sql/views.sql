@@ -2,6 +2,9 @@ CREATE VIEW endings AS
 SELECT coalesce(ended, 'unfinished') AS ended, count(*) AS cases
 FROM cases GROUP BY ALL ORDER BY cases DESC, ended;
 
+CREATE VIEW input_size AS
+SELECT ((SELECT count(*) FROM cases) + coalesce(sum(cases), 0))::BIGINT AS cases FROM left_out;
+
 CREATE VIEW searched AS
 SELECT * FROM cases
 WHERE ended IN ('repaired', 'not_repaired', 'out_of_budget') AND check_passed = false
@@ -43,7 +46,7 @@ FROM cases WHERE ended = 'repaired' AND certificate <> 'recovered';
 -- Each stage holds the cases that also passed every stage before it.
 CREATE VIEW funnel AS
 SELECT * FROM (VALUES
-    (1, 'input', (SELECT count(*) FROM cases)),
+    (1, 'input', (FROM input_size)),
     (2, 'replayed', (SELECT count(*) FROM replayed)),
     (3, 'replay holds', (SELECT count(*) FROM replayed WHERE ended <> 'diverged')),
     (4, 'check fails, searched', (SELECT count(*) FROM searched) + (SELECT count(*) FROM regenerated)),
@@ -66,7 +69,7 @@ WITH counted(position, rate, numerator, denominator) AS (
     FROM regenerated
 )
 SELECT *, numerator / nullif(denominator, 0) AS share,
-    (SELECT count(*) FROM cases) - denominator AS left_out
+    (FROM input_size) - denominator AS left_out
 FROM counted
 WHERE position = 1 OR (position = 5) = EXISTS (FROM regenerated)
 ORDER BY position;

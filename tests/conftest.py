@@ -20,6 +20,7 @@ def own_prefect_home(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         engine = docker_engine.FOLDER or tmp_path_factory.mktemp("no-engine")
         patch.setenv("DOCKER_HOST", f"unix://{engine}/docker.sock")

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import subprocess
@@ -85,6 +86,17 @@ def cli(*arguments, env=None, **options):
         timeout=280,
         **options,
     )
+
+
+def files_with(made, *secrets):
+    files = [path for path in made.path.rglob("*") if path.is_file()]
+    return [path.name for path in files if any(s.encode() in path.read_bytes() for s in secrets)]
+
+
+def is_really(variable, secret):
+    """A command that passes only with the true value, and does not hold it."""
+    digest = hashlib.sha256(secret.encode()).hexdigest()
+    return f'printf %s "{variable}" | sha256sum | grep -q {digest}'
 
 
 def processes_with(marker):

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,9 @@ from spanmend.errors import InputError, describe_invalid
 
 M = TypeVar("M", bound=BaseModel)
 
+_DRAFT = re.compile(r"\.\d+\.(.+?)(\.wal)?")
+_LITTER = re.compile(r"\.DS_Store|\._.*|__MACOSX|Thumbs\.db|[Dd]esktop\.ini|.*:Zone\.Identifier")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -24,6 +28,16 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def drafted_name(path: Path) -> str | None:
+    """If a killed process left this file as it wrote another, that one's name."""
+    return match[1] if (match := _DRAFT.fullmatch(path.name)) else None
+
+
+def is_litter(path: Path) -> bool:
+    """Whether an operating system puts such a file into folders by itself."""
+    return bool(_LITTER.fullmatch(path.name))
 
 
 def write_text(path: Path, text: str) -> None:

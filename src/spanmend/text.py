@@ -2,13 +2,28 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
 
 
 def printable(value: object) -> str:
     """Control characters spelt out, so that none can steer a terminal or reorder a line."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(value))
+
+
+def printable_json(text: str) -> str:
+    """The same JSON, with those characters escaped that `printable` spells out."""
+    return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def without_home(text: str) -> str:
+    """With `~` for the user's home folder, whose name a reader of the run need not learn."""
+    homes = {str(home) for home in (Path.home(), Path.home().resolve()) if home.name}
+    pattern = "|".join(map(re.escape, sorted(homes, key=len, reverse=True)))
+    return re.sub(rf"(?<![\w.-])(?:{pattern})(?![\w-]|\.\w)", "~", text) if homes else text
 
 
 def markdown(value: object) -> str:
@@ -32,6 +47,10 @@ def clip(text: str, length: int) -> str:
 def name_some(names: Sequence[str], most: int = 5) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def flag(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
 
 
 def split_at_commas(given: object) -> list[str]:

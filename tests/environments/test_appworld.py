@@ -13,7 +13,7 @@ from spanmend.errors import EnvironmentFailure
 from spanmend.records.folder import RunFolder
 from spanmend.sandboxes.protocol import SandboxOptions
 from tests.environments.appworld_runs import LOG, MARKS, PYTHON, TASK, appworld_case, use_root
-from tests.helpers import cli, parse
+from tests.helpers import cli, files_with, parse
 from tests.importers.test_appworld import SAMPLE
 
 
@@ -40,6 +40,9 @@ def test_the_engines_own_log_of_a_failed_run_is_repaired(options, tmp_path):
     assert (result.repair.tied_starts, result.repair.length) == ((1, 2, 3), 0)
     assert result.search.append_passes is False
     assert result.ran_on["appworld"] == "AppWorld 0.1.3.post1"
+    solution = (root() / "data/tasks" / TASK / "ground_truth/compiled_solution.py").read_text()
+    assert "def solution(" in solution
+    assert files_with(RunFolder(out), "def solution(", "solution(apis") == []
 
 
 def test_no_variable_outlives_its_attempt_and_no_action_reaches_the_judge(options):

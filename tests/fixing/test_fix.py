@@ -206,10 +206,10 @@ def test_a_dry_run_says_what_would_be_done_and_why_not(tmp_path, monkeypatch):
     )
     plan = plan_run(FixSettings(inputs=[str(cases)], model="m", fix="loop", filter="^a", limit=1))
     assert dict(plan.cases) == {
-        "x": "excluded: its id does not match the filter ^a",
+        "x": "left out by --filter",
         "a1": "excluded: no step failed and none is labelled; name one with --at",
         "a2": "reproduce step 2, then up to 3 attempts",
-        "a3": "excluded: past the limit of 1",
+        "a3": "left out by --limit",
     }
     assert list(tmp_path.iterdir()) == [cases]
 

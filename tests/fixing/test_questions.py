@@ -155,7 +155,7 @@ def test_answers_are_reported_even_where_a_case_has_no_outcome(ask):
     )
     answer = lambda request: Answer('{"kind": "gave up"}')  # noqa: E731
     made, model = ask(answer, *cases, shell_case(id="other"), kind=RepairSettings, filter="n")
-    assert made.manifest().totals.ended == {"excluded": 2, "error": 1}
+    assert made.manifest().totals.ended == {"excluded": 1, "error": 1}
     assert len(model.questions) == 2
     for report in ("report.md", "report.html"):
         assert (made.path / report).read_text().count("gave up (model-labelled)") == 2

@@ -80,7 +80,7 @@ def test_a_notebook_that_holds_the_database_blocks_nothing(tmp_path):
     made = run(ReplaySettings, tmp_path, shell_case("ls"))
     (more := tmp_path / "more.json").write_text(json.dumps(shell_case("ls", id="new")))
     with duckdb.connect(made.database) as notebook:
-        notebook.execute("CREATE TABLE notes AS SELECT 1")
+        notebook.execute("CREATE TEMPORARY TABLE notes AS SELECT 1")
         assert rows(made.path, "SELECT id FROM cases") == [{"id": "case"}]
         assert cli("replay", more, "--out", made.path, "--no-prefect").returncode == 0
         assert notebook.sql("SELECT count(*) FROM cases").fetchall() == [(1,)]

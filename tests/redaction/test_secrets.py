@@ -1,30 +1,17 @@
-import hashlib
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from spanmend.cases.actions import ToolCall
+from spanmend.redaction.finding import is_secret_variable
 from spanmend.redaction.redactor import Redactor
-from spanmend.redaction.shapes import is_secret_variable
 from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings
-from tests.helpers import DATA, cli, replay, run, shell_case
+from tests.helpers import DATA, cli, files_with, is_really, replay, run, shell_case
 from tests.models.scripted import says, serving
 
 # Made up, and put together here so that no scanner takes this file for a leak.
 TOKEN = "ghp_" + "a1B2" * 9
 VALUE = "fake-canary-123"
-
-
-def files_with(made, *secrets):
-    files = [path for path in made.path.rglob("*") if path.is_file()]
-    return [path.name for path in files if any(s.encode() in path.read_bytes() for s in secrets)]
-
-
-def is_really(variable, secret):
-    """A command that passes only with the true value, and does not hold it."""
-    digest = hashlib.sha256(secret.encode()).hexdigest()
-    return f'printf %s "{variable}" | sha256sum | grep -q {digest}'
 
 
 def test_a_printed_secret_is_in_no_file(tmp_path):
@@ -120,8 +107,8 @@ def test_the_models_key_goes_from_a_case_that_holds_it(tmp_path, monkeypatch):
 
 
 def test_a_password_in_an_address_goes_and_ordinary_text_stays():
-    assert Redactor().redact("pg://postgres:postgres@h postgresql r://:a$b@h") == (
-        "pg://postgres:[secret:url-password-1]@h postgresql r://:[secret:url-password-2]@h"
+    assert Redactor().redact("pg://postgres:postgres@h pg://me:word@h wordy r://:a$b@h") == (
+        "pg://postgres:postgres@h pg://me:[secret:token-1]@h wordy r://:[secret:token-2]@h"
     )
     plain = (
         f"task-{'a' * 40} {'0f' * 32} http://host:80/a@b pg://me:$PASS@host key=1 token=next_token"

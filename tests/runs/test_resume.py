@@ -165,17 +165,23 @@ def test_new_cases_join_and_old_ones_keep_their_donors_and_places(again):
     later = [attempt("good", "touch f"), attempt("late", "pwd"), attempt("extra", "pwd")]
     again(RepairSettings, *later, **settings)
     endings = [folder.result().ended for folder in made.case_folders()]
-    assert endings == ["not_repaired", "already_passing", "repaired", "excluded"]
+    assert endings == ["not_repaired", "already_passing", "repaired"]
+    assert made.manifest().left_out == {"limit": 1}
     assert verifies(made)
 
 
 @pytest.mark.parametrize("file", ["result.json", "case.json", "trace.jsonl", "record.cbor"])
-def test_a_case_whose_seal_does_not_verify_runs_again(again, file):
+def test_a_case_whose_seal_does_not_verify_runs_again_only_once_the_file_is_gone(again, file):
     made = again(ReplaySettings, shell_case({"action": "false", "exit_code": 0}))
     path = made.case_folder("case").path / file
     path.write_bytes(
         path.read_bytes().replace(b"diverged", b"reproduced").replace(b"fal", b"") + b" "
     )
+    changed = path.read_bytes()
+    with pytest.raises(InputError, match=f"{path}: it has changed"):
+        again(ReplaySettings, shell_case({"action": "false", "exit_code": 0}))
+    assert path.read_bytes() == changed
+    path.unlink()
     again(ReplaySettings, shell_case({"action": "false", "exit_code": 0}))
     assert (made.manifest().totals.ended, verifies(made)) == ({"diverged": 1}, True)
 
@@ -193,6 +199,7 @@ def test_a_request_that_was_cut_short_is_dropped(again):
         made = again(FixSettings, case("a"), fix="loop", **model.settings())
         log = made.case_folder("a").requests_file
         log.write_bytes(log.read_bytes()[:-30])
+        (log.parent / "record.cbor").unlink()
         again(FixSettings, case("a"), fix="loop", **model.settings())
     assert [each.key for each in read_exchanges(log)] == ["fix 2+1 try 1", "fix 2+1 try 2"]
     assert (sent(model), log.read_text().count("\n")) == (3, 2)

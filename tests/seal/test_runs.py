@@ -1,6 +1,7 @@
 """A sealed run, and all that might be done to it afterwards."""
 
 import hashlib
+import json
 import shutil
 import stat
 
@@ -98,10 +99,10 @@ def test_a_moved_run_verifies_and_re_executes_with_no_model_and_no_inputs(sealed
             assert words in ran.stdout
 
 
-def test_one_record_verifies_alone_and_an_unpinned_signer_is_called_so(sealed):
+def test_one_record_verifies_alone_and_its_signer_is_named(sealed):
     ran = cli("verify", sealed[0].case_folder("donor").path / RECORD)
     assert ran.returncode == 0
-    assert ("not pinned" in ran.stdout, "not asserted" in ran.stdout) == (True, True)
+    assert ("your own key" in ran.stdout, "not asserted" in ran.stdout) == (True, True)
 
 
 def test_provetrails_own_verifier_accepts_our_records(sealed):
@@ -190,10 +191,13 @@ def test_removing_adding_or_swapping_a_case_is_rejected(sealed, tmp_path_factory
     assert any(str(one) in fault for fault in verified(made, key_of(made)).integrity)
 
 
-def test_a_run_signed_again_with_another_key_is_rejected_only_if_the_key_is_pinned(copy):
+def test_a_run_signed_again_with_another_key_is_ok_only_if_it_is_pinned_or_re_executes(copy):
     original = key_of(copy)
     sign_again(copy, Ed25519PrivateKey.generate())
-    assert cli("verify", copy.path).returncode == 0
+    ran = cli("verify", copy.path, "--json")
+    assert (ran.returncode, json.loads(ran.stdout)["ok"]) == (1, False)
+    assert cli("verify", copy.path, "--public-key", key_of(copy)).returncode == 0
+    assert cli("verify", copy.path, "--re-execute").returncode == 0
     ran = cli("verify", copy.path, "--public-key", original)
     assert (ran.returncode, f"not by {original}" in ran.stdout) == (1, True)
 
@@ -236,12 +240,13 @@ def test_a_database_is_judged_by_its_content(copy, statement):
     )
 
 
-def test_a_log_that_would_change_the_database_is_noticed_and_never_kept(copy):
+def test_a_log_that_would_change_the_database_is_noticed_and_not_thrown_away(copy):
     with duckdb.connect(copy.database) as connection:
         connection.execute("PRAGMA disable_checkpoint_on_shutdown; UPDATE cases SET length = 9")
     assert any("results.duckdb.wal" in fault for fault in verified(copy).integrity)
-    write_reports(copy)
-    assert cli("verify", copy.path).returncode == 0
+    with pytest.raises(InputError, match=r"results\.duckdb\.wal"):
+        write_reports(copy)
+    assert copy.database_log.exists()
 
 
 def test_an_edited_report_is_noticed(copy):

@@ -79,7 +79,7 @@ def test_every_command_finds_a_case_in_a_shard(tmp_path, made):
     assert again.case_folder(id).result().repair.length == length
 
 
-def test_shards_are_sealed_and_a_damaged_one_is_made_again(tmp_path, made):
+def test_shards_are_sealed_and_a_damaged_one_is_made_again_once_it_is_removed(tmp_path, made):
     copy = RunFolder(shutil.copytree(made.path, tmp_path / "run"))
     assert cli("verify", copy.path, "--re-execute").returncode == 0
     damaged, kept = copy.shards()[:2]
@@ -87,6 +87,9 @@ def test_shards_are_sealed_and_a_damaged_one_is_made_again(tmp_path, made):
     ran = cli("verify", copy.path)
     assert (ran.returncode, "cases.jsonl: it has changed" in ran.stdout) == (1, True)
     before = contents(kept.path)
+    with pytest.raises(InputError, match=r"cases\.jsonl: it has changed"):
+        study(copy.path, **SMALL)
+    damaged.file.unlink()
     study(copy.path, **SMALL)
     assert (damaged.file.read_bytes(), contents(kept.path)) == (
         made.shards()[0].file.read_bytes(),

@@ -17,6 +17,7 @@ from pydantic import (
 from spanmend import plugins
 from spanmend.base import Model
 from spanmend.cases.actions import Action, Actions, Observation, ShellText
+from spanmend.cases.archives import content_digest
 
 MAX_TIMEOUT = 7 * 24 * 3600
 MAX_STEPS = 100_000
@@ -61,6 +62,17 @@ class NotReplayed(Model):
     @property
     def may_matter(self) -> bool:
         return self.why in ("has no result", "cannot be replayed")
+
+
+class WithheldFile(Model):
+    """A file that held a secret, and so is not in the tar file that a run stores."""
+
+    field: str
+    """Of the case, such as `environment.files`."""
+    path: str
+    sha256: str
+    mode: int
+    mtime: float
 
 
 class Check(Model):
@@ -116,7 +128,8 @@ class EnvironmentSpec(Model):
 
     def start_state(self) -> JsonValue:
         """Equal for cases that start alike. Their runs may be donors for one another."""
-        return self.model_dump(mode="json")
+        stored = {name: content_digest(path) for name, path in self if isinstance(path, Path)}
+        return {**self.model_dump(mode="json"), **stored}
 
 
 class Case(Model):
@@ -142,6 +155,7 @@ class Case(Model):
     """Why nothing can be learnt from this case, where its importer knows that already."""
     re_executable: bool = True
     """False once a secret has been taken out of something that runs."""
+    withheld_files: tuple[WithheldFile, ...] = Field((), exclude_if=lambda files: not files)
     not_replayed: tuple[NotReplayed, ...] = ()
     warnings: tuple[str, ...] = ()
     """What its importer could not read, or had to assume."""

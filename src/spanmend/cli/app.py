@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from spanmend.errors import SpanmendError
-from spanmend.logs import show_progress_of_pulls
+from spanmend.logs import show_log
 
 _COMMANDS = {
     "demo": ("commands:demo", "Repair the example runs that come with spanmend."),
@@ -81,7 +81,7 @@ def main() -> None:
     atexit.register(leave)  # before any other, so that it runs last
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    show_progress_of_pulls()
+    show_log()
     try:
         _program()()
     except SystemExit as exited:
@@ -89,5 +89,6 @@ def main() -> None:
     except (SpanmendError, OSError) as error:
         from spanmend.cli.terminal import complain
 
-        complain(str(error))
+        names_a_file = isinstance(error, OSError) and error.filename and error.strerror
+        complain(f"{error.filename}: {error.strerror}" if names_a_file else str(error))  # type: ignore[union-attr]
         status = 2

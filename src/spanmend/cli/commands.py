@@ -1,5 +1,6 @@
 """The commands and their flags. Each imports what it needs only when it runs."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from spanmend.cli.flags import AsJson, NoPrefect, flow_command
+from spanmend.errors import InputError
 from spanmend.runs.settings import (
     FixSettings,
     RepairSettings,
@@ -16,6 +18,7 @@ from spanmend.runs.settings import (
     SandboxSettings,
 )
 from spanmend.studies.settings import AuditSettings, ControlledSettings
+from spanmend.text import flag
 
 Run = Annotated[Path, Argument(help="A run folder.")]
 Runs = Annotated[list[Path], Argument(help="One run folder, or several.")]
@@ -24,6 +27,10 @@ Mounts = Annotated[list[str] | None, Option(metavar="DIR", help="A host folder t
 Secrets = Annotated[
     list[str] | None,
     Option(metavar="NAME", help="A variable to hand to cases that store its name."),
+]
+SecretFiles = Annotated[
+    list[str] | None,
+    Option(metavar="DIR", help="A folder with the start files that the run withheld as secret."),
 ]
 
 
@@ -36,6 +43,12 @@ def _grants(sandbox: str, **flags: Any) -> SandboxSettings:
     from spanmend.cli.config import fill_settings
 
     return fill_settings(SandboxSettings, {**flags, "sandbox": str(sandbox)})
+
+
+def _refuse(grants: SandboxSettings, honoured: Collection[str], needs: str) -> None:
+    changed = grants.model_dump(exclude_defaults=True)
+    if unused := [name for name in changed if name not in honoured]:
+        raise InputError(f"{flag(unused[0])} would have no effect: it needs {needs}")
 
 
 class SandboxName(StrEnum):
@@ -118,15 +131,21 @@ def show(
     allow_network: AllowNetwork = False,
     mount: Mounts = None,
     secret: Secrets = None,
+    secret_files: SecretFiles = None,
     as_json: AsJson = False,
 ) -> None:
     from spanmend.cli import reading
 
-    if shell is None:
-        reading.show(run, case, "json" if as_json else format)
-    else:
-        grants = _grants(sandbox, allow_network=allow_network, mount=mount, secret=secret)
-        reading.shell(run, case, shell, grants)
+    if (shell is not None) + as_json + (format != ShowFormat.text) > 1:
+        raise InputError("give only one of --format, --json and --shell")
+    grants = _grants(
+        sandbox, allow_network=allow_network, mount=mount, secret=secret, secret_files=secret_files
+    )
+    if shell is not None:
+        return reading.shell(run, case, shell, grants)
+    is_script = format == ShowFormat.script
+    _refuse(grants, ("sandbox", "allow_network", "mount") if is_script else (), "--shell")
+    return reading.show(run, case, "json" if as_json else format, grants)
 
 
 def verify(
@@ -141,6 +160,7 @@ def verify(
     allow_network: AllowNetwork = False,
     mount: Mounts = None,
     secret: Secrets = None,
+    secret_files: SecretFiles = None,
     python: Annotated[str, as_for_replay("python")] = "",
     as_json: AsJson = False,
 ) -> None:
@@ -149,8 +169,15 @@ def verify(
     from spanmend.reports.verifying import verify_path
 
     grants = _grants(
-        sandbox, allow_network=allow_network, mount=mount, secret=secret, python=python
+        sandbox,
+        allow_network=allow_network,
+        mount=mount,
+        secret=secret,
+        secret_files=secret_files,
+        python=python,
     )
+    if not re_execute:
+        _refuse(grants, (), "--re-execute")
     found = verify_path(run, public_key, re_execute, grants)
     if as_json:
         terminal.print_json(found.model_dump())

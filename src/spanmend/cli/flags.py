@@ -9,6 +9,7 @@ import typer
 from pydantic.fields import FieldInfo
 
 from spanmend.runs.settings import OutputSettings, Settings
+from spanmend.text import flag
 
 NoPrefect = Annotated[bool, typer.Option("--no-prefect", help="Run with no Prefect server.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value, for a script.")]
@@ -58,9 +59,8 @@ def _flag(name: str, field: FieldInfo) -> Any:
     if get_origin(kind) is Literal:
         kind, metavar = str, "|".join(choices := get_args(kind))
     default = f" Default: {field.default}." if field.default else ""
-    flag = f"--{name.replace('_', '-')}"
     offer = (lambda: choices) if choices else None
     about = f"{field.description}{default}"
     return Annotated[
-        kind | None, typer.Option(flag, metavar=metavar, help=about, autocompletion=offer)
+        kind | None, typer.Option(flag(name), metavar=metavar, help=about, autocompletion=offer)
     ]

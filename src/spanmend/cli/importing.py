@@ -10,7 +10,7 @@ from spanmend.importers.case_json import json_pieces
 from spanmend.importers.inputs import read_inputs
 from spanmend.importers.overrides import Overrides
 from spanmend.importers.protocol import Rejected
-from spanmend.text import _CONTROLS
+from spanmend.text import printable_json
 
 
 def print_cases(logs: Sequence[Path], allowed: Sequence[Path], overrides: Overrides) -> int:
@@ -33,6 +33,5 @@ def print_cases(logs: Sequence[Path], allowed: Sequence[Path], overrides: Overri
 def _print_case(case: Case) -> None:
     """Prints one line of JSON, with every character escaped that could steer a terminal."""
     for piece in json_pieces(case, exclude_none=True):
-        escaped = _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", piece)
-        sys.stdout.buffer.write(escaped.encode())
+        sys.stdout.buffer.write(printable_json(piece).encode())
     sys.stdout.buffer.write(b"\n")

@@ -8,17 +8,18 @@ from spanmend.cli import terminal
 from spanmend.errors import InputError
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
+from spanmend.records.intact import require_intact, require_intact_case
 from spanmend.records.locks import sole_writer
-from spanmend.redaction.redactor import Redactor
 from spanmend.reports.case_view import view_case
 from spanmend.reports.run_report import write_reports
 from spanmend.reports.tables import read_tables, tabulate
-from spanmend.runs.export import as_script, repaired_case
+from spanmend.runs.export import repaired_case
+from spanmend.runs.script import as_script
 from spanmend.runs.settings import SandboxSettings
 from spanmend.sql.database import open_database, open_together
 
 
-def show(run: Path, case: str, format: str) -> None:
+def show(run: Path, case: str, format: str, grants: SandboxSettings) -> None:
     folder = _find_case(run, case)
     if format == "case":
         exported = repaired_case(folder).model_dump(mode="json", exclude_none=True)
@@ -26,17 +27,15 @@ def show(run: Path, case: str, format: str) -> None:
     elif format == "json":
         terminal.print_json(folder.result().model_dump(mode="json"))
     elif format == "script":
-        sys.stdout.write(as_script(repaired_case(folder)))
+        sys.stdout.write(as_script(repaired_case(folder), grants.sandbox_options()))
     else:
         terminal.print_case(view_case(folder))
 
 
 def shell(run: Path, case: str, step: int, grants: SandboxSettings) -> None:
     from spanmend.runs.explore import open_shell
-    from spanmend.runs.intake import supplied_secrets
 
-    restored = Redactor(supplied_secrets(grants.secret)).restore_case(_find_case(run, case).case())
-    if seen := open_shell(restored, step, grants.sandbox_options()):
+    if seen := open_shell(_find_case(run, case).case(), step, grants):
         terminal.say(seen.output.removesuffix("\n"))
 
 
@@ -66,6 +65,7 @@ def report(paths: list[Path], formats: list[str], out: Path | None) -> None:
         raise InputError("--out needs --format; report.html and report.md stay in the run folder")
     for run in runs:
         with sole_writer(run):
+            require_intact(run)
             write_reports(run)
         terminal.say(run.path / "report.html")
     if len(runs) == 1:
@@ -80,4 +80,5 @@ def report(paths: list[Path], formats: list[str], out: Path | None) -> None:
 
 def _find_case(path: Path, wanted: str) -> CaseFolder:
     run = RunFolder.existing(path)
-    return run.cases_by_id()[run.find_case(wanted)]
+    require_intact_case(folder := run.cases_by_id()[run.find_case(wanted)])
+    return folder

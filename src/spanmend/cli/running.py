@@ -107,8 +107,6 @@ def _summarise(run: RunFolder, *, as_json: bool = False) -> int:
         terminal.print_json({"run": run.path, "rejected": manifest.rejected, "tables": filled})
     else:
         _print_summary(run, manifest, tables)
-    for remark in manifest.skipped:
-        terminal.warn(remark)
     endings = {row["ended"] for row in tables["endings"]}
     refuted = manifest.definition.flow == "run" and bool(endings & {"failed", "flaky_check"})
     return _complain_of(manifest.rejected) or (3 if "error" in endings else int(refuted))
@@ -119,6 +117,8 @@ def _print_summary(run: RunFolder, manifest: Manifest, tables: dict[str, Rows]) 
         if rows := tables[view]:
             terminal.print_table(*tabulate(view, rows))
             terminal.say()
+    for setting, cases in manifest.left_out.items():
+        terminal.say(f"--{setting} left out {count(cases, 'case')}, which the run only counts.")
     path = run.path.relative_to(here) if run.path.is_relative_to(here := Path.cwd()) else run.path
     terminal.say(f"Report: {path / 'report.html'}")
     terminal.say(f"A case: {join(['spanmend', 'show', str(path), 'CASE'])}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from spanmend.cli import terminal
 from spanmend.reports.verifying import Verified
 from spanmend.search.finding import count
+from spanmend.text import name_some
 
 _FAULTS_SHOWN = 10
 
@@ -22,9 +23,10 @@ def print_verified(found: Verified, *, files_too: bool, re_execute: bool) -> Non
 
 
 def _print_claims(found: Verified) -> None:
-    signer = f"pinned: {found.signed_by}"
-    if not found.pinned:
-        signer = f"not pinned: {found.signed_by} could be anyone's key; give --public-key"
+    if found.pinned or found.own_key:
+        signer = f"{'pinned' if found.pinned else 'your own key'}: {found.signed_by}"
+    else:
+        signer = f"not pinned: {found.signed_by} could be anyone's; trust only what was re-executed"
     _say("signer", found.faults["signer"], "FAILED", signer)
     governed = "holds: every action was started before it ended"
     _say("governance", found.faults["governance"], "FAILED", governed)
@@ -41,6 +43,8 @@ def _print_re_execution(found: Verified) -> None:
     held = f"holds: {count(len(done), 'case')} passed again, and {exact} held"
     otherwise = held if done else "there is no success to re-execute"
     _say("re-execution", found.faults["re_execution"], "FAILED", otherwise)
+    if withheld := sorted({path for each in done for path in each.without if not each.fault}):
+        terminal.say(f"{'':14}it held without the withheld {name_some(withheld)}")
     if any(each.unpinned for each in done):
         terminal.say(f"{'':14}unpinned: cases with no image ran on programs that no seal covers")
 

@@ -32,7 +32,8 @@ class Trail:
     folder: Path
 
     def files(self) -> list[Path]:
-        return sorted(self.folder.glob("[0-9]*.json"), key=lambda path: int(path.stem))
+        numbered = (path for path in self.folder.glob("*.json") if path.stem.isdecimal())
+        return sorted(numbered, key=lambda path: int(path.stem))
 
     def read(self) -> list[Tried]:
         return [read_model(path, Tried) for path in self.files()]

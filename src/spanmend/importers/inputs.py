@@ -154,9 +154,12 @@ def _each_completed(cases: Iterable[InFile], folder: Path, reading: _Reading) ->
         # The importer chooses the name of InterCode's start states, and a link grants nothing.
         beside = folder.resolve().parent / "start-state"
         wider = imported == "intercode" and not beside.is_symlink()
+        case = reading.overrides.for_a_log(case) if imported else case
         complete = partial(_completed, case, folder, reading.within(beside) if wider else reading)
         whole = or_rejected(where, complete)
-        yield whole if isinstance(whole, Rejected) else (where, whole, imported)
+        yield (
+            replace(whole, id=case.id) if isinstance(whole, Rejected) else (where, whole, imported)
+        )
 
 
 def _completed(case: Case, folder: Path, reading: _Reading) -> Case:

@@ -5,7 +5,7 @@ from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
-from spanmend.cases.case import Case, Check
+from spanmend.cases.case import Case, Check, EnvironmentSpec
 from spanmend.environments.shell.spec import ShellSpec, name_or_path
 from spanmend.errors import InputError
 from spanmend.importers.benchmarks.harbor import HarborTask
@@ -15,7 +15,7 @@ _KEPT_OF_A_CHECK = ("files", "patch", "protect", "live", "timeout")
 
 
 class Overrides:
-    """Each applies to the cases whose environment has such a thing."""
+    """A case whose environment has no such thing as one of them names is refused."""
 
     def __init__(
         self,
@@ -25,7 +25,9 @@ class Overrides:
         image: str = "",
         files: str = "",
         workdir: str = "",
+        allow_network: bool = False,
     ) -> None:
+        self._allow_network = allow_network
         self._tasks = Tasks([*map(Path, task)])
         self._verify = verify
         self._fields: dict[str, Any] = {"workdir": workdir} if workdir else {}
@@ -41,12 +43,21 @@ class Overrides:
         tests = [t.tests for t in self._tasks.by_name.values() if isinstance(t, HarborTask)]
         return [*tests, *(value for value in self._fields.values() if isinstance(value, Path))]
 
+    def for_a_log(self, case: Case) -> Case:
+        """A log cannot ask for the network as a case file does, so the grant asks for it."""
+        asks = self._allow_network and isinstance(case.environment, ShellSpec)
+        return case.with_environment(network=True) if asks else case
+
     def apply(self, case: Case) -> Case:
         """Raises InputError or ValidationError."""
         spec = case.environment
-        if fields := {k: v for k, v in self._fields.items() if k in type(spec).model_fields}:
-            case = case.model_copy(update={"environment": spec.model_validate(dict(spec) | fields)})
-        if self._tasks.by_name and isinstance(spec, ShellSpec):
+        self._require_usable(spec)
+        if self._fields:
+            replaced = {f"environment.{name}" for name in self._fields}
+            kept_out = tuple(file for file in case.withheld_files if file.field not in replaced)
+            spec = spec.model_validate(dict(spec) | self._fields)
+            case = case.model_copy(update={"environment": spec, "withheld_files": kept_out})
+        if self._tasks.by_name:
             if task := self._tasks.find(case):
                 case = task.complete(case)
                 if not case.task_id and task.name != case.id:
@@ -54,12 +65,20 @@ class Overrides:
             else:
                 unmatched = f"no task of --task is called {case.task_id or case.id}"
                 case = _warned(case, unmatched)
-        if self._verify and spec.takes_check:
+        if self._verify:
             kept = {name: value for name, value in case.check or () if name in _KEPT_OF_A_CHECK}
             case = case.model_copy(update={"check": Check(command=self._verify, **kept)})
-        elif self._verify:
-            case = _warned(case, f"--verify was not used, since {spec.kind} judges for itself")
         return case
+
+    def _require_usable(self, spec: EnvironmentSpec) -> None:
+        unused = [name for name in self._fields if name not in type(spec).model_fields]
+        unused += ["verify"] if self._verify and not spec.takes_check else []
+        unused += ["task"] if self._tasks.by_name and not isinstance(spec, ShellSpec) else []
+        if unused:
+            raise InputError(
+                f"--{unused[0]} cannot be used with a {spec.kind} case. Drop the flag, or leave "
+                "the case out with --filter"
+            )
 
 
 def _warned(case: Case, warning: str) -> Case:

@@ -21,6 +21,8 @@ class Rejected:
     problem: str
     harmless: bool = False
     """Worth a warning only, as a stray file in a folder of logs is."""
+    id: str | None = None
+    """Of the case, if it got as far as having one."""
 
     def __str__(self) -> str:
         return f"{self.where}: {self.problem}".encode(errors="backslashreplace").decode()

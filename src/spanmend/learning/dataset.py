@@ -10,6 +10,7 @@ from typing import get_args
 
 from spanmend.base import digest_of
 from spanmend.cases.case import Case
+from spanmend.environments.bridge.environment import is_a_stand_in
 from spanmend.errors import EnvironmentFailure, InputError
 from spanmend.files import write_model
 from spanmend.learning.files import (
@@ -26,6 +27,7 @@ from spanmend.learning.files import (
 from spanmend.learning.settings import DatasetSettings, Supervision
 from spanmend.learning.sources import Source, task_digests
 from spanmend.learning.supervision import Supervisor
+from spanmend.own_files import OwnFiles
 from spanmend.proposers.protocol import Span
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.measures import Split
@@ -34,6 +36,7 @@ from spanmend.records.shards import CaseInShard
 from spanmend.runs import progress
 from spanmend.runs.donors import load_donors
 from spanmend.runs.proposing import finite_proposers
+from spanmend.sandboxes.scratch import scratch_folder
 from spanmend.search.bench import Bench, BothVerdicts
 from spanmend.search.claims import Repair
 from spanmend.search.spans import Candidate
@@ -69,6 +72,8 @@ def build_dataset(settings: DatasetSettings, *, reuse: bool = False) -> Descript
     definition = digest_of([*sources, settings.model_dump(mode="json", exclude={"runs", "out"})])
     if reuse and folder.description_file.exists() and folder.description().definition == definition:
         return folder.description()
+    own = OwnFiles(folder.path)
+    own.require_unchanged([folder.description_file, folder.held_out_file])  # before the long work
     left_out: Counter[str] = Counter()
     failures = _failures([*sources.values()], settings, left_out)
     splits = _split(failures, settings.eval_share, left_out)
@@ -87,7 +92,9 @@ def build_dataset(settings: DatasetSettings, *, reuse: bool = False) -> Descript
         left_out=dict(left_out.most_common()),
         commonest_spans=_commonest_spans(matched["train"]),
     )
-    _write(folder, description, matched, splits["eval"])
+    with scratch_folder() as draft:
+        _write(DatasetFolder(draft), description, matched, splits["eval"])
+        own.publish(draft, definition)
     return description
 
 
@@ -123,6 +130,8 @@ def _failure(source: Source, folder: CaseFolder, settings: DatasetSettings) -> _
         raise _LeftOut(f"its certificate is {repair.certificate}")
     if not result.re_executable:
         raise _LeftOut("a secret was taken out of its actions")
+    if any(map(is_a_stand_in, repair.replacement)):
+        raise _LeftOut("its repair is a protected solution")
     case = folder.case()
     winner = Candidate(Span(repair.start, repair.length), repair.replacement, repair.proposer)
     with source.bench(case, settings) as bench:
@@ -134,7 +143,7 @@ def _failure(source: Source, folder: CaseFolder, settings: DatasetSettings) -> _
     origin = Origin(
         case=case.id,
         run=source.record,
-        tasks=task_digests(folder.stored_case()),
+        tasks=task_digests(case),
         certificate=repair.certificate,
     )
     prompt = ask(case, bench.replayed.observations, settings.output_chars)
@@ -199,9 +208,6 @@ def _write(
     held_out: Sequence[_Failure],
 ) -> None:
     for split, failures in matched.items():
-        for kind in get_args(Supervision):
-            # A set of an earlier dataset would not be matched with these.
-            folder.file(kind, split).unlink(missing_ok=True)
         for kind in description.sets:
             examples = (
                 Example(**dict(f.origin), messages=f.prompt + _said(f.answers[kind]))

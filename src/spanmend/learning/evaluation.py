@@ -108,7 +108,7 @@ def _require_unseen(adapter: Path, questions: Sequence[_Question]) -> None:
     if seen := [
         each.held_out.case
         for each in questions
-        if not trained_on.isdisjoint(task_digests(each.folder.stored_case()))
+        if not trained_on.isdisjoint(task_digests(each.folder.case()))
     ]:
         raise InputError(
             f"{adapter} was trained on the tasks of held-out cases, so its score would mean "

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, field_validator
 from spanmend.base import Model
 from spanmend.errors import InputError
 from spanmend.runs.form import as_form
-from spanmend.runs.settings import SandboxSettings
+from spanmend.runs.settings import PATH_FIELDS, SandboxSettings
 from spanmend.sandboxes.protocol import Backend, SandboxOptions
 from spanmend.text import split_at_commas
 
@@ -27,7 +27,7 @@ def _as_for_a_run(name: str) -> Any:
 
 
 class _WithPaths(Model):
-    @field_validator("runs", "dataset", "out", "adapter", "mount", "python", check_fields=False)
+    @field_validator(*PATH_FIELDS, check_fields=False)
     @classmethod
     def _with_home(cls, value: str | list[str]) -> str | list[str]:
         return expanduser(value) if isinstance(value, str) else [*map(expanduser, value)]  # noqa: PTH111
@@ -43,6 +43,7 @@ class Grants(_WithPaths):
     mount: list[str] = _as_for_a_run("mount")
     python: str = _as_for_a_run("python")
     secret: list[str] = _as_for_a_run("secret")
+    secret_files: list[str] = _as_for_a_run("secret_files")
 
     def sandbox_options(self) -> SandboxOptions:
         return SandboxSettings(**self.model_dump(include={*Grants.model_fields})).sandbox_options()

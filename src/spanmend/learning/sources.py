@@ -12,11 +12,10 @@ from spanmend.files import file_digest
 from spanmend.learning.settings import Grants
 from spanmend.records.case_folder import RECORD
 from spanmend.records.folder import RunFolder
-from spanmend.records.verification import Verification
-from spanmend.redaction.redactor import Redactor
-from spanmend.runs.intake import supplied_secrets
+from spanmend.records.intact import require_intact
 from spanmend.runs.reopening import failing_again
 from spanmend.runs.settings import RepairSettings
+from spanmend.runs.supplied import redactor_for
 from spanmend.search.bench import Bench
 
 
@@ -31,8 +30,8 @@ class Source:
         run = RunFolder.existing(path.resolve())
         if not (run.path / RECORD).is_file():
             raise InputError(f"{path}: the run has not finished, so it is not sealed")
-        (found := Verification(None)).check_run(run)
-        if faults := found.integrity + found.signer + found.governance + found.ground_truth:
+        found = require_intact(run)
+        if faults := found.governance + found.ground_truth:
             raise InputError(f"{faults[0]}. Only a run whose seals verify is learnt from")
         definition = run.manifest().definition
         if definition.flow not in ("repair", "study"):
@@ -41,12 +40,12 @@ class Source:
         return cls(run, file_digest(run.path / RECORD), searched)
 
     def bench(self, case: Case, grants: Grants) -> AbstractContextManager[Bench]:
-        redactor = Redactor(supplied_secrets(grants.secret))
+        redactor = redactor_for(case, grants)
         return failing_again(case, self.searched, grants.sandbox_options(), redactor)
 
 
-def task_digests(stored: Case) -> tuple[str, ...]:
+def task_digests(case: Case) -> tuple[str, ...]:
     """The first decides the split. The last knows a task again that has lost or changed its id."""
-    kind, text = stored.environment.kind, stored.task or (stored.check and stored.check.command)
-    by_content = digest_of([kind, text or None, stored.environment.start_state()])[:16]
-    return (digest_of([kind, stored.task_id])[:16], by_content) if stored.task_id else (by_content,)
+    kind, text = case.environment.kind, case.task or (case.check and case.check.command)
+    by_content = digest_of([kind, text or None, case.environment.start_state()])[:16]
+    return (digest_of([kind, case.task_id])[:16], by_content) if case.task_id else (by_content,)

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from shutil import rmtree
@@ -66,7 +67,10 @@ def train_adapter(settings: TrainSettings) -> Card:
         tasks=tuple(sorted({task for each in examples for task in each.tasks})),
     )
     write_model(out / CARD, card)
-    rmtree(out / "checkpoints", ignore_errors=True)
+    for checkpoint in out.glob("checkpoints/checkpoint-[0-9]*"):
+        rmtree(checkpoint, ignore_errors=True)
+    with suppress(OSError):
+        (out / "checkpoints").rmdir()
     return card
 
 

@@ -1,5 +1,6 @@
 """One chat completion, and what its failure means."""
 
+import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,7 +11,7 @@ from typing import Annotated, Any
 import openai
 from pydantic import BaseModel, Field, ValidationError
 
-from spanmend.models.endpoint import Endpoint
+from spanmend.models.endpoint import Endpoint, is_openai
 from spanmend.models.exchange import Reply, Request, Token
 from spanmend.models.failures import BadRequest, NoLogprobs, Refused, TooLong, Unavailable
 from spanmend.models.prices import Prices
@@ -73,7 +74,10 @@ class Client:
         self._key = endpoint.key.get_secret_value()
         self._prices = prices
         self._sdk = openai.OpenAI(
-            base_url=endpoint.base_url or None, api_key=self._key or "none", max_retries=0
+            base_url=endpoint.base_url or None,
+            api_key=self._key or "none",
+            max_retries=0,
+            default_headers=None if is_openai(endpoint.base_url) else _only_our_key(self._key),
         )
 
     def send(self, request: Request, timeout: float) -> Reply:
@@ -121,6 +125,8 @@ class Client:
         if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(body)):
             return TooLong(said)
         if status in (401, 403) or (status == 400 and re.search("api.key", body, re.IGNORECASE)):
+            if not self._key:
+                return Refused(f"no API key was sent; name its variable with --api-key-env. {said}")
             return Refused(f"the API key was refused; check the variable or the block. {said}")
         if status in (404, 405) or (status < 500 and _NO_SUCH_MODEL.search(body)):
             return Refused(f"no model {request.model!r}; check --model and --base-url. {said}")
@@ -133,6 +139,14 @@ class Client:
     def _without_key(self, text: str) -> str:
         """Hiding a dummy key would only mangle replies."""
         return text.replace(self._key, "[key]") if looks_generated(self._key) else text
+
+
+def _only_our_key(key: str) -> dict[str, Any]:
+    """Headers that undo those which the SDK takes from the other OPENAI_ variables."""
+    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    names = ["OpenAI-Organization", "OpenAI-Project", *(e.partition(":")[0].strip() for e in lines)]
+    omitted = {name: openai.Omit() for name in names if name.lower() != "authorization"}
+    return {**omitted, "Authorization": f"Bearer {key or 'none'}"}
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -10,6 +10,7 @@ from spanmend.base import Model
 from spanmend.errors import InputError
 
 DEFAULT_KEY_VARIABLE = "OPENAI_API_KEY"
+_OPENAI = "api.openai.com"
 
 
 class Endpoint(Model):
@@ -23,8 +24,16 @@ def provider_of(base_url: str) -> str:
     return urlsplit(base_url or os.environ.get("OPENAI_BASE_URL", "")).hostname or "openai"
 
 
+def is_openai(base_url: str) -> bool:
+    """Whether the OPENAI_ variables are meant for this address."""
+    own = urlsplit(base_url)[:2] in (("https", _OPENAI), ("https", f"{_OPENAI}:443"))
+    return own or base_url.rstrip("/") in ("", os.environ.get("OPENAI_BASE_URL", "").rstrip("/"))
+
+
 def key_from_environment(variable: str, base_url: str) -> SecretStr:
-    """A server of one's own may need no key, so there the default variable may be unset."""
+    """Another address than OpenAI's gets a key only from a variable that the user names."""
+    if not variable and not is_openai(base_url):
+        return SecretStr("")
     key = os.environ.get(variable or DEFAULT_KEY_VARIABLE, "").strip()
     if not key and (variable or not base_url):
         # A name is in capitals. Anything else may be the key itself, typed in the wrong place.

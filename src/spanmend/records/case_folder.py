@@ -1,15 +1,20 @@
 """The files of one case in a run folder."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
-from spanmend.files import read_model
+from spanmend.files import drafted_name, is_litter, read_model
 from spanmend.fixing.trail import Trail
 from spanmend.records.result import Result
 
 RECORD = "record.cbor"
+_OURS = re.compile(
+    r"(case|result|attempts/\d+)\.json|(trace|requests|cases)\.jsonl|changes(\.redacted)?\.patch"
+    r"|record\.cbor"
+)
 
 
 @dataclass(frozen=True)
@@ -40,9 +45,26 @@ class CaseFolder:
     def patch_file(self) -> Path:
         return self.path / "changes.patch"
 
+    @property
+    def redacted_patch_file(self) -> Path:
+        """In place of a patch that holds a secret."""
+        return self.path / "changes.redacted.patch"
+
+    def is_ours(self, path: Path) -> bool:
+        """Whether spanmend writes a file of this name, in a case's folder or a shard's."""
+        named = path.with_name(drafted_name(path) or path.name)
+        return bool(_OURS.fullmatch(named.relative_to(self.path).as_posix()))
+
+    def remove(self, *kept: Path) -> None:
+        """Removes our files but those, the record first."""
+        for path in (self.path / RECORD, *self.files()):
+            if path not in kept and self.is_ours(path):
+                path.unlink(missing_ok=True)
+
     def files(self) -> list[Path]:
-        """All that is in the folder, but for its record."""
+        """All that is in the folder, but for its record and what an operating system adds."""
         found = (path for path in self.path.rglob("*") if path != self.path / RECORD)
+        found = (path for path in found if not is_litter(path))
         return sorted(path for path in found if not path.is_dir() or path.is_symlink())
 
     def stored_case(self) -> Case:

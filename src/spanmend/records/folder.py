@@ -3,14 +3,18 @@
 import difflib
 import hashlib
 import re
+import tarfile
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from shutil import copyfileobj
 from typing import IO
 
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
-from spanmend.files import file_digest, read_model, write_model
+from spanmend.files import file_digest, is_litter, read_model, write_model
 from spanmend.records.case_folder import CaseFolder, input_named
 from spanmend.records.manifest import Manifest
 from spanmend.records.shards import Shard
@@ -25,6 +29,7 @@ class RunFolder:
 
     @classmethod
     def existing(cls, path: Path) -> "RunFolder":
+        refuse_an_archive(path)
         if not (path / "run.json").is_file():
             raise InputError(f"{path}: not a run folder (it has no run.json)")
         return cls(path)
@@ -53,6 +58,10 @@ class RunFolder:
     @property
     def derived_files(self) -> list[Path]:
         return [self.database, self.path / "report.html", self.path / "report.md"]
+
+    def entries(self, folder: str) -> list[Path]:
+        """What is in `cases`, `shards` or `inputs`, but for what an operating system adds."""
+        return sorted(path for path in (self.path / folder).glob("*") if not is_litter(path))
 
     def input_named(self, name: str) -> Path:
         return input_named(self.path, name)
@@ -99,12 +108,22 @@ class RunFolder:
         finally:
             draft.unlink(missing_ok=True)
 
+    def copy_input(self, stored: Path) -> None:
+        """One of another run's."""
+        with stored.open("rb") as file:
+            self.add_input(partial(copyfileobj, file))
+
     def add_case(self, case: Case) -> CaseFolder:
         folder = self.case_folder(case.id)
         folder.path.mkdir(parents=True)
         write_model(folder.case_file, case)
         folder.requests_file.touch()
         return folder
+
+
+def refuse_an_archive(path: Path) -> None:
+    if path.is_file() and (zipfile.is_zipfile(path) or tarfile.is_tarfile(path)):
+        raise InputError(f"{path} is an archive; unpack it, and name the run folder that it holds")
 
 
 def safe_id(case_id: str) -> str:

@@ -14,6 +14,8 @@ from spanmend.records.folder import RunFolder
 @contextmanager
 def sole_writer(run: RunFolder) -> Iterator[None]:
     with _opened(run.path) as lock:
+        if not os.access(run.path, os.W_OK):
+            raise InputError(f"{run.path} is read-only; work on a copy that you may write to")
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -18,7 +18,7 @@ class Origin(Model):
 
 
 class Definition(Model):
-    """All that decides the results. Paths and the number of jobs are no part of it."""
+    """All that decides the results. The input's paths and the number of jobs are no part of it."""
 
     flow: Literal["replay", "repair", "fix", "run", "study"]
     settings: dict[str, JsonValue]
@@ -28,6 +28,8 @@ class Definition(Model):
     source: Origin | None = None
     cases: dict[str, str]
     """By id, the digest of each case's content and of its files', as it joined the run."""
+    mounts: dict[str, str] | None = None
+    """A digest of each host folder that the sandbox shows. None if they were not looked at."""
     shards: tuple[str, ...] = ()
     """A study has these in place of `cases`."""
 
@@ -40,7 +42,7 @@ class EndpointUsed(Model):
 class Plan(Model):
     excluded: str | None = None
     wanted: bool = True
-    """False if the filter or the limit leaves it out."""
+    """False if the filter or the limit left it out. Only the first release stored such cases."""
     sampled: bool = True
     donors: str | None = None
 
@@ -70,7 +72,9 @@ class Manifest(Model):
     rejected: tuple[str, ...]
     """The parts of the input that were no cases, each with its problem."""
     skipped: tuple[str, ...] = ()
-    """Likewise, those that were worth only a warning."""
+    """The problems that were worth only a warning, without the names of their files."""
+    left_out: dict[Literal["filter", "limit"], int] = Field(default_factory=dict)
+    """How many cases of the input each setting left out. Nothing else of them is stored."""
     started: datetime
     finished: datetime | None = None
     stopped: str | None = None

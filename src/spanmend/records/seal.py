@@ -8,6 +8,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from spanmend.files import file_digest, replacing, write_model, write_text
+from spanmend.own_files import LISTING
 from spanmend.records.case_folder import RECORD, CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.records.result import Result
@@ -55,13 +56,14 @@ def seal_run(run: RunFolder, key: Ed25519PrivateKey) -> None:
     manifest = run.manifest()
     parts = run.shards() or run.case_folders()
     cases = (part.path / RECORD for part in parts)
-    sealed = (run.manifest_file, run.public_key_file, *sorted(run.inputs.glob("*")), *cases)
+    sealed = (run.manifest_file, run.public_key_file, *run.entries("inputs"), *cases)
     told = chain(
         [Told("run.opened", {"definition_hash": manifest.definition_hash})],
         _tell_files(SEALED, run.path, sealed),
         _tell_files(DERIVED, run.path, run.derived_files),
     )
     _write(run.path, RUN_ORIGIN, told, key)
+    (run.path / LISTING).unlink(missing_ok=True)  # the record lists them now
 
 
 def _tell_files(type: str, root: Path, files: Iterable[Path]) -> Iterable[Told]:

@@ -1,7 +1,7 @@
 """An environment that takes placeholders and gives placeholders, and runs the real thing."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from spanmend.cases.actions import Action, Actions, Observation, Speaker
@@ -23,6 +23,7 @@ from spanmend.environments.protocol import (
 )
 from spanmend.errors import EnvironmentFailure
 from spanmend.redaction.redactor import Redactor
+from spanmend.redaction.withholding import ask_for, lacking, with_its_files
 from spanmend.sandboxes.protocol import SandboxOptions
 
 
@@ -38,8 +39,13 @@ class RedactingEnvironment:
     def __init__(self, case: Case, options: SandboxOptions, redactor: Redactor) -> None:
         """`case` is as stored, with its placeholders."""
         self._redactor = redactor
-        with _redacting_failures(redactor):
-            self._inner: Environment = open_environment(redactor.restore_case(case), options)
+        self._lacking = lacking(case, redactor)
+        with _redacting_failures(redactor), ExitStack() as stack:
+            whole = stack.enter_context(with_its_files(redactor.restore_case(case), redactor.files))
+            self._inner: Environment = stack.enter_context(
+                closing(open_environment(whole, options))
+            )
+            self._resources = stack.pop_all()
         self.fidelity = self._inner.fidelity
         self.can_judge = self._inner.can_judge
         self.ran_on = self._inner.ran_on
@@ -47,7 +53,8 @@ class RedactingEnvironment:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return tuple(map(self._redactor.redact, self._inner.warnings))
+        without = [f"it ran without {ask_for(self._lacking)}"] if self._lacking else []
+        return (*map(self._redactor.redact, self._inner.warnings), *without)
 
     def reference(self) -> Actions:
         with _redacting_failures(self._redactor):
@@ -74,7 +81,7 @@ class RedactingEnvironment:
             return RedactingLive(self._inner.start(confirming=confirming), self._redactor)
 
     def close(self) -> None:
-        self._inner.close()
+        self._resources.close()
 
 
 class RedactingDialogue:

@@ -1,69 +1,82 @@
 """Swap secrets for placeholders, and back again for running them."""
 
+import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
+from itertools import count
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, ValidationError
 
 from spanmend.cases.actions import Action, Actions
-from spanmend.cases.case import Case
-from spanmend.redaction.shapes import PASSWORD_IN_URL, find_tokens, is_secret_variable
+from spanmend.cases.case import Case, EnvironmentSpec
+from spanmend.errors import InputError, describe_invalid
+from spanmend.redaction.assignments import is_named_secret
+from spanmend.redaction.finding import find_secrets, is_secret_variable
+from spanmend.redaction.words import secrecy_of
+from spanmend.text import looks_generated
+
+T = TypeVar("T")
 
 PLACEHOLDER = re.compile(r"\[secret:([^\[\]\s]+)\]")
-# A shorter value is stored by name too, but would be found all over ordinary text.
+# A shorter value is replaced where it was found, but would be found all over ordinary text.
 _SHORTEST_SOUGHT = 6
 _SHORTEST_FRAGMENT = 4
-_IN_PLACE = "url-password"
-"""Names a password that is an ordinary word, and so is replaced only within addresses."""
-_ADDED_LINES = re.compile(r"^(?:\+[^\n]*\n)+", re.MULTILINE)
+_SHORTEST_KEY_OF_LETTERS = 16
+_NUMBER = "number"
 _GAP = re.compile(r"\n\[\d+ bytes left out\]\n")
-_KEYWORDS = (
-    "kind",
-    "outcome",
-    "shell",
-    "caller",
-    "speaker",
-    "workdir",
-    "files",
-    "image",
-    "runner",
-    "why",
-)
-_FREE_FORM = ("arguments", "config", "env", "task")
-"""Within these the names are the user's, and none is a keyword."""
-_ACTIONS: TypeAdapter[Actions] = TypeAdapter(Actions)
+_NAMES = {Case: ("id", "withheld_files"), EnvironmentSpec: ("kind", "workdir", "image")}
+"""These fields name things. A secret that is spelt like one of them is so only by chance."""
 
 
 class Redactor:
-    def __init__(self, secrets: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, secrets: Mapping[str, str] | None = None, files: Mapping[str, bytes] | None = None
+    ) -> None:
         self.secrets = dict(secrets or {})
-        """Each value, by the name in its placeholder. It grows as tokens are found."""
+        """Each value, by the name in its placeholder. It grows as secrets are found."""
+        self.files = dict(files or {})
+        """The content of a case's withheld files, by digest."""
+        self._hidden: dict[str, str] = {}
+        self.hide_key(os.environ.get("OPENAI_API_KEY", "").strip(), "openai-key")
+
+    def hide_key(self, key: str, name: str = "api-key") -> None:
+        """A model's key is never restored, or a case could ask for it by its placeholder.
+        A dummy such as `anything` is no key."""
+        if looks_generated(key) or len(key) >= _SHORTEST_KEY_OF_LETTERS:
+            self._hidden[name] = key
+
+    @property
+    def sought(self) -> dict[str, str]:
+        """The values that are replaced wherever they occur, each with its placeholder."""
+        return {
+            value: f"[secret:{name}]"
+            for name, value in (*self._hidden.items(), *reversed(self.secrets.items()))
+            if len(value) >= _SHORTEST_SOUGHT
+        }
+
+    def learn(self, value: str, kind: str = "token") -> str:
+        """Returns its placeholder."""
+        name = next((name for name, each in self.secrets.items() if each == value), None)
+        name = name or next(n for i in count(1) if (n := f"{kind}-{i}") not in self.secrets)
+        self.secrets[name] = value
+        return f"[secret:{name}]"
 
     def redact(self, text: str) -> str:
-        for token in find_tokens(text):
-            self._placeholder(token)
-        sought = {
-            value: f"[secret:{name}]"
-            for name, value in reversed(self.secrets.items())
-            if len(value) >= _SHORTEST_SOUGHT and not name.startswith(_IN_PLACE)
-        }
-        if sought:
-            # One pass, longest first, which leaves the placeholders already there alone.
-            values = map(re.escape, sorted(sought, key=len, reverse=True))
-            pattern = "|".join([PLACEHOLDER.pattern, *values])
-            text = re.sub(pattern, lambda match: sought.get(match[0], match[0]), text)
-        return PASSWORD_IN_URL.sub(lambda url: url[1] + self._placeholder(url[2], _IN_PLACE), text)
-
-    def redact_patch(self, patch: bytes) -> bytes:
-        """Only added lines: the others are in the start files anyway, and must match them."""
-
-        def redact_lines(added: re.Match[str]) -> str:
-            lines = self.redact(added[0])
-            return lines + "+\n" * (added[0].count("\n") - lines.count("\n"))
-
-        # Latin-1 maps each byte to itself, and a patch need not be UTF-8.
-        return _ADDED_LINES.sub(redact_lines, patch.decode("latin-1")).encode("latin-1")
+        found = [text[start:end] for start, end in find_secrets(text)]
+        for value in found:
+            if value not in self._hidden.values():
+                self.learn(value)
+        if sought := self.sought:
+            text = _any_of(*sought).sub(lambda match: sought.get(match[0], match[0]), text)
+        if all(len(value) >= _SHORTEST_SOUGHT for value in found):
+            return text
+        pieces, done = [], 0
+        for start, end in find_secrets(text):
+            pieces += [text[done:start], self.learn(text[start:end])]
+            done = end
+        return "".join([*pieces, text[done:]])
 
     def redact_output(self, text: str) -> str:
         """Also drops the part of a secret that clipping cut in two."""
@@ -71,49 +84,73 @@ class Redactor:
         if not tail:
             return text
         gap = text[len(head) : len(text) - len(tail[0])]
-        for value in self.secrets.values():
+        for value in self.sought:
             for size in range(len(value) - 1, _SHORTEST_FRAGMENT - 1, -1):
                 head, tail[0] = head.removesuffix(value[:size]), tail[0].removeprefix(value[-size:])
         return head + gap + tail[0]
 
-    def restore(self, text: str) -> str:
-        return PLACEHOLDER.sub(lambda match: self.secrets.get(match[1], match[0]), text)
-
     def redact_values(self, values: dict[str, Any]) -> dict[str, Any]:
-        return {name: _change_text(value, self.redact) for name, value in values.items()}
+        """For settings, whose own names, such as `key`, say nothing of their values."""
+        return {name: _changed(value, self._redact_field) for name, value in values.items()}
 
     def redact_actions(self, actions: Actions) -> Actions:
-        return _change_actions(actions, self.redact)
+        return _changed(actions, self._redact_field)
 
-    def restore_action(self, action: Action) -> Action:
-        return _change_actions((action,), self.restore)[0] if holds_secret(action.key) else action
+    def learn_from(self, case: Case) -> None:
+        """Finds every secret in the case, so that each is also known where nothing marks it."""
+        for name, value in getattr(case.environment, "env", {}).items():
+            if not holds_secret(value) and is_secret_variable(name, value):
+                self.secrets[_label(name)] = value
+
+        def look(value: str | int, name: str) -> str | int:
+            self.secrets |= {n: key for n, key in self._hidden.items() if key in str(value)}
+            self._redact_field(value, name)
+            return value
+
+        _changed(case, look)
 
     def redact_case(self, case: Case) -> Case:
-        """A secret variable keeps only its name. If a secret had to be taken from anything else
-        that runs, the case is marked as not re-executable."""
-        document = case.model_dump(mode="json")
-        variables = document["environment"].get("env", {})
-        for name, value in variables.items():
-            if not holds_secret(value) and is_secret_variable(name, value):
-                label = re.sub(r"[\[\]\s]", "_", name)
-                self.secrets[label], variables[name] = value, f"[secret:{label}]"
-        _change_text(document, self.redact)  # finds every token, before any text is settled
+        """Call `learn_from` first. A secret variable keeps only its name. If a secret had to be
+        taken from anything else that runs, the case is marked as not re-executable."""
         if not self.secrets:
             return case
-        stored = Case.model_validate({**_change_text(document, self.redact), "id": case.id})
+        if variables := getattr(case.environment, "env", None):
+            named = (n for n, value in variables.items() if self.secrets.get(_label(n)) == value)
+            case = case.with_environment(
+                env=variables | {n: f"[secret:{_label(n)}]" for n in named}
+            )
+        try:
+            stored = Case.model_validate(_changed(case, self._redact_field).model_dump(mode="json"))
+        except ValidationError as error:
+            raise InputError(f"without its secrets, {describe_invalid(error)}") from None
         intact = _what_runs(stored) == _what_runs(case)
         return stored.model_copy(update={"re_executable": case.re_executable and intact})
 
-    def restore_case(self, case: Case) -> Case:
-        if not self.secrets:
-            return case
-        return Case.model_validate(_change_text(case.model_dump(mode="json"), self.restore))
+    def can_restore(self, text: str) -> bool:
+        return all(name in self.secrets | self._hidden for name in PLACEHOLDER.findall(text))
 
-    def _placeholder(self, value: str, kind: str = "token") -> str:
-        name = next((name for name, each in self.secrets.items() if each == value), None)
-        name = name or f"{kind}-{len(self.secrets) + 1}"
-        self.secrets[name] = value
-        return f"[secret:{name}]"
+    def restore(self, text: str) -> str:
+        return PLACEHOLDER.sub(lambda match: self.secrets.get(match[1], match[0]), text)
+
+    def restore_action(self, action: Action) -> Action:
+        return _changed(action, self._restore_field) if holds_secret(action.key) else action
+
+    def restore_case(self, case: Case) -> Case:
+        return _changed(case, self._restore_field) if self.secrets else case
+
+    def _redact_field(self, value: str | int, name: str) -> str | int:
+        if isinstance(value, int):
+            is_password = secrecy_of(name) == "password" and is_named_secret(name, str(value))
+            return self.learn(str(value), _NUMBER) if is_password else value
+        text = self.redact(value)
+        return self.learn(value) if is_named_secret(name, text) else text
+
+    def _restore_field(self, value: str | int, name: str) -> str | int:
+        if isinstance(value, int):
+            return value
+        text = self.restore(value)
+        was_a_number = value.startswith(f"[secret:{_NUMBER}-") and secrecy_of(name) == "password"
+        return int(text) if was_a_number and text.isdecimal() else text
 
 
 def holds_secret(text: str) -> bool:
@@ -126,6 +163,17 @@ def secret_variables(case: Case) -> list[str]:
     return list(dict.fromkeys(name for value in values for name in PLACEHOLDER.findall(value)))
 
 
+def _label(variable: str) -> str:
+    return re.sub(r"[\[\]\s]", "_", variable)
+
+
+@lru_cache(maxsize=16)
+def _any_of(*values: str) -> re.Pattern[str]:
+    """Longest first. Placeholders match too, so that one pass leaves them alone."""
+    longest_first = map(re.escape, sorted(values, key=len, reverse=True))
+    return re.compile("|".join([PLACEHOLDER.pattern, *longest_first]))
+
+
 def _what_runs(case: Case) -> Any:
     parts = case.model_dump(
         mode="json", include={"environment", "check", "reference", "reference_patch"}
@@ -134,21 +182,33 @@ def _what_runs(case: Case) -> Any:
     return parts, [action.key for action in case.actions]
 
 
-def _change_actions(actions: Actions, change: Callable[[str], str]) -> Actions:
-    return _ACTIONS.validate_python(
-        _change_text(_ACTIONS.dump_python(actions, mode="json"), change)
-    )
+def _changed(value: T, change: Callable[[str | int, str], str | int], name: str = "") -> T:
+    """A copy in which each text and whole number is `change(it, the name of its field)`."""
+    changed: Any = value
+    if type(value) in (str, int):
+        changed = change(changed, name)
+    elif isinstance(value, list | tuple):
+        changed = (list if isinstance(value, list) else tuple)(
+            _changed(each, change, name) for each in value
+        )
+    elif isinstance(value, dict):
+        changed = {_changed(k, change): _changed(v, change, str(k)) for k, v in value.items()}
+    elif isinstance(value, BaseModel):
+        kept = _words_of_the_format(type(value))
+        fields = {n: v if n in kept else _changed(v, change, n) for n, v in value}
+        # Not `model_copy`, which would carry an action's cached key along.
+        changed = value.model_construct(**{n: fields[n] for n in type(value).model_fields})
+    return changed  # type: ignore[no-any-return]
 
 
-def _change_text(value: Any, change: Callable[[str], str], kept: Sequence[str] = _KEYWORDS) -> Any:
-    """A secret may happen to be a word of the format, such as `failed`, so keywords are `kept`."""
-    if isinstance(value, dict):
-        return {
-            name: each
-            if name in kept
-            else _change_text(each, change, () if name in _FREE_FORM else kept)
-            for name, each in value.items()
-        }
-    if isinstance(value, list):
-        return [_change_text(item, change, kept) for item in value]
-    return change(value) if isinstance(value, str) else value
+@cache
+def _words_of_the_format(kind: type[BaseModel]) -> set[str]:
+    """The fields that are left as they are. A secret may happen to be a word such as `failed`."""
+    return {
+        *(name for base, names in _NAMES.items() if issubclass(kind, base) for name in names),
+        *(
+            name
+            for name, field in kind.model_fields.items()
+            if Literal in map(get_origin, (field.annotation, *get_args(field.annotation)))
+        ),
+    }

@@ -15,6 +15,7 @@ from spanmend.models.exchange import Ask, Asking, Exchange, append_exchange, rea
 from spanmend.models.failures import BadRequest, ModelFailure, TooLong
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.trace import Decided, Entry, Stopped, read_trace
+from spanmend.redaction.redactor import Redactor
 from spanmend.runs.job import Job
 from spanmend.search.spans import OutOfBudget
 
@@ -61,9 +62,10 @@ class Stops:
 
 
 class Decisions:
-    def __init__(self, job: Job, write: Callable[[Entry], None]) -> None:
+    def __init__(self, job: Job, write: Callable[[Entry], None], redactor: Redactor) -> None:
         self._log: Path = job.folder.requests_file
         self._write = write
+        self._redactor = redactor
         self._source = source = job.source
         self._own = decisions_in(job.folder)
         self._earlier: dict[str, Exchange] = {}
@@ -89,7 +91,7 @@ class Decisions:
     def ask(self, asking: Asking, live: Ask, charge: Callable[[Exchange], None]) -> Exchange:
         """`charge` counts a repeated decision against the caps, as the original was."""
         key, source = asking.key, self._source
-        if made := self._own.get(key) or self._earlier.get(key):
+        if (made := self._own.get(key) or self._earlier.get(key)) and self._is_whole(made):
             if key not in self._own:
                 append_exchange(self._log, made.as_repeated())
             if not (source and source.obeys_stops and key in self._earlier):
@@ -102,3 +104,9 @@ class Decisions:
             made = live(asking)
         self._write(Decided(key=key, repeated=False))
         return made
+
+    def _is_whole(self, made: Exchange) -> bool:
+        """A secret that the model made up is not on record. Its placeholder must not run in its
+        place, except in an exact replay, which shows the difference as drift."""
+        is_exact = self._source is not None and self._source.exact
+        return is_exact or made.reply is None or self._redactor.can_restore(made.reply.text)

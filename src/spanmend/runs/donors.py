@@ -14,12 +14,17 @@ from spanmend.proposers.protocol import Donor
 from spanmend.records.folder import RunFolder
 from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.runs.job import Job
+from spanmend.runs.settings import RepairSettings, Settings
 from spanmend.search.player import Player
 
 
 class Donors(Model):
     format: Literal[1] = 1
     donors: tuple[Donor, ...]
+
+
+def wants_donors(settings: Settings) -> bool:
+    return isinstance(settings, RepairSettings) and "donor" in settings.proposers
 
 
 def store_donors(jobs: Sequence[Job], ids: Collection[str]) -> dict[str, str]:

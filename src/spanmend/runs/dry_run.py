@@ -28,6 +28,7 @@ def plan_run(settings: Settings) -> Plan:
         open_run(settings.model_copy(update={"out": folder}), vault=None) as batch,
     ):
         cases = [(job.case_id, _intention(job, job.folder.case())) for job in batch.jobs]
+        cases += [(id, f"left out by --{setting}") for id, setting in batch.left_out.items()]
         return Plan(cases, batch.run.manifest().rejected)
 
 

@@ -9,25 +9,36 @@ from spanmend.cases.case import MAX_TIMEOUT, Case
 from spanmend.environments.shell.environment import ShellEnvironment
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.errors import InputError
-from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.redaction.withholding import with_its_files
+from spanmend.runs.settings import SandboxSettings
+from spanmend.runs.supplied import redactor_for
 
 
-def open_shell(case: Case, before_step: int, options: SandboxOptions) -> Observation | None:
+def open_shell(case: Case, before_step: int, grants: SandboxSettings) -> Observation | None:
     """On a terminal it is interactive. Otherwise it runs standard input, and returns the result."""
-    if not isinstance(spec := case.environment, ShellSpec):
-        raise InputError(f"--shell needs a shell case, and {case.id} is a {spec.kind} case")
+    if not isinstance(case.environment, ShellSpec):
+        raise InputError(
+            f"--shell needs a shell case, and {case.id} is a {case.environment.kind} case"
+        )
     if not case.re_executable:
         raise InputError(f"a secret was taken out of {case.id}, so it cannot be run again")
     if not 1 <= before_step <= (last := len(case.steps) + 1):
         raise InputError(f"--shell takes a step from 1 to {last}; {last} is the end state")
+    redactor = redactor_for(case, grants)
     with (
-        closing(ShellEnvironment(case, spec, options)) as environment,
+        with_its_files(redactor.restore_case(case), redactor.files) as whole,
+        closing(_opened(whole, grants)) as environment,
         closing(environment.start()) as live,
     ):
-        for action in case.actions[: before_step - 1]:
+        for action in whole.actions[: before_step - 1]:
             live.step(action)
         shell = replace(environment.shell, timeout=MAX_TIMEOUT)
         if not sys.stdin.isatty():
             return live.machine.run(sys.stdin.read(), shell)
         live.machine.interact(shell)
         return None
+
+
+def _opened(case: Case, grants: SandboxSettings) -> ShellEnvironment:
+    assert isinstance(case.environment, ShellSpec)
+    return ShellEnvironment(case, case.environment, grants.sandbox_options())

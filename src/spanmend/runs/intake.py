@@ -1,28 +1,34 @@
 """Copy cases into a run folder, without their secrets."""
 
-import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
+from typing import IO
 
-from pydantic import JsonValue, SecretStr
+from pydantic import JsonValue
 
 from spanmend.base import digest_of
-from spanmend.cases.archives import content_digest, naming_a_bad_source, write_archive
-from spanmend.cases.case import Case
+from spanmend.cases.archives import content_digest, naming_a_bad_source
+from spanmend.cases.case import Case, WithheldFile
 from spanmend.environments.protocol import OpenableSpec
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.errors import InputError
 from spanmend.importers.inputs import Found, read_inputs
 from spanmend.importers.overrides import Overrides
 from spanmend.importers.protocol import Rejected
+from spanmend.logs import warn
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.redaction.redactor import Redactor
+from spanmend.redaction.withholding import supply, write_without_secrets
+from spanmend.runs.selection import Choice
 from spanmend.runs.settings import InputSettings, RunSettings, Settings
-from spanmend.text import looks_generated
+from spanmend.runs.supplied import redactor_for, require_supplied
+from spanmend.text import looks_generated, without_home
 
+_MOST_NAMED = 20
+_MOST_KEPT = 1000
 _LOST_SECRET = "a secret was taken out of its actions, so it is not re-executable"
 
 
@@ -34,12 +40,13 @@ def read_cases(settings: Settings, *skip: Path) -> Iterator[Found]:
     return read_inputs(inputs, allowed, skip, _overrides(settings))
 
 
-def repeated_cases(folders: Sequence[CaseFolder], settings: Settings) -> Iterator[Found]:
-    """An agent's steps are taken out again, since its decisions will make them anew."""
-    overrides = _overrides(settings)
+def repeated_cases(folders: Sequence[CaseFolder], given: Settings, flow: str) -> Iterator[Found]:
+    """An agent's steps are taken out again, since its decisions will make them anew. The cases
+    hold their own run's overrides already, so only those that are `given` now apply."""
+    overrides = _overrides(given)
     for folder in folders:
         case = folder.case()
-        if isinstance(settings, RunSettings):
+        if flow == "run":
             case = case.model_copy(update={"steps": (), "outcome": None})
         yield str(folder.path), overrides.apply(case)
 
@@ -47,7 +54,9 @@ def repeated_cases(folders: Sequence[CaseFolder], settings: Settings) -> Iterato
 def content_of(case: Case) -> dict[str, JsonValue]:
     """Whatever the order of keys, the times of its files, and the fields of later versions."""
     named = case.map_paths(lambda field, path: Path(content_digest(path)))
-    return {**named.model_dump(mode="json", exclude_defaults=True), "kind": case.environment.kind}
+    times = {"withheld_files": {"__all__": {"mtime"}}}
+    content = named.model_dump(mode="json", exclude_defaults=True, exclude=times)
+    return {**content, "kind": case.environment.kind}
 
 
 def _overrides(settings: Settings) -> Overrides:
@@ -57,14 +66,8 @@ def _overrides(settings: Settings) -> Overrides:
         image=settings.image,
         files=settings.files,
         workdir=settings.workdir,
+        allow_network=settings.allow_network,
     )
-
-
-def supplied_secrets(names: Sequence[str]) -> dict[str, str]:
-    """Only what the operator names: a case must not be able to ask for a host's variables."""
-    if missing := [name for name in names if name not in os.environ]:
-        raise InputError(f"secret: the variable {missing[0]} is not set")
-    return {name: os.environ[name] for name in names}
 
 
 def _case_to_begin(settings: RunSettings) -> Case:
@@ -87,61 +90,113 @@ class Intake:
     api_key: str = ""
     """Redacted too, from a case that happens to hold it."""
     digests: dict[str, str] = field(default_factory=dict)
-    secrets: dict[str, dict[str, SecretStr]] = field(default_factory=dict)
-    """For each case, what its placeholders stand for. This stays in memory."""
+    redactors: dict[str, Redactor] = field(default_factory=dict)
+    """For each case, with what was taken out of it. This stays in memory."""
     in_memory: set[str] = field(default_factory=set)
-    rejected: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
+    _rejected: list[Rejected] = field(default_factory=list)
     _seen: dict[str, tuple[str, str]] = field(default_factory=dict)
-    _stored: dict[Path, Path] = field(default_factory=dict)
+    _stored: dict[object, tuple[Path, dict[WithheldFile, bytes]]] = field(default_factory=dict)
     _usable_kinds: set[str] = field(default_factory=set)
+    _asked_for_network: bool = False
 
-    def take(self, cases: Iterable[Found], *, may_be_none: bool = False) -> None:
-        supplied = supplied_secrets(self.settings.secret)
+    def take(self, cases: Iterable[Found], choice: Choice, others: "Intake | None") -> None:
+        """Cases that are not chosen go to `others`, if they are needed as donors."""
+        require_supplied(self.settings)
         for found in cases:
             if isinstance(found, Rejected):
-                self._reject(found)
-                continue
-            try:
-                self._add(*found, Redactor(supplied))
-            except InputError as error:
-                self._reject(Rejected(found[0], str(error)))
-        if not self.digests and not may_be_none:
-            raise InputError("\n".join(self.skipped + self.rejected))
+                self._rejected += [found] if found.id is None or choice.wants(found.id) else []
+            elif not choice.wants(found[1].id):
+                if others:
+                    others._try_to_add(*found)
+            elif added := self._try_to_add(*found):
+                choice.take(added)
 
-    def _reject(self, rejected: Rejected) -> None:
-        listed = self.skipped if rejected.harmless else self.rejected
-        listed.append(Redactor().redact(str(rejected)))
+    @property
+    def rejected(self) -> tuple[str, ...]:
+        problems = [_told(each) for each in self._rejected if not each.harmless]
+        return _first(problems, _MOST_KEPT)
 
-    def _add(self, where: str, case: Case, redactor: Redactor) -> None:
+    @property
+    def skipped(self) -> tuple[str, ...]:
+        """Without the files' names: a stray file is the user's own business."""
+        problems = Counter(_told(each.problem) for each in self._rejected if each.harmless)
+        counted = [f"{n} of the input's files: {problem}" for problem, n in problems.items()]
+        return _first(counted, _MOST_NAMED)
+
+    def warn_of_what_was_unused(self) -> None:
+        for remark in _first([_told(e) for e in self._rejected if e.harmless], _MOST_NAMED):
+            warn(remark)
+        if self.settings.allow_network and self.digests and not self._asked_for_network:
+            warn("no case asks for the network, so none gets it; a case asks by `network: true`")
+
+    def _try_to_add(self, where: str, case: Case) -> Case | None:
+        try:
+            return self._add(where, case)
+        except InputError as error:
+            self._rejected.append(Rejected(where, str(error)))
+            return None
+
+    def _add(self, where: str, case: Case) -> Case:
         if not case.re_executable:
             case = case.model_copy(update={"excluded": case.excluded or _LOST_SECRET})
-        if looks_generated(self.api_key) and self.api_key in case.model_dump_json():
-            redactor.secrets["api-key"] = self.api_key
-        case = redactor.redact_case(case.map_paths(self._store))
+        redactor = redactor_for(case, self.settings)
+        redactor.hide_key(self.api_key)
+        redactor.learn_from(case)
+        case = redactor.redact_case(self._with_stored_files(case, redactor))
         located = case.map_paths(lambda field, path: self.run.input_named(path.name))
         digest = digest_of(content_of(located))
         if case.id in self._seen:
             earlier_where, earlier_digest = self._seen[case.id]
             if digest != earlier_digest:
                 raise InputError(f"id: another case is called {case.id!r}, in {earlier_where}")
-            return
+            return case
         if self.probe and case.environment.kind not in self._usable_kinds:
             assert isinstance(case.environment, OpenableSpec)
             case.environment.require(self.settings.sandbox_options())
             self._usable_kinds.add(case.environment.kind)
         self._seen[case.id] = where, digest
-        self.secrets[case.id] = {name: SecretStr(each) for name, each in redactor.secrets.items()}
+        self.redactors[case.id] = redactor
         self.run.add_case(case)
         self.digests[case.id] = digest
+        self._asked_for_network |= getattr(case.environment, "network", False)
         if case.environment.in_memory:
             self.in_memory.add(case.id)
+        return case
 
-    def _store(self, field: str, path: Path) -> Path:
+    def _with_stored_files(self, case: Case, redactor: Redactor) -> Case:
+        """The redactor gets the files that are withheld, and learns the secrets in them."""
+        known = frozenset(filter(looks_generated, redactor.sought))
+        withheld = list(case.withheld_files)
+
+        def store(field: str, path: Path) -> Path:
+            if (key := (field, path, known)) not in self._stored:
+                self._stored[key] = self._store(field, path, known)
+            stored, contents = self._stored[key]
+            withheld.extend(contents)
+            redactor.files |= {file.sha256: content for file, content in contents.items()}
+            return stored
+
+        case = case.map_paths(store)
+        supply(redactor, case := case.model_copy(update={"withheld_files": (*withheld,)}), ())
+        return case
+
+    def _store(
+        self, field: str, path: Path, known: frozenset[str]
+    ) -> tuple[Path, dict[WithheldFile, bytes]]:
         if self.run.path.is_relative_to(path):
             raise InputError(f"{field}: {path} holds the run folder; choose an --out outside it")
-        if path not in self._stored:
-            write = partial(write_archive, path, owners=field.endswith(".image"))
-            with naming_a_bad_source(field, path):
-                self._stored[path] = self.run.add_input(write)
-        return self._stored[path]
+        contents: dict[WithheldFile, bytes] = {}
+
+        def write(target: IO[bytes]) -> None:
+            contents.update(write_without_secrets(field, path, known, target))
+
+        with naming_a_bad_source(field, path):
+            return self.run.add_input(write), contents
+
+
+def _told(problem: object) -> str:
+    return without_home(Redactor().redact(str(problem)))
+
+
+def _first(lines: list[str], most: int) -> tuple[str, ...]:
+    return (*lines[:most], *([f"and {len(lines) - most} more"] if len(lines) > most else []))

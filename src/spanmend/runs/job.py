@@ -1,10 +1,11 @@
 """What a worker process is handed for one case."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretBytes, SecretStr
 
 from spanmend.base import Model
 from spanmend.models.questions import Questions
@@ -37,11 +38,13 @@ class Job(Model):
     settings: Settings
     excluded: str | None = None
     wanted: bool = True
-    """False if the filter or the limit leaves the case out. Then no question is asked either."""
+    """As in its plan. If it is false, no question is asked either."""
     sampled: bool = True
     """False if `max_fix_cases` leaves the case out of its sample."""
     secrets: dict[str, SecretStr] = Field(default_factory=dict)
     """What the stored case's placeholders stand for. Prefect keeps no task's parameters."""
+    files: dict[str, SecretBytes] = Field(default_factory=dict)
+    """The content of its withheld files, by digest."""
     donors: str | None = None
     """The name of their file among the run's inputs, if there are any."""
     questions: Questions = Field(default_factory=dict)
@@ -61,7 +64,10 @@ class Job(Model):
         return RunFolder(self.source.run).case_folder(self.case_id) if self.source else None
 
     def redactor(self) -> Redactor:
-        return Redactor({name: value.get_secret_value() for name, value in self.secrets.items()})
+        return Redactor(
+            {name: value.get_secret_value() for name, value in self.secrets.items()},
+            {digest: content.get_secret_value() for digest, content in self.files.items()},
+        )
 
 
 @dataclass(frozen=True)
@@ -73,3 +79,5 @@ class Batch:
     jobs: list[Job]
     complete: bool = False
     """It was finished and sealed already, and nothing in it has changed."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """The ids that the filter or the limit left out, each with that setting. It stays in memory."""

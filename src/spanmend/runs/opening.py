@@ -2,11 +2,16 @@
 
 import platform
 import secrets
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import Any
+
+from pydantic import SecretBytes, SecretStr
 
 from spanmend.base import digest_of
 from spanmend.errors import InputError
@@ -16,18 +21,25 @@ from spanmend.importers.protocol import Rejected
 from spanmend.records.folder import RunFolder
 from spanmend.records.locks import sole_writer
 from spanmend.records.manifest import Definition, EndpointUsed, Manifest, Origin
+from spanmend.records.verification import Verification
 from spanmend.redaction.redactor import Redactor
 from spanmend.runs import resuming
+from spanmend.runs.donors import wants_donors
 from spanmend.runs.intake import Intake, read_cases, repeated_cases
 from spanmend.runs.job import Batch, Job, Source
 from spanmend.runs.model_access import require_prices
+from spanmend.runs.mounts import describe_mounts
 from spanmend.runs.planning import plan_cases
 from spanmend.runs.questions_file import read_questions
 from spanmend.runs.repeating import resolve
-from spanmend.runs.settings import Settings
+from spanmend.runs.selection import Choice
+from spanmend.runs.settings import Settings, with_no_home
 from spanmend.runs.staging import held, publish, require_usable, staged
+from spanmend.runs.supplied import redactor_for
+from spanmend.runs.unused_flags import refuse_unused
 from spanmend.runs.vault import Vault
 from spanmend.sandboxes import scratch
+from spanmend.search.finding import count
 from spanmend.tuned.weights import require_libraries
 
 DEFAULT_STORE = Path("runs")
@@ -36,6 +48,8 @@ _VERSIONED = ("spanmend", "pydantic", "duckdb", "prefect", "openai", "tau2", "nv
 
 def refuse_early(settings: Settings) -> None:
     """Raise what `open_run` would for an unusable folder or input, before a server is started."""
+    if settings.flow != "replay" and not settings.sandbox_block:  # each may bring more settings
+        refuse_unused(settings, settings.given)
     if settings.out:
         require_usable(out := Path(settings.out))
         if (out / "cases").is_dir():
@@ -57,18 +71,32 @@ def open_run(
     and leaves no folder. With no vault it is a dry run: nothing is run and no key is needed."""
     name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{settings.flow}-{secrets.token_hex(2)}"
     path = Path(settings.out) if settings.out else store / name
-    settings, source, repeated = resolve(settings, vault)
+    given, (settings, source, repeated) = settings, resolve(settings, vault)
+    refuse_unused(settings, given.given)
     api_key = _check_settings(settings, source, vault)
     scratch.sweep()
     with naming_a_full_disk(path), held(path) as run:
-        with staged(run) as staging:
+        before = run.manifest() if run.manifest_file.exists() else None
+        found = resuming.require_untouched(run, vault.signing_key(settings)) if vault else None
+        with staged(run) as staging, scratch.scratch_folder() as aside:
             intake = Intake(staging, settings, probe=vault is not None, api_key=api_key)
-            if repeated:
-                intake.take(repeated_cases(repeated, settings))
-            else:
-                intake.take(read_cases(settings, run.path), may_be_none=run.manifest_file.exists())
-            batch = _admit(run, intake, _define(intake, source), source, vault)
-        yield batch
+            others = Intake(RunFolder(aside), settings, probe=False, api_key=api_key)
+            choice = Choice(settings, before.plans if before else {})
+            intake.take(
+                repeated_cases(repeated, given, settings.flow)
+                if repeated
+                else read_cases(settings, run.path),
+                choice,
+                others if vault and wants_donors(settings) and not repeated else None,
+            )
+            intake.warn_of_what_was_unused()
+            if not intake.digests and not before:
+                raise InputError("\n".join(intake.rejected) or _nothing_chosen(choice))
+            left_out = Counter(choice.left_out.values())
+            if source and source.replays and not getattr(given, "case", ""):
+                left_out.update(RunFolder(source.run).manifest().left_out)
+            batch = _admit(run, intake, others, dict(left_out), source, found)
+        yield replace(batch, left_out=choice.left_out)
 
 
 def versions() -> dict[str, str]:
@@ -94,11 +122,13 @@ def _check_settings(settings: Settings, source: Source | None, vault: Vault | No
     return vault.api_key(settings).get_secret_value()
 
 
+def _nothing_chosen(choice: Choice) -> str:
+    return f"--filter matches the id of none of the {count(len(choice.left_out), 'case')}"
+
+
 def _define(intake: Intake, source: Source | None) -> Definition:
     settings = intake.settings
-    known = {
-        value.get_secret_value() for each in intake.secrets.values() for value in each.values()
-    }
+    known = {value for each in intake.redactors.values() for value in each.secrets.values()}
     redactor = Redactor({f"value-{number}": each for number, each in enumerate(sorted(known), 1)})
     questions = read_questions(Path(settings.questions)) if settings.questions else {}
     origin = None
@@ -109,32 +139,39 @@ def _define(intake: Intake, source: Source | None) -> Definition:
     asks = settings.asks_model or bool(questions)
     return Definition(
         flow=settings.flow,
-        settings=redactor.redact_values(settings.defining()),
+        settings=with_no_home(redactor.redact_values(settings.defining())),
         prompts=Templates(settings.prompts).digests() if asks else {},
         questions=questions,
         source=origin,
         cases=intake.digests,
+        mounts=describe_mounts(settings.sandbox_options()),
     )
 
 
 def _admit(
-    run: RunFolder, intake: Intake, given: Definition, source: Source | None, vault: Vault | None
+    run: RunFolder,
+    intake: Intake,
+    others: Intake,
+    left_out: dict[Any, int],
+    source: Source | None,
+    found: Verification | None,
 ) -> Batch:
-    """Nothing in the folder changes until all that could refuse it has been looked at."""
+    """Nothing in the folder changes until all that could refuse it has been looked at. `found` is
+    what its seals say, and None in a dry run."""
     settings, staging, now = intake.settings, intake.run, datetime.now(UTC)
+    given = _define(intake, source)
     before = run.manifest() if run.manifest_file.exists() else None
     kept = before.definition.cases if before else {}
     new = [id for id in given.cases if id not in kept]
-    remarks = {"rejected": tuple(intake.rejected), "skipped": tuple(intake.skipped)}
+    remarks = {"rejected": intake.rejected, "skipped": intake.skipped, "left_out": left_out}
     again: list[str] = []
-    if before and vault:
+    if before and found:
         resuming.require_same(run, staging, given, settings)
-        key = vault.signing_key(settings).public_key()
-        again = [id for id in kept if not resuming.is_finished(run.case_folder(id), key)]
+        again = [id for id in kept if not resuming.is_finished(run.case_folder(id), found)]
         same = all(getattr(before, name) == said for name, said in remarks.items())
-        if same and not new and not again and resuming.is_complete(run, key):
+        if same and not new and not again and resuming.is_complete(run):
             return Batch(run, settings, [], complete=True)
-        resuming.require_intact(run, staging, again)
+        resuming.require_mendable(run, staging, again)
         resuming.unseal(run)
         for id in again:
             resuming.begin_again(run.case_folder(id), staging.case_folder(id))
@@ -143,19 +180,20 @@ def _admit(
     definition = given.model_copy(update={"cases": {**kept, **given.cases}})
     earlier = RunFolder(source.run).manifest().definition.cases if source else {}
     jobs = {
-        id: Job(
-            run=run.path,
-            run_started=now,
-            case_id=id,
-            settings=settings,
-            secrets=intake.secrets.get(id, {}),
-            questions=definition.questions,
-            small=id in intake.in_memory and not (settings.asks_model or definition.questions),
-            source=source if source and (source.replays or earlier.get(id) == digest) else None,
+        id: _job(run, id, intake, now).model_copy(
+            update={
+                "questions": definition.questions,
+                "small": id in intake.in_memory
+                and not (settings.asks_model or definition.questions),
+                "source": source
+                if source and (source.replays or earlier.get(id) == digest)
+                else None,
+            }
         )
         for id, digest in definition.cases.items()
     }
-    plans = plan_cases(jobs, before.plans if before else {}, with_donors=vault is not None)
+    donors = [_job(others.run, id, others, now) for id in others.digests] if found else None
+    plans = plan_cases(jobs, before.plans if before else {}, donors)
     manifest = Manifest(
         definition=definition,
         definition_hash=digest_of(definition.model_dump(mode="json")),
@@ -167,3 +205,18 @@ def _admit(
     )
     write_model(run.manifest_file, manifest)
     return Batch(run, settings, [jobs[id].model_copy(update=dict(plans[id])) for id in again + new])
+
+
+def _job(run: RunFolder, id: str, intake: Intake, started: datetime) -> Job:
+    """A case that is no longer in the input has only the secrets that the operator supplies."""
+    redactor = intake.redactors.get(id) or redactor_for(
+        run.case_folder(id).stored_case(), intake.settings
+    )
+    return Job(
+        run=run.path,
+        run_started=started,
+        case_id=id,
+        settings=intake.settings,
+        secrets={name: SecretStr(value) for name, value in redactor.secrets.items()},
+        files={digest: SecretBytes(content) for digest, content in redactor.files.items()},
+    )

@@ -1,26 +1,25 @@
 """What is settled for a case as it joins a run, and stays so however often the run is resumed."""
 
-from collections.abc import Mapping
-from shutil import copyfile
+from collections.abc import Mapping, Sequence
 
 from spanmend.records.folder import RunFolder
 from spanmend.records.manifest import Plan
-from spanmend.runs.donors import store_donors
+from spanmend.runs.donors import store_donors, wants_donors
 from spanmend.runs.job import Job
 from spanmend.runs.selection import select
-from spanmend.runs.settings import RepairSettings
 
 
 def plan_cases(
-    jobs: Mapping[str, Job], settled: Mapping[str, Plan], *, with_donors: bool
+    jobs: Mapping[str, Job], settled: Mapping[str, Plan], others: Sequence[Job] | None
 ) -> dict[str, Plan]:
+    """`others` are cases that were left out, and may still be donors. None looks for no donors."""
     first = next(iter(jobs.values()))
     new = [id for id in jobs if id not in settled]
     plans = select((jobs[id].folder.case() for id in new), first.settings, [*settled.values()])
     if first.source and first.source.replays:
         plans = _as_before(plans, RunFolder(first.source.run), RunFolder(first.run))
-    elif with_donors and isinstance(settings := first.settings, RepairSettings):
-        donors = store_donors([*jobs.values()], new) if "donor" in settings.proposers else {}
+    elif others is not None and wants_donors(first.settings):
+        donors = store_donors([*jobs.values(), *others], new)
         plans = {
             id: plan.model_copy(update={"donors": donors.get(id)}) for id, plan in plans.items()
         }
@@ -31,14 +30,7 @@ def _as_before(plans: Mapping[str, Plan], source: RunFolder, run: RunFolder) -> 
     earlier = source.manifest().plans
     for name in {earlier[id].donors for id in plans}:
         if name:
-            run.inputs.mkdir(exist_ok=True)
-            copyfile(stored := source.input_named(name), run.inputs / stored.name)
+            run.copy_input(source.input_named(name))
     return {
-        id: earlier[id].model_copy(update={"excluded": plan.excluded or _chosen_out(earlier[id])})
-        for id, plan in plans.items()
+        id: earlier[id].model_copy(update={"excluded": plan.excluded}) for id, plan in plans.items()
     }
-
-
-def _chosen_out(plan: Plan) -> str | None:
-    """Other reasons follow from the case, which a replay may have been told to change."""
-    return None if plan.wanted else plan.excluded

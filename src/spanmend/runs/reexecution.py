@@ -11,10 +11,11 @@ from spanmend.records.folder import RunFolder
 from spanmend.records.result import Result
 from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.redaction.redactor import Redactor, secret_variables
+from spanmend.redaction.withholding import ask_for, lacking
 from spanmend.runs.donors import load_donors
 from spanmend.runs.proposing import finite_proposers
-from spanmend.runs.settings import RepairSettings
-from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.runs.settings import RepairSettings, SandboxSettings
+from spanmend.runs.supplied import redactor_for
 from spanmend.search.bench import Bench, BothVerdicts
 from spanmend.search.investigation import Investigation
 from spanmend.search.player import Player
@@ -29,6 +30,8 @@ class ReExecuted:
     """It names no image, so it runs on whatever programs the sandbox has."""
     exact: bool
     fault: str | None
+    without: tuple[str, ...]
+    """The withheld files that it was not given."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,7 @@ class ReExecution:
     """The grants are the verifier's own. The run's are not reused: it may be a stranger's."""
 
     run: RunFolder
-    options: SandboxOptions
-    secrets: Mapping[str, str]
+    grants: SandboxSettings
 
     def __iter__(self) -> Iterator[ReExecuted]:
         settings = self.run.manifest().definition.settings
@@ -45,16 +47,20 @@ class ReExecution:
             if (result := folder.result()).ended in ("repaired", "succeeded"):
                 case = folder.case()
                 exact = result.repair is not None and result.repair.certificate == "exact"
-                fault = self._fault(case, result, settings)
+                redactor = redactor_for(case, self.grants)
+                fault = self._fault(case, result, settings, redactor)
                 unpinned = not getattr(case.environment, "image", True)
-                yield ReExecuted(case.id, unpinned, exact, fault)
+                without = tuple(file.path for file in lacking(case, redactor))
+                yield ReExecuted(case.id, unpinned, exact, fault, without)
 
-    def _fault(self, case: Case, result: Result, settings: Mapping[str, object]) -> str | None:
+    def _fault(
+        self, case: Case, result: Result, settings: Mapping[str, object], redactor: Redactor
+    ) -> str | None:
         if not result.re_executable:
             return "a secret was taken out of its actions, so it cannot be re-executed"
         try:
-            redactor = Redactor(self.secrets)
-            with closing(RedactingEnvironment(case, self.options, redactor)) as environment:
+            options = self.grants.sandbox_options()
+            with closing(RedactingEnvironment(case, options, redactor)) as environment:
                 player = Player(environment, on_check=lambda verdict: None)
                 runs = settings.get("check_runs") or case.default_check_runs
                 rechecker = Rechecker(player, int(str(runs)), may_fork=True)
@@ -65,7 +71,9 @@ class ReExecution:
                     )
         except (SpanmendError, BothVerdicts, ValueError) as failure:
             fault = f"it could not be re-executed: {failure}"
-        missing = [name for name in secret_variables(case) if name not in self.secrets]
+        if fault and (files := lacking(case, redactor)):
+            fault += f". It may need {ask_for(files)}"
+        missing = [name for name in secret_variables(case) if name not in self.grants.secret]
         return f"{fault}. It may need --secret {missing[0]}" if fault and missing else fault
 
     def _contradiction(

@@ -7,6 +7,7 @@ from spanmend.cases.case import Case
 from spanmend.errors import EnvironmentFailure
 from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.redaction.redactor import Redactor
+from spanmend.redaction.withholding import ask_for, lacking
 from spanmend.runs.settings import RepairSettings
 from spanmend.sandboxes.protocol import SandboxOptions
 from spanmend.search.bench import Bench
@@ -19,6 +20,8 @@ def failing_again(
     case: Case, searched: RepairSettings, options: SandboxOptions, redactor: Redactor
 ) -> Iterator[Bench]:
     """Raises EnvironmentFailure unless the failure comes back. The bench is not audited yet."""
+    if files := lacking(case, redactor):
+        raise EnvironmentFailure(f"it needs {ask_for(files)}")
     with closing(RedactingEnvironment(case, options, redactor)) as environment:
         player = Player(environment, on_check=lambda verdict: None)
         runs = searched.check_runs or case.default_check_runs

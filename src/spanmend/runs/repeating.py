@@ -8,14 +8,14 @@ from pydantic import ValidationError
 from spanmend.errors import InputError, describe_invalid
 from spanmend.records.case_folder import RECORD, CaseFolder
 from spanmend.records.folder import RunFolder
+from spanmend.records.intact import require_intact
 from spanmend.records.manifest import Manifest
-from spanmend.records.seal import case_origin, is_sealed
-from spanmend.records.verification import Verification
 from spanmend.runs.decisions import decisions_in, steers
 from spanmend.runs.job import Source
 from spanmend.runs.settings import FLOWS, ReplaySettings, Settings
 from spanmend.runs.vault import Vault
 from spanmend.seal.keys import public_hex
+from spanmend.text import flag
 
 _GRANTS = ("sandbox", "allow_network", "mount", "python", "secret", "max_memory", "max_processes")
 
@@ -49,7 +49,8 @@ def _replay_of(
 ) -> tuple[Settings, Source | None, list[CaseFolder]]:
     signer, manifest = signer_of(run), run.manifest()
     cases = run.cases_by_id()
-    ids = [run.find_case(given.case)] if given.case else list(cases)
+    unwanted = {id for id, plan in manifest.plans.items() if not plan.wanted}
+    ids = [run.find_case(given.case)] if given.case else [id for id in cases if id not in unwanted]
     folders = [cases[id] for id in ids]
     if manifest.definition.flow == "study":  # it holds no decisions, so its steps are replayed
         if given.fork:
@@ -61,12 +62,14 @@ def _replay_of(
             "`verify --re-execute` runs its repairs again"
         )
     exact = given.fork is None
+    if not folders:
+        raise InputError(f"{run.path} has no case to repeat: its filter left all of them out")
     most = max(sum(map(steers, decisions_in(folder))) for folder in folders)
     if (given.fork or 0) > most:
         whose = f"{ids[0]} holds {most}" if len(ids) == 1 else f"no case holds more than {most}"
         raise InputError(f"--fork {given.fork} is beyond the record: {whose} decisions")
     is_own = vault is not None and signer == public_hex(vault.signing_key(given).public_key())
-    values = _settings_of(manifest, is_own) | given.model_dump(exclude_defaults=True)
+    values = _settings_of(manifest, is_own) | given.model_dump(include=given.given)
     goes_live = not exact or given.questions
     if goes_live and manifest.endpoint.base_url and not (values.get("base_url") or given.model):
         raise InputError(
@@ -74,6 +77,8 @@ def _replay_of(
             f"it names. If you trust it, add --base-url {manifest.endpoint.base_url}"
         )
     kind = FLOWS[manifest.definition.flow]
+    if unused := sorted(given.given - {*kind.model_fields, "inputs", "case", "fork", "jobs"}):
+        raise InputError(f"{flag(unused[0])} has no meaning for a run of `{kind.flow}`")
     try:
         settings = kind.model_validate({k: v for k, v in values.items() if k in kind.model_fields})
     except ValidationError as error:
@@ -92,7 +97,9 @@ def _replay_of(
 
 def _settings_of(manifest: Manifest, is_own: bool) -> dict[str, Any]:
     """A stranger's run is granted nothing, and chooses no endpoint."""
-    stored = manifest.definition.settings
+    stored = dict(manifest.definition.settings)
+    if str(workdir := stored.get("workdir", "")).startswith("~"):
+        stored["workdir"] = str(Path(str(workdir)).expanduser())
     if is_own:
         return stored | manifest.endpoint.model_dump()
     known = FLOWS[manifest.definition.flow].defining_fields()
@@ -101,12 +108,5 @@ def _settings_of(manifest: Manifest, is_own: bool) -> dict[str, Any]:
 
 def signer_of(run: RunFolder) -> str | None:
     """None for a run that is not finished. Raises InputError unless all that is sealed verifies."""
-    found = Verification(None)
-    if finished := (run.path / RECORD).exists():
-        found.check_run(run)
-    else:
-        for folder in filter(is_sealed, map(run.case_folder, run.manifest().definition.cases)):
-            found.check_case(folder, case_origin(folder))
-    if faults := found.integrity + found.signer:
-        raise InputError(f"{faults[0]}. Only an intact record is repeated")
-    return found.signed_by if finished else None
+    found = require_intact(run)
+    return found.signed_by if (run.path / RECORD).exists() else None

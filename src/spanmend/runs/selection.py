@@ -1,7 +1,8 @@
 """Which cases a run works on, as far as that can be told without running anything."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
 
 from spanmend.base import digest_of
 from spanmend.cases.case import Case
@@ -21,22 +22,40 @@ OUTSIDE_THE_SAMPLE = "the case is outside the sample"
 NO_STEP = "no step failed and none is labelled; name one with --at"
 
 
+class Choice:
+    """The filter and the limit, applied as the input is read. The `settled` cases of a resumed run
+    keep their places."""
+
+    def __init__(self, settings: Settings, settled: Mapping[str, Plan]) -> None:
+        self._settings = settings
+        self._chosen = set(settled)
+        self._eligible = sum(not plan.excluded for plan in settled.values())
+        self.left_out: dict[str, Literal["filter", "limit"]] = {}
+        """By id, the setting that leaves each out."""
+
+    def wants(self, id: str) -> bool:
+        if id not in self._chosen and isinstance(settings := self._settings, InputSettings):
+            if not re.search(settings.filter, id):
+                self.left_out[id] = "filter"
+            elif 0 < settings.limit <= self._eligible:
+                self.left_out[id] = "limit"
+        return id not in self.left_out
+
+    def take(self, case: Case) -> None:
+        if case.id not in self._chosen and isinstance(self._settings, InputSettings):
+            self._chosen.add(case.id)
+            self._eligible += not _why_excluded(case, self._settings)
+
+
 def select(cases: Iterable[Case], settings: Settings, settled: Sequence[Plan]) -> dict[str, Plan]:
-    """The `settled` cases of a resumed run keep their places under the limit and in the sample."""
+    """The `settled` cases of a resumed run keep their places in the sample."""
     if not isinstance(settings, InputSettings):
         return {case.id: Plan() for case in cases}
     plans: dict[str, Plan] = {}
-    kept, failures = sum(not plan.excluded for plan in settled), []
+    failures = []
     for case in cases:
-        if not re.search(settings.filter, case.id):
-            why = f"its id does not match the filter {settings.filter}"
-            plans[case.id] = Plan(excluded=why, wanted=False)
-        elif 0 < settings.limit <= kept:
-            plans[case.id] = Plan(excluded=f"past the limit of {settings.limit}", wanted=False)
-        else:
-            plans[case.id] = Plan(excluded=(reason := _why_excluded(case, settings)))
-            kept += not reason
-            failures += [case.id] if not reason and case.outcome != "passed" else []
+        plans[case.id] = Plan(excluded=(reason := _why_excluded(case, settings)))
+        failures += [case.id] if not reason and case.outcome != "passed" else []
     if not isinstance(settings, AttemptSettings) or not settings.max_fix_cases:
         return plans
     # By a hash of each id, so that the order of the input has no say.

@@ -21,7 +21,7 @@ from spanmend.regeneration.claims import PolicyName, Terms
 from spanmend.runs.form import as_form
 from spanmend.sandboxes.protocol import Backend, SandboxOptions
 from spanmend.search.claims import Limits
-from spanmend.text import split_at_commas
+from spanmend.text import flag, split_at_commas, without_home
 from spanmend.tuned.card import adapter_digest
 
 PATH_FIELDS = (
@@ -39,16 +39,22 @@ PATH_FIELDS = (
     "adapter",
     "runs",
     "dataset",
+    "secret_files",
 )
-_LIST_FIELDS = ("inputs", "task", "mount", "allow_path", "secret", "protect")
+_LIST_FIELDS = ("inputs", "task", "mount", "allow_path", "secret", "secret_files", "protect")
 _NO_BEARING_ON_RESULTS = {
     *("inputs", "out", "jobs", "allow_path", "sandbox_block", "run_store_block", "model_block"),
-    *("key", "key_block", "files", "image", "task", "python", "adapter"),
+    *("key", "key_block", "files", "image", "task", "python", "adapter", "secret_files"),
     *("base_url", "questions", "state_from", "case", "fork", "run", "max_snapshot_disk", "dask"),
     *("api_key_env", "prompts", "max_concurrent_requests", "request_timeout", "request_retries"),
 }
 
+_IN_A_PRIVATE_KEY = "PRIVATE KEY|MC4CAQAwBQYDK2Vw"
+"""Its heading, or how every Ed25519 key begins in base64."""
 _TO_REGENERATE = ("policy", "method", "samples", "max_steps", "step_budget", "token_budget")
+
+REMOVED = "[secret removed]"
+"""What Prefect keeps of a secret in a setting."""
 
 Flow = Literal["replay", "repair", "fix", "run"]
 
@@ -60,7 +66,14 @@ class OutputSettings(Model):
     model_config = ConfigDict(hide_input_in_errors=True, json_schema_extra=as_form)
 
     out: str = Field("", description="A new folder, or a run to resume. Default: new, under runs/.")
-    key: str = Field("", description="An Ed25519 key, as PEM, to seal with. Default: your own.")
+    key: str = Field(
+        "",
+        title="Key File",
+        description="The path of a PEM file with the Ed25519 key to seal with, and never the key "
+        "itself. Default: your own.",
+        # With this, Prefect's server refuses a pasted key before it stores the form.
+        json_schema_extra={"pattern": f"^(?![\\s\\S]*(?:{_IN_A_PRIVATE_KEY}))"},
+    )
     key_block: str = Field("", description="The name of a saved Signing Key block.")
     run_store_block: str = Field("", description="The name of a saved Run Store block.")
 
@@ -74,6 +87,35 @@ class OutputSettings(Model):
     def _with_home(cls, value: str | list[str]) -> str | list[str]:
         return expanduser(value) if isinstance(value, str) else [*map(expanduser, value)]  # noqa: PTH111
 
+    @field_validator("*")
+    @classmethod
+    def _is_whole(cls, value: Any) -> Any:
+        if REMOVED in str(value):
+            raise ValueError(
+                f"Prefect did not keep its secret; type it again in place of {REMOVED}"
+            )
+        return value
+
+    @field_validator("key", "key_block")
+    @classmethod
+    def _is_no_key(cls, value: str) -> str:
+        if is_a_private_key(value):
+            raise ValueError("give the path of the key's file, or the name of a Signing Key block")
+        return value
+
+    @property
+    def given(self) -> set[str]:
+        """The settings that the user chose. A form sends every default along, so if all of those
+        are set, only the values that differ from them count."""
+        fields = type(self).model_fields
+        is_a_form = all(n in self.model_fields_set for n, f in fields.items() if f.default)
+        chosen = set() if is_a_form else self.model_fields_set
+        return {
+            name
+            for name, value in self
+            if value != fields[name].default or (name in chosen and value not in (None, "", []))
+        }
+
     @classmethod
     def defining_fields(cls) -> set[str]:
         return cls.model_fields.keys() - _NO_BEARING_ON_RESULTS
@@ -86,10 +128,15 @@ class SandboxSettings(OutputSettings):
     sandbox: Backend = Field("auto", description="auto: bubblewrap if it works, or else Docker.")
     max_memory: float = Field(4, ge=0.01, le=1e6, description="On Docker: GiB for a container.")
     max_processes: int = Field(2048, ge=16, description="On Docker: processes in a container.")
-    allow_network: bool = Field(False, description="Grant the network to cases that ask for it.")
+    allow_network: bool = Field(
+        False, description="Grant the network to imported logs, and to cases that ask for it."
+    )
     mount: list[str] = Field([], description="A host folder to show read-only in the sandbox.")
     python: str = Field("", description="The Python in which AppWorld or ToolSandbox is installed.")
     secret: list[str] = Field([], description="A variable to hand to cases that store its name.")
+    secret_files: list[str] = Field(
+        [], description="A folder or tar file with the start files that a run withheld as secret."
+    )
     sandbox_block: str = Field("", description="The name of a saved Sandbox block.")
 
     def sandbox_options(self) -> SandboxOptions:
@@ -130,7 +177,8 @@ class Settings(SandboxSettings):
     api_key_env: str = Field(
         "",
         pattern=r"^([A-Za-z_]\w*)?$",
-        description="The name of the variable that holds the key. Default: OPENAI_API_KEY.",
+        description="The name of the variable that holds the key. Default: OPENAI_API_KEY, "
+        "but only for OpenAI's own address and OPENAI_BASE_URL.",
     )
     model_block: str = Field("", description="The name of a saved Model Endpoint block.")
     prompts: str = Field("", description="A folder with your own prompt templates.")
@@ -311,7 +359,7 @@ class RepairSettings(AttemptSettings):
         if not regenerates(self):
             for name in _TO_REGENERATE:
                 if getattr(self, name) != RepairSettings.model_fields[name].default:
-                    raise ValueError(f"--{name.replace('_', '-')} needs --suffix regenerate")
+                    raise ValueError(f"{flag(name)} needs --suffix regenerate")
         elif self.adapter or {*self.proposer} - {"delete", "model"}:
             raise ValueError("with --suffix regenerate only the policy proposes; see --policy")
         return self
@@ -393,6 +441,17 @@ class FixSettings(AttemptSettings):
 FLOWS: dict[str, type[Settings]] = {
     kind.flow: kind for kind in (ReplaySettings, RepairSettings, FixSettings, RunSettings)
 }
+
+
+def with_no_home(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """For run.json. A repeated run expands `~` in a mount again, and has the rest in its cases."""
+    named = {n: without_home(stored[n]) for n in ("verify", "workdir", "goal") if n in stored}
+    mounts = {"mount": [*map(without_home, stored["mount"])]} if "mount" in stored else {}
+    return {**stored, **named, **mounts}
+
+
+def is_a_private_key(text: str) -> bool:
+    return bool(re.search(_IN_A_PRIVATE_KEY, text))
 
 
 def regenerates(settings: Settings) -> bool:

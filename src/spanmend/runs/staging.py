@@ -1,23 +1,28 @@
 """Take hold of a run folder, and keep new input aside until it is known to fit."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from shutil import rmtree
 
 from spanmend.errors import InputError
+from spanmend.files import drafted_name, is_litter
+from spanmend.own_files import LISTING
+from spanmend.records.case_folder import RECORD, CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.records.locks import sole_writer
 
-_STAGING = ".spanmend-staging"
+STAGING = ".spanmend-staging"
+_AN_INPUT = re.compile(r"[0-9a-f]{64}|\.draft")
 
 
 def require_usable(path: Path) -> None:
     """New, empty, a run, or what was left by a run that was killed as it read its input."""
-    is_ours = (path / _STAGING).is_dir() or (
+    is_ours = (path / STAGING).is_dir() or (
         (path / "cases").is_dir() and (path / "run.json").exists()
     )
-    if path.is_file() or (any(path.glob("*")) and not is_ours):
+    if path.is_file() or not (is_ours or all(map(is_litter, path.glob("*")))):
         raise InputError(f"{path} is no run and is not empty; give --out a new or empty folder")
 
 
@@ -28,7 +33,9 @@ def held(path: Path) -> Iterator[RunFolder]:
     path = path.resolve()
     new = [folder for folder in (path, *path.parents) if not folder.exists()]
     try:
-        path.mkdir(parents=True, exist_ok=True)
+        path.mkdir(0o700, parents=True, exist_ok=True)
+        if not (path / "run.json").exists():
+            path.chmod(0o700)
     except OSError as error:
         raise InputError(f"cannot make the run folder {path}: {error.strerror}") from None
     with sole_writer(run := RunFolder(path)):
@@ -36,8 +43,11 @@ def held(path: Path) -> Iterator[RunFolder]:
             yield run
         finally:
             if not run.manifest_file.exists():
-                for made in (path / "cases", run.inputs, path / _STAGING):
-                    rmtree(made, ignore_errors=True)
+                made = (
+                    () if any(foreign_files(run)) else (path / "cases", run.inputs, path / STAGING)
+                )
+                for folder in made:
+                    rmtree(folder, ignore_errors=True)
                 with suppress(OSError):
                     for folder in new:
                         folder.rmdir()
@@ -46,7 +56,7 @@ def held(path: Path) -> Iterator[RunFolder]:
 @contextmanager
 def staged(run: RunFolder) -> Iterator[RunFolder]:
     """A run folder of its own, inside this one."""
-    staging = RunFolder(run.path / _STAGING)
+    staging = RunFolder(run.path / STAGING)
     for part in (staging.path / "cases", staging.inputs):
         rmtree(part, ignore_errors=True)
     (staging.path / "cases").mkdir(parents=True)
@@ -57,13 +67,30 @@ def staged(run: RunFolder) -> Iterator[RunFolder]:
             rmtree(staging.path)
 
 
+def foreign_files(run: RunFolder) -> Iterator[Path]:
+    """What is among the run's cases and inputs, and has no name that spanmend gives."""
+    ids = run.manifest().definition.cases if run.manifest_file.exists() else ()
+    named = {*(run.case_folder(id).path for id in ids), *run.entries("shards")}
+    for path in (*run.entries("cases"), *run.entries("shards")):
+        folder = CaseFolder(path)
+        if path.is_dir() and path in named:
+            yield from (file for file in folder.files() if not folder.is_ours(file))
+        # A run that is killed as it takes in a case leaves just these two.
+        elif folder.files() != [folder.case_file, folder.requests_file]:
+            yield path
+    yield from (path for path in run.entries("inputs") if not _AN_INPUT.fullmatch(path.name))
+
+
 def publish(staging: RunFolder, run: RunFolder, kept: list[str], new: list[str]) -> None:
-    """Move the new cases in. A folder that run.json never came to name is cleared away first."""
+    """Move the new cases in, and clear away what a run that was killed here left."""
     (run.path / "cases").mkdir(exist_ok=True)
-    for stray in set((run.path / "cases").iterdir()) - {run.case_folder(id).path for id in kept}:
-        rmtree(stray) if stray.is_dir() else stray.unlink()
-    for draft in (*run.path.glob(".[0-9]*"), *run.inputs.glob(".*")):
+    for unnamed in {*run.entries("cases")} - {run.case_folder(id).path for id in kept}:
+        rmtree(unnamed)
+    written = (run.manifest_file, run.public_key_file, *run.derived_files)
+    names = {RECORD, LISTING, "inbox.json", *(path.name for path in written)}
+    for draft in [path for path in run.path.iterdir() if drafted_name(path) in names]:
         draft.unlink()
+    (run.inputs / ".draft").unlink(missing_ok=True)
     for case_id in new:
         staging.case_folder(case_id).path.rename(run.case_folder(case_id).path)
     for folder in map(run.case_folder, (*kept, *new)):

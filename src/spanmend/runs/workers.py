@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from spanmend.logs import show_progress_of_pulls
+from spanmend.logs import show_log
 from spanmend.runs.settings import OutputSettings
 from spanmend.sandboxes import scratch
 
@@ -23,7 +23,7 @@ def initialise() -> None:
     """Runs in each new worker. Ctrl-C is the parent's business, and the worker ends with it."""
     # A handler that does nothing, since SIG_IGN would be passed on to the sandbox's commands.
     signal.signal(signal.SIGINT, lambda number, frame: None)
-    show_progress_of_pulls()
+    show_log()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -15,7 +15,7 @@ def open_sandbox(
     options: SandboxOptions, image: str | Path | None = None, *, wants_network: bool = False
 ) -> Sandbox:
     granted = options.model_copy(update={"allow_network": wants_network and options.allow_network})
-    if not _uses_docker(options):
+    if not uses_docker(options):
         return Bubblewrap(granted, image)
     from spanmend.sandboxes.docker.sandbox import Docker
 
@@ -26,7 +26,7 @@ def require_sandbox(options: SandboxOptions) -> None:
     """Clear away what killed runs left, and raise EnvironmentFailure, saying what to do, if no
     sandbox works here."""
     scratch.sweep()
-    if not _uses_docker(options):
+    if not uses_docker(options):
         if fault := _fault_of_bubblewrap():
             raise EnvironmentFailure(f"{fault}\nOr use --sandbox docker.")
         return
@@ -42,7 +42,7 @@ def require_sandbox(options: SandboxOptions) -> None:
         ) from None
 
 
-def _uses_docker(options: SandboxOptions) -> bool:
+def uses_docker(options: SandboxOptions) -> bool:
     if options.backend == "auto":
         return _fault_of_bubblewrap() is not None
     return options.backend == "docker"

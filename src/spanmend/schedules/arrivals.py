@@ -42,7 +42,8 @@ def sort_inbox(
         where, case = (found.where, None) if isinstance(found, Rejected) else found
         if says_it_is_empty(found, settings.inputs):
             continue
-        if case and not re.search(settings.filter, case.id):
+        id = found.id if isinstance(found, Rejected) else found[1].id
+        if id and not re.search(settings.filter, id):
             continue
         fingerprint, problem = "", "" if case else str(found)
         try:

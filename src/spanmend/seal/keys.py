@@ -13,9 +13,20 @@ from platformdirs import user_config_path
 from spanmend.errors import InputError
 
 
+def _own_key_path() -> Path:
+    return user_config_path("spanmend") / "signing-key.pem"
+
+
+def is_own_key(public: str | None) -> bool:
+    """Whether this is the user's own public key, in hex. No key is made to find out."""
+    with suppress(OSError, InputError):
+        return public == public_hex(from_pem(_own_key_path().read_bytes(), "").public_key())
+    return False
+
+
 def own_key_file() -> Path:
     """Made on first use. Of two runs that both make one, the first wins and both use it."""
-    path = user_config_path("spanmend") / "signing-key.pem"
+    path = _own_key_path()
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent) as draft:  # mode 0600

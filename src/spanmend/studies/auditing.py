@@ -7,12 +7,11 @@ from spanmend.records.folder import RunFolder
 from spanmend.records.measures import Measures
 from spanmend.records.result import Result
 from spanmend.records.shards import CaseInShard, Line
-from spanmend.redaction.redactor import Redactor
 from spanmend.runs.donors import load_donors
-from spanmend.runs.intake import supplied_secrets
 from spanmend.runs.proposing import finite_proposers
 from spanmend.runs.reopening import failing_again
 from spanmend.runs.settings import RepairSettings
+from spanmend.runs.supplied import redactor_for
 from spanmend.search.bench import BothVerdicts
 from spanmend.studies.audits import measure
 from spanmend.studies.controlled import has_quick_trials, trials_for
@@ -42,7 +41,7 @@ def _measure(
     lengths = range(searched.min_span_length, searched.max_span_length + 1)
     if has_quick_trials(case, searched):
         return measure(trials_for(case), lengths, case.id)
-    redactor = Redactor(supplied_secrets(settings.secret))
+    redactor = redactor_for(case, settings)
     with failing_again(case, searched, settings.sandbox_options(), redactor) as bench:
         donors = load_donors(run, result.donors, case.id)
         proposers = finite_proposers(searched, case, bench.player.environment, donors)

@@ -7,24 +7,24 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from shutil import copytree, rmtree
 
 from pydantic import BaseModel
 
 from spanmend.base import Model, digest_of
 from spanmend.errors import InputError
 from spanmend.files import naming_a_full_disk, write_model
+from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.records.locks import as_worker
 from spanmend.records.manifest import Definition, EndpointUsed, Manifest, Origin, Totals
 from spanmend.records.measures import Split
-from spanmend.records.seal import seal_shard, shard_origin
-from spanmend.records.shards import Line, Shard
-from spanmend.records.verification import Verification
+from spanmend.records.seal import seal_shard
+from spanmend.records.shards import Line
 from spanmend.runs import resuming
+from spanmend.runs.mounts import describe_mounts
 from spanmend.runs.opening import DEFAULT_STORE, versions
 from spanmend.runs.repeating import signer_of
-from spanmend.runs.settings import RepairSettings
+from spanmend.runs.settings import RepairSettings, with_no_home
 from spanmend.runs.staging import held
 from spanmend.runs.vault import Vault
 from spanmend.studies.auditing import audit_case
@@ -63,7 +63,7 @@ def open_study(
     settings: StudySettings, vault: Vault, store: Path = DEFAULT_STORE
 ) -> Iterator[Study]:
     """Given the folder of the same study, it keeps the shards whose seals verify."""
-    now, key = datetime.now(UTC), vault.signing_key(settings).public_key()
+    now, key = datetime.now(UTC), vault.signing_key(settings)
     name = getattr(settings, "run_name", "") or f"{now:%Y%m%d-%H%M%S}-study-{secrets.token_hex(2)}"
     path = (Path(settings.out) if settings.out else store / name).resolve()
     definition, jobs = (
@@ -73,9 +73,14 @@ def open_study(
     )
     with naming_a_full_disk(path), held(path) as run:
         before = run.manifest() if run.manifest_file.exists() else None
+        found = resuming.require_untouched(run, key)
         if before:
             resuming.require_same(run, run, definition, settings)
-        left = [job for job in jobs if not _is_finished(run.shard(job.name), Verification(key))]
+        left = [
+            job
+            for job in jobs
+            if not resuming.is_whole(CaseFolder(run.shard(job.name).path), found)
+        ]
         resuming.unseal(run)
         manifest = Manifest(
             definition=definition,
@@ -88,17 +93,10 @@ def open_study(
         )
         (path / "cases").mkdir(exist_ok=True)
         write_model(run.manifest_file, manifest)
-        if (
-            isinstance(settings, AuditSettings)
-            and (inputs := Path(settings.run, "inputs")).is_dir()
-        ):
-            copytree(inputs, run.inputs, dirs_exist_ok=True)
+        if isinstance(settings, AuditSettings):
+            for stored in RunFolder(Path(settings.run)).inputs.glob("[0-9a-f]" * 64):
+                run.copy_input(stored)
         yield Study(run, settings, left)
-
-
-def _is_finished(shard: Shard, found: Verification) -> bool:
-    found.check_shard(shard, shard_origin(shard))
-    return resuming.may_be_kept(found)
 
 
 def _controlled(settings: ControlledSettings, run: Path) -> tuple[Definition, list[ShardJob]]:
@@ -137,7 +135,8 @@ def _audit(settings: AuditSettings, run: Path) -> tuple[Definition, list[ShardJo
     searched = {k: v for k, v in earlier.definition.settings.items() if k in _OF_THE_SEARCH}
     definition = Definition(
         flow="study",
-        settings={**settings.defining(), **searched},
+        settings=with_no_home({**settings.defining(), **searched}),
+        mounts=describe_mounts(settings.sandbox_options()),
         prompts={},
         source=Origin(started=earlier.started, exact=False, fork=None),
         cases={},
@@ -150,7 +149,7 @@ def work_on_shard(job: ShardJob, vault: Vault) -> None:
     run = RunFolder(job.run)
     with as_worker(run):
         lines = list(_lines(job))
-        rmtree((shard := run.shard(job.name)).path, ignore_errors=True)
+        CaseFolder((shard := run.shard(job.name)).path).remove()
         shard.write(lines)
         confirmed = isinstance(job.settings, ControlledSettings)
         repaired = [line.id for line in lines if line.result.repair and confirmed]

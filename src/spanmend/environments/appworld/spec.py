@@ -47,7 +47,13 @@ class AppWorldSpec(OpenableSpec):
         # The engine's own timeout comes first, and keeps the state.
         timeout = self.timeout + _SECONDS_TO_SAVE
         world = Guest(
-            here / "world.py", config, _FIDELITY, mounts=shown, timeout=timeout, judge=judge
+            here / "world.py",
+            config,
+            _FIDELITY,
+            mounts=shown,
+            timeout=timeout,
+            protects_reference=True,
+            judge=judge,
         )
         return BridgeEnvironment(world, case, options)
 

@@ -9,7 +9,8 @@ from typing import Annotated
 
 from pydantic import Field, JsonValue, StrictBool, StrictInt, TypeAdapter
 
-from spanmend.cases.actions import Action, Actions, Observation
+from spanmend.base import digest_of
+from spanmend.cases.actions import Action, Actions, Code, Observation
 from spanmend.cases.case import Case
 from spanmend.environments.bridge.channel import ANYTHING, Channel, NoAnswer
 from spanmend.environments.bridge.interpreter import ask
@@ -20,9 +21,10 @@ from spanmend.sandboxes.choose import require_sandbox
 from spanmend.sandboxes.output import KEPT_BYTES, OutputBuffer
 from spanmend.sandboxes.protocol import SandboxOptions
 
-__all__ = ["BridgeEnvironment", "Guest", "require_bridge"]
+__all__ = ["BridgeEnvironment", "Guest", "is_a_stand_in", "require_bridge"]
 
 _NOT_RUN = Observation(exit_code=126, output="not run: an earlier step timed out\n")
+_STAND_IN = "# the task's own solution, which is protected; its digest is "
 _OUTCOME = TypeAdapter(tuple[StrictInt, str])
 _VERDICT = TypeAdapter(tuple[StrictBool, str])
 _PROGRESS: TypeAdapter[float | None] = TypeAdapter(Annotated[float, Field(ge=0, le=1)] | None)
@@ -70,7 +72,17 @@ class BridgeEnvironment(Launcher):
                 f"the world's reference holds an action of kind {min(foreign)}, "
                 f"and its language is {self.case.environment.language}"
             )
-        return actions
+        is_protected = self.guest.protects_reference and not self.case.reference
+        return tuple(map(_stand_in, actions)) if is_protected else actions
+
+    def stood_for(self, action: Action) -> Action | None:
+        """The protected action that this one names, if it names one. A model cannot guess the
+        digest, and so cannot run the solution this way."""
+        if not (self.guest.protects_reference and is_a_stand_in(action)):
+            return None
+        return next(
+            (a for a in self.judges.description().reference if _stand_in(a) == action), None
+        )
 
     def instructions(self) -> str:
         return self.description().instructions
@@ -101,14 +113,15 @@ class LiveGuest:
             raise EnvironmentFailure(f"this {spec.kind} case takes no action of kind {action.kind}")
         if self._channel is None:
             return _NOT_RUN
-        sent = action.model_dump(mode="json")
+        protected = self._environment.stood_for(action)
+        sent = (protected or action).model_dump(mode="json")
         try:
             exit_code, output = self._channel.call("step", sent, gives=_OUTCOME, timeout=timeout)
         except NoAnswer:
             self.close()
             return Observation(exit_code=None, output="")
         kept = OutputBuffer(KEPT_BYTES)
-        kept.write(output.encode(errors="replace"))
+        kept.write(b"" if protected else output.encode(errors="replace"))  # it may quote the code
         return kept.observation(exit_code)
 
     def judge(self) -> Verdict:
@@ -140,6 +153,14 @@ class LiveGuest:
         if channel := self._channel:
             self._channel = None
             channel.close()
+
+
+def is_a_stand_in(action: Action) -> bool:
+    return isinstance(action, Code) and action.source.startswith(_STAND_IN)
+
+
+def _stand_in(action: Action) -> Code:
+    return Code(source=f"{_STAND_IN}{digest_of(action.key)}")
 
 
 def _verdict(channel: Channel, *saved: JsonValue) -> Verdict:

@@ -41,6 +41,8 @@ class Guest:
     env: Mapping[str, str] = field(default_factory=dict)
     timeout: float = 60
     """Seconds a step."""
+    protects_reference: bool = False
+    """Its reference may not be stored in the clear, so a run gets only its digest."""
     judge: "Guest | None" = None
     """Another guest, which judges what this one saves and gives the reference. It runs no action,
     so its mounts may hold the answers."""

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, JsonValue, PlainSerializer, PlainValidator, StringConstraints
 
 from spanmend.cases.actions import ShellText
-from spanmend.cases.archives import content_digest
 from spanmend.cases.case import MAX_TIMEOUT, Case
 from spanmend.environments.protocol import Environment, OpenableSpec
 from spanmend.sandboxes.protocol import SandboxOptions
@@ -51,8 +50,9 @@ class ShellSpec(OpenableSpec):
     takes_check = True
 
     def start_state(self) -> JsonValue:
-        stored = {name: content_digest(path) for name, path in self if isinstance(path, Path)}
-        return {**self.model_dump(mode="json", exclude={"timeout"}), **stored}
+        fields = super().start_state()
+        assert isinstance(fields, dict)
+        return {name: value for name, value in fields.items() if name != "timeout"}
 
     # The sandbox is imported late, so that reading cases works where it does not (Windows).
     def open(self, case: Case, options: SandboxOptions) -> Environment:

@@ -14,6 +14,7 @@ from spanmend.fixing.agent import Agent, AgentEnding
 from spanmend.fixing.prompts import Templates
 from spanmend.models.failures import ModelFailure
 from spanmend.redaction.environment import RedactingLive
+from spanmend.redaction.patches import keep_privately, redact_patch
 from spanmend.redaction.redactor import holds_secret
 from spanmend.runs.model_access import blank_request
 from spanmend.runs.settings import RunSettings
@@ -94,10 +95,16 @@ class AgentWork(CaseWork[RunSettings]):
         except EnvironmentFailure as failure:
             self._warnings.append(f"there is no patch: {self._redactor.redact(str(failure))}")
             return
-        if (redacted := self._redactor.redact_patch(patch)) != patch:
-            self._warnings.append("a secret was taken out of the patch")
-        with replacing(self.job.folder.patch_file) as draft:
+        folder = self.job.folder
+        withheld = [file.path for file in folder.stored_case().withheld_files]
+        is_whole = (redacted := redact_patch(patch, withheld, self._redactor)) == patch
+        with replacing(folder.patch_file if is_whole else folder.redacted_patch_file) as draft:
             draft.write_bytes(redacted)
+        if not is_whole:
+            self._warnings.append(
+                f"the patch holds a secret, so it is outside the run: {keep_privately(patch)}. "
+                f"{folder.redacted_patch_file.name} is only for reading"
+            )
 
     def _more_of_the_result(self) -> dict[str, Any]:
         return {"agent": self._agent}

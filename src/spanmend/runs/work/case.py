@@ -3,15 +3,15 @@
 import re
 import traceback
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 from spanmend.cases.actions import Observation, keys_of
-from spanmend.cases.case import Case
+from spanmend.cases.case import Case, WithheldFile
 from spanmend.comparison import Comparison, ReplaySummary, compare_step
 from spanmend.environments.protocol import Fidelity
-from spanmend.errors import SpanmendError
+from spanmend.errors import InputError, SpanmendError
 from spanmend.files import write_model
 from spanmend.fixing.judge import Judge, in_requests
 from spanmend.fixing.prompts import Templates
@@ -23,6 +23,7 @@ from spanmend.records.seal import is_sealed, seal_case
 from spanmend.records.trace import Ended, Replayed, Stopped, TraceWriter
 from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.redaction.redactor import holds_secret, secret_variables
+from spanmend.redaction.withholding import ask_for, lacking
 from spanmend.runs.budget import START, Budget
 from spanmend.runs.decisions import Decisions, OffTheRecord
 from spanmend.runs.drift import drift
@@ -36,6 +37,7 @@ from spanmend.search.bench import BothVerdicts
 from spanmend.search.player import Player
 from spanmend.search.spans import OutOfBudget
 from spanmend.search.steady import Rechecker
+from spanmend.text import without_home
 
 _FULL_PATH = re.compile(r'File "[^"\n]*/([^/"\n]+/[^/"\n]+)"')
 S = TypeVar("S", bound=Settings)
@@ -59,7 +61,7 @@ class CaseWork(Generic[S]):
         self._trace = TraceWriter(job.folder.trace_file)
         self._resources = ExitStack()
         self._redactor = job.redactor()
-        self._decisions = Decisions(job, self._trace.write)
+        self._decisions = Decisions(job, self._trace.write, self._redactor)
         self._budget = Budget(job, self._decisions.stops)
 
     def run(self) -> None:
@@ -67,7 +69,10 @@ class CaseWork(Generic[S]):
         try:
             if self.job.excluded:
                 self._end("excluded", self.job.excluded)
+            elif reason := self._why_it_cannot_be_judged():
+                self._end("excluded", reason)
             else:
+                self._hide_the_models_key()
                 self._budget.begin()
                 self._work()
         except OutOfBudget as cap:
@@ -98,19 +103,18 @@ class CaseWork(Generic[S]):
 
     def fail(self, error: Exception) -> None:
         self._stop_if_refused(error)
-        kind, redact = type(error).__name__, self._redactor.redact
+        kind = type(error).__name__
         # A run is passed on to others, and need not say where its owner installed spanmend.
         lines = _FULL_PATH.sub(r'File "\1"', "".join(traceback.format_exception(error)))
-        self._exception = Failure(type=kind, message=redact(str(error)), traceback=redact(lines))
+        message, lines = (without_home(self._redactor.redact(t)) for t in (str(error), lines))
+        self._exception = Failure(type=kind, message=message, traceback=lines)
         is_a_bug = not isinstance(error, SpanmendError)
         self._end(
-            "error", f"{kind}: {error} (result.json has the traceback)" if is_a_bug else str(error)
+            "error", f"{kind}: {message} (result.json has the traceback)" if is_a_bug else message
         )
 
     def seal(self) -> None:
         assert self.ended
-        self._trace.write(Ended(ended=self.ended))
-        self._trace.close()
         self._stored = self.job.folder.stored_case()
         result = Result(
             id=self.job.case_id,
@@ -126,6 +130,10 @@ class CaseWork(Generic[S]):
             warnings=self._all_warnings(),
         ).model_copy(update=self._more_of_the_result())
         result = result.model_copy(update={"drift": self._drift(result)})
+        if (files := lacking(self._stored, self._redactor)) and result.drift:
+            result = _for_lack_of(files, result)
+        self._trace.write(Ended(ended=result.ended))
+        self._trace.close()
         replacement = keys_of(result.repair.replacement) if result.repair else ()
         whole = self._stored.re_executable and not any(map(holds_secret, replacement))
         result = result.model_copy(update={"finding": describe(result), "re_executable": whole})
@@ -145,12 +153,22 @@ class CaseWork(Generic[S]):
         return {}
 
     def _all_warnings(self) -> tuple[str, ...]:
-        imported = _of_its_import(self._stored)
-        return (
-            *imported,
-            *(self._player.environment.warnings if self._player else ()),
-            *self._warnings,
-        )
+        met = self._player.environment.warnings if self._player else ()
+        return tuple(map(without_home, (*_of_its_import(self._stored), *met, *self._warnings)))
+
+    def _why_it_cannot_be_judged(self) -> str | None:
+        """Without a start file, a search would mend our own sandbox. A replay may go ahead, since
+        it is compared with a recording, and an exact one with its original."""
+        if self.settings.flow == "replay" or (self.job.source and self.job.source.exact):
+            return None
+        files = lacking(self.job.folder.stored_case(), self._redactor)
+        return f"it needs {ask_for(files)}" if files else None
+
+    def _hide_the_models_key(self) -> None:
+        """A step may print it, from a mounted folder."""
+        if self.settings.asks_model:
+            with suppress(InputError):  # an exact replay needs none
+                self._redactor.hide_key(self.stages.vault.api_key(self.settings).get_secret_value())
 
     def _end(self, ended: Ending, reason: str | None = None) -> None:
         self.ended, self._reason = ended, reason and self._redactor.redact(reason)
@@ -191,7 +209,7 @@ class CaseWork(Generic[S]):
 
     def _stop_if_refused(self, error: Exception) -> None:
         if isinstance(error, Refused):
-            Ledger(self.job.run).stop(self._redactor.redact(str(error)))
+            Ledger(self.job.run).stop(without_home(self._redactor.redact(str(error))))
 
     def _drift(self, result: Result) -> tuple[str, ...] | None:
         source, earlier = self.job.source, self.job.earlier_folder
@@ -210,16 +228,25 @@ class CaseWork(Generic[S]):
         traced: bool = True,
     ) -> list[Comparison]:
         comparisons = []
+        # A later step may have shown more of an output to be secret.
+        seen = [e.model_copy(update={"output": self._redactor.redact(e.output)}) for e in seen]
         self._seen = seen if traced else self._seen
         for number, each in enumerate(seen, 1):
             recorded = case.steps[number - 1]
-            if recorded.output:  # the replay may have shown more of it to be secret
+            if recorded.output:
                 output = self._redactor.redact(recorded.output)
                 recorded = recorded.model_copy(update={"output": output})
             comparisons.append(compare_step(recorded, each, fidelity, strict))
             if traced:
                 self._trace.write(Replayed(step=number, seen=each, comparison=comparisons[-1]))
         return comparisons
+
+
+def _for_lack_of(files: Sequence[WithheldFile], result: Result) -> Result:
+    """What it found without them is a finding about the sandbox, and not about the run."""
+    reason = f"it did not repeat its original, and may need {ask_for(files)}"
+    kept = result.model_dump(include={"id", "finding", "replay", "steps_executed", "ran_on"})
+    return Result(ended="diverged", reason=reason, **kept)
 
 
 def _of_its_import(case: Case) -> tuple[str, ...]:

@@ -1,0 +1,127 @@
+"""Which of a case's files hold secrets, and which values those are."""
+
+import hashlib
+import re
+import tarfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from posixpath import normpath
+
+from spanmend.redaction.finding import find_secrets
+from spanmend.redaction.scanned import Scanned
+from spanmend.redaction.tokens import find_tokens
+from spanmend.redaction.words import looks_random, stands_in
+from spanmend.text import looks_generated
+
+_BY_NAME = re.compile(
+    r"(^|/)(\.env(\.(?!example|sample|template|dist|defaults?$|schema)[\w.-]+)?|[\w.-]+\.env"
+    r"|[._]netrc|\.pgpass|\.git-credentials|\.pypirc|\.htpasswd|\.vault-token|\.?credentials(\.json)?"
+    r"|secrets?\.(json|ya?ml|toml)|id_(rsa|dsa|ecdsa|ed25519)|\.docker/config\.json|\.kube/config"
+    r"|[^/]+\.(p12|pfx|jks|keystore|kdbx|tfstate|ppk))$"
+)
+# Passwords there are a test's or a library's own examples. A vendor's token still counts.
+_FULL_OF_EXAMPLES = re.compile(
+    r"(^|/)(tests?|testing|__tests__|docs?|(site|dist)-packages|node_modules|vendor)/"
+    r"|(^|/)test_[^/]*\.py$|[._](test|spec)\.\w+$|\.(po|example|sample)$"
+)
+_OF_THE_SYSTEM = re.compile(r"(usr|s?bin|lib\w*|opt|var)/")
+_LOOSE_OBJECT = re.compile(r"(^|/)objects/[0-9a-f]{2}/[0-9a-f]{38,62}$")
+_PACK_INDEX = re.compile(r"(^|/)objects/pack/[^/]+\.idx$")
+_PGPASS = re.compile(r"^[^:\s]+:[\d*]+:[^:\s]+:[^:\s]+:(\S+)$", re.MULTILINE)
+_PIECE, _OVERLAP = 8 * 1024**2, 16 * 1024
+_LOOSE_NAME_LENGTH = len("objects//") + 40
+_LARGEST_PRIVATE_TEXT = 64 * 1024
+
+
+def find_secret_files(
+    archive: tarfile.TarFile, known: Collection[str], *, is_image: bool
+) -> set[str]:
+    """The names of those that must stay out of a run. `known` are secrets found elsewhere."""
+    files = [member for member in archive if member.isreg() and member.size]
+    if is_image:
+        files = [member for member in files if not _OF_THE_SYSTEM.match(normpath(member.name))]
+    private = _private(files)
+    has_git = any(_LOOSE_OBJECT.search(m.name) or _PACK_INDEX.search(m.name) for m in files)
+    ids = {m.name: _id_in_git(archive, m) for m in files if has_git and m.size <= _PIECE}
+    # An object that is a copy of a file is as secret as that file, whose name says more.
+    copies = {_loose_name(id) for id in ids.values()}
+    secret, values = set(), set(known)
+    for member in (each for each in files if each.name[-_LOOSE_NAME_LENGTH:] not in copies):
+        name = normpath(member.name)
+        is_private = member.name in private and not is_image
+        found = {
+            v for piece in _pieces(archive, member) for v in values_in(name, piece, is_private)
+        }
+        values |= found
+        if found or is_private or is_secret_by_name(name):
+            secret.add(member.name)
+    # Copies of those, in bytecode, a log or a note. An ordinary word would be found by chance.
+    if sought := [value.encode(errors="replace") for value in values if looks_generated(value)]:
+        secret |= {
+            member.name
+            for member in files
+            if any(value in piece for piece in _pieces(archive, member) for value in sought)
+        }
+    secret |= _copies_in_git(archive, files, {ids[name] for name in secret & ids.keys()})
+    return secret | {each.name for each in archive if each.islnk() and each.linkname in secret}
+
+
+def is_secret_by_name(path: str) -> bool:
+    return bool(_BY_NAME.search(path))
+
+
+def values_in(name: str, content: bytes, is_private: bool = False) -> list[str]:
+    """The secrets in a file, so that they are also known when a step prints one by itself."""
+    if b"\0" in content[:8192]:
+        return []
+    text = content.decode(errors="replace")
+    is_private = is_private or is_secret_by_name(name)
+    has_examples = _FULL_OF_EXAMPLES.search(name) and not is_private
+    spans = find_tokens(Scanned(text)) if has_examples else find_secrets(text)
+    values = [text[start:end] for start, end in spans]
+    if is_private and len(text) <= _LARGEST_PRIVATE_TEXT:
+        words = re.findall(r"""[^\s=:'",@]+""", text)
+        values += [word for word in words if looks_random(word) or len(words) == 1]
+        values += _PGPASS.findall(text)
+    return [value for value in values if not stands_in(value)]
+
+
+def _private(files: list[tarfile.TarInfo]) -> set[str]:
+    """Those that only their owner may read. If most are so, it is the umask, and says nothing."""
+    private = {member.name for member in files if not member.mode & 0o044}
+    return private if 2 * len(private) <= len(files) else set()
+
+
+def _pieces(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Iterator[bytes]:
+    """Its content, in pieces that overlap. Git's loose objects are compressed."""
+    file = archive.extractfile(member)
+    assert file
+    if _LOOSE_OBJECT.search(member.name):
+        with suppress(zlib.error):
+            yield zlib.decompressobj().decompress(file.read(_PIECE), _PIECE).partition(b"\0")[2]
+        return
+    for start in range(0, member.size, _PIECE):
+        file.seek(start)
+        yield file.read(_PIECE + _OVERLAP)
+
+
+def _id_in_git(archive: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
+    blob = b"blob %d\0%s" % (member.size, b"".join(_pieces(archive, member)))
+    return hashlib.sha1(blob, usedforsecurity=False).digest()
+
+
+def _loose_name(id: bytes) -> str:
+    return f"objects/{id[:1].hex()}/{id[1:].hex()}"
+
+
+def _copies_in_git(
+    archive: tarfile.TarFile, files: list[tarfile.TarInfo], ids: set[bytes]
+) -> set[str]:
+    """A file that was committed is in the repository too: as an object, or in a pack."""
+    loose = {*map(_loose_name, ids)}
+    copies = {member.name for member in files if member.name[-_LOOSE_NAME_LENGTH:] in loose}
+    for index in (member for member in files if ids and _PACK_INDEX.search(member.name)):
+        if any(id in piece for piece in _pieces(archive, index) for id in ids):
+            copies |= {index.name, index.name.removesuffix("idx") + "pack"}
+    return copies
