@@ -8,7 +8,6 @@ from spanmend.base import Model
 from spanmend.errors import InputError
 from spanmend.records.case_folder import RECORD, CaseFolder
 from spanmend.records.folder import RunFolder, refuse_an_archive
-from spanmend.records.shards import Shard
 from spanmend.records.verification import Verification
 from spanmend.reports.agreement import disagreements
 from spanmend.runs.reexecution import ReExecuted, ReExecution
@@ -81,22 +80,9 @@ def _check_seals(path: Path, public_key: str | None, needs_a_run: bool) -> Verif
     elif needs_a_run:
         raise InputError(f"{path}: --re-execute needs a whole run folder")
     elif (path / RECORD).exists():
-        _check_case(found, CaseFolder(path.resolve()))
+        found.check_case_alone(CaseFolder(path.resolve()))
     elif path.is_file():
         found.check_record(path)
     else:
         raise InputError(f"{path}: neither a run folder, a case's folder nor a record")
     return found
-
-
-def _check_case(found: Verification, folder: CaseFolder) -> None:
-    """With the files in its run's `inputs` that it names. A shard's cases name them too."""
-    is_shard = Shard(folder.path).file.exists()
-    found.check_case(folder)
-    if found.integrity:
-        return
-    names = set()
-    for case in Shard(folder.path).cases() if is_shard else [folder]:
-        names |= {path.name for path in case.stored_case().paths().values()}
-        names |= {Path(donors).name} if (donors := case.result().donors) else set()
-    found.check_inputs(RunFolder(folder.path.parent.parent), names)

@@ -36,15 +36,18 @@ class OwnFiles:
 
     def require_unchanged(self, paths: Iterable[Path]) -> None:
         listed = self._listing().digests
+        problems = []
         for path in paths:
             name = path.relative_to(self.folder).as_posix()
             ours = {*listed.get(name, ()), self.sealed.get(name)} - {None}
             if path.exists() and not (path.is_file() and file_digest(path) in ours):
                 how = "has changed since spanmend wrote it" if ours else "may be yours"
-                raise InputError(
-                    f"{path} {how}, so nothing was replaced. "
-                    "Move or remove it, and give the command again"
-                )
+                problems.append(f"\n  {name} {how}")
+        if problems:
+            raise InputError(
+                f"nothing in {self.folder} was replaced:{''.join(problems)}\n"
+                "Move or remove these, and give the command again."
+            )
 
     @contextmanager
     def replacing(self, path: Path) -> Iterator[Path]:

@@ -114,4 +114,4 @@ def test_real_simulations_end_as_a_separate_exhaustive_search_found(tmp_path, su
     made = run(RepairSettings, tmp_path, TAU2_DATA / "simulations", **settings)
     sample = [row for row in rows if re.search(ids, row["id"])]
     assert (list(disagreements(made, sample)), len(sample) > 90) == ([], True)
-    assert made.manifest().totals.cases == len(rows) == 464
+    assert made.manifest().totals.cases + made.manifest().left_out["filter"] == len(rows) == 464

@@ -12,7 +12,10 @@ from spanmend.errors import InputError
 from spanmend.flows.plain import run_plainly
 from spanmend.models.endpoint import key_from_environment
 from spanmend.records.folder import RunFolder
+from spanmend.runs.export import repaired_case
+from spanmend.runs.script import as_script
 from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings, RunSettings
+from spanmend.sandboxes.protocol import SandboxOptions
 from tests.helpers import DATA, files_with, is_really, repair, replay, run, shell_case
 from tests.models.scripted import Answer, says, serving
 
@@ -22,7 +25,7 @@ VALUE, REMOTE = "Env0madeup9value", "Remote0madeup9"
 
 def test_cases_that_are_left_out_are_only_counted(tmp_path):
     more = (shell_case("echo Globex", id=f"public-{n}", check="true") for n in (2, 3))
-    refused = shell_case("ls", id="unchosen", files="no-such-Initech")
+    refused = shell_case("ls", id="unchosen", Initech=1)
     made = run(
         RepairSettings, tmp_path, DEFAULTS / "filter", *more, refused, filter="^p.b", limit=1
     )
@@ -153,6 +156,36 @@ def test_a_secret_is_found_by_name_mode_and_content_and_in_its_copies(tmp_path, 
         *(".env", ".git/config", "id_ed25519", "mine", "same", "settings.py", "settings.pyc")
     ]
     assert files_with(made, "madeup") == []
+
+
+def test_a_secret_that_is_only_in_packed_history_or_a_manual_is_withheld(tmp_path, project):
+    for password in ("'Old0madeup9'", "os.environ['P']"):
+        (project / "settings.py").write_text("x = 1\n" * 50 + f"DB_PASSWORD = {password}\n")
+        git(project, "add", ".")
+        git(project, "commit", "-qm", "Change")
+    git(project, "gc", "-q")
+    (project / "docs").mkdir()
+    (project / "docs/deploy.md").write_text("mysql -u root -pDocs0madeup9\n")
+    made = run(ReplaySettings, tmp_path, shell_case("ls"), files=str(project))
+    assert [Path(path).suffix for path in withheld(made)] == ["", "", ".idx", ".pack", ".md"]
+
+
+def test_every_setting_of_a_secret_file_is_hidden_when_it_is_printed(tmp_path, project):
+    (project / ".env").write_text("SALT=purplemonkey\nJWT=hunter2hunter2\nDB_PASS=tiger\nDEBUG=1\n")
+    case = shell_case("cat .env; . ./.env; echo $JWT $DB_PASS")
+    made = run(ReplaySettings, tmp_path, case, files=str(project))
+    assert files_with(made, "purplemonkey", "hunter2", "tiger") == []
+    assert "DEBUG=1" in made.case_folder("case").trace_file.read_text()
+
+
+def test_a_step_that_uses_a_files_secret_re_executes_with_that_file(tmp_path, project):
+    case = shell_case("echo swordfish > f", "rm f", check=is_really("$(<f)", "swordfish"))
+    made = run(RepairSettings, tmp_path, case, files=str(project), check_runs=1)
+    assert files_with(made, "swordfish") == []
+    assert "--secret-files" in spanmend.verify(made.path, re_execute=True).faults["re_execution"][0]
+    assert spanmend.verify(made.path, re_execute=True, secret_files=project).ok
+    with pytest.raises(InputError, match="a script would not do what they did"):
+        as_script(repaired_case(made.case_folder("case")), SandboxOptions())
 
 
 def test_a_checks_secret_file_is_withheld_too(tmp_path, project):

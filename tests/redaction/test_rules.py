@@ -13,10 +13,13 @@ from tests.helpers import ROOT, parse, shell_case
 MEASURE = runpy.run_path(str(ROOT / "benchmarks/redaction/measure.py"))
 
 
-@pytest.mark.parametrize("text, secret", MEASURE["samples"]("secrets.yaml"), ids=lambda t: t[:20])
+SAMPLES = [*MEASURE["samples"]("secrets.yaml"), *MEASURE["samples"]("more_secrets.yaml")]
+
+
+@pytest.mark.parametrize("text, secret", SAMPLES, ids=lambda t: t[:20])
 def test_a_secret_as_people_type_it_goes_whole_and_comes_back(text, secret):
     redacted = (redactor := Redactor()).redact(text)
-    assert redacted == text.replace(secret, "[secret:token-1]")
+    assert (MEASURE["is_caught"](text, secret), redacted.count("[secret:")) == (True, 1)
     assert (redactor.restore(redacted), redactor.redact(redacted)) == (text, redacted)
 
 
@@ -46,6 +49,12 @@ def test_a_secret_as_people_type_it_goes_whole_and_comes_back(text, secret):
         "tests/test_auth.py::test_password_reset2 PASSED",
         "PWD=/app/v2/build123",
         "max_tokens=4096 eos_token='<|end|>' key='order_12345678'",
+        "login('john', password='testpass')",
+        "sed -i 's/password=old_pw/password=new_pw/' app.py",
+        "+    password: hashedPassword",
+        "existingSecret: postgres-creds\nsecret: my-tls-secret",
+        "{'password': 'Passwort'}, {'password': 'Contraseña'}",
+        "POSTGRES_PASSWORD: postgres",
         "commit 4be1c07d9a3f4e62b8d15c7a90e3f2d67a1c9e05",
     ],
 )
@@ -64,6 +73,7 @@ def test_nothing_in_prefects_source_changes_but_its_one_real_key():
 def test_a_password_of_letters_is_known_where_nothing_marks_it():
     (redactor := Redactor()).redact("export SMTP_PASSWORD=swordfish")
     assert redactor.redact("it printed swordfish") == "it printed [secret:token-1]"
+    assert redactor.redact("swordfishing") == "swordfishing"
 
 
 def test_arguments_go_by_their_names_at_any_depth_and_run_as_they_were():

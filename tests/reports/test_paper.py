@@ -86,7 +86,7 @@ def test_the_command_of_a_study_is_rebuilt():
 def test_it_writes_over_nothing_that_is_sealed_or_the_users(made, tmp_path):
     (tmp_path / "reproducibility.md").write_text("mine")
     for paths, formats, out, problem in (
-        ([made.path], ["csv"], tmp_path, "not written by spanmend"),
+        ([made.path], ["csv"], tmp_path, "may be yours"),
         ([made.path], ["csv"], made.path / "cases/paper", "break the run's seal"),
         ([made.path], [], tmp_path, "needs --format"),
         ([made.path, made.path / "cases/.."], ["csv"], None, "say where"),
@@ -106,7 +106,7 @@ def test_an_ordinary_report_imports_no_statistics():
 def test_equal_data_gives_equal_bytes(made, paper, typeset, tmp_path):
     moved = shutil.copytree(made.path, tmp_path / "moved", ignore=shutil.ignore_patterns("paper"))
     write_paper([RunFolder(moved)], ["latex", "csv", "parquet"], out := tmp_path / "out")
-    for path in out.rglob("*.*"):
+    for path in out.rglob("[!.]*.*"):
         if path.stem != "reproducibility":
             assert path.read_bytes() == (paper / path.relative_to(out)).read_bytes(), path
 

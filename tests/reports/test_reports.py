@@ -6,6 +6,7 @@ from scipy.stats import binomtest
 
 from spanmend.errors import InputError
 from spanmend.records.folder import RunFolder
+from spanmend.records.intact import own_reports
 from spanmend.reports import intervals
 from spanmend.reports.case_detail import Room
 from spanmend.reports.run_report import write_reports
@@ -148,9 +149,9 @@ def test_a_long_case_is_clipped_around_what_matters(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_a_database_built_in_batches_is_the_same(made, tmp_path, monkeypatch):
-    build_database(many := copies(made, tmp_path, 21))
+    build_database(many := copies(made, tmp_path, 21), own_reports(many))
     whole = describe_content(many.database)
     monkeypatch.setattr(database, "_BYTES_IN_A_BATCH", 15_000)
     assert len(list(database._batches(many, tmp_path / "batch"))) > 2
-    build_database(many)
+    build_database(many, own_reports(many))
     assert describe_content(many.database) == whole

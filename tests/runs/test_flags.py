@@ -22,6 +22,7 @@ MODEL = {"model": "m", "base_url": "http://127.0.0.1:9/v1"}
         (RepairSettings, {"temperature": 0}, "--model"),
         (RepairSettings, {"max_replacement_length": 2}, "the proposer `donor`"),
         (RepairSettings, {"suffix": "regenerate", "max_span_length": 2, **MODEL}, "--suffix keep"),
+        (ReplaySettings, {"python": "/usr/bin/python3"}, "shell cases"),
         (ReplaySettings, {"max_memory": 1, "sandbox": "bubblewrap"}, "--sandbox docker"),
     ],
 )

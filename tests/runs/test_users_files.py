@@ -143,8 +143,13 @@ def test_nothing_is_made_from_an_altered_or_cut_file(made, tmp_path, name):
         lambda: reading.show(made.path, "tiny", "text", SandboxSettings()),
         lambda: reading.sql([made.path, made.path / "."], "FROM cases", "json"),
         lambda: dataset(made, tmp_path / "data"),
+        lambda: run(RepairSettings, tmp_path, made.path),
+        lambda: run(ReplaySettings, tmp_path, path.parent),
     ):
         refuses(tmp_path, command, f"{name}: it has changed")
+    for record in made.path.rglob("record.cbor"):
+        record.unlink()
+    refuses(tmp_path, lambda: reading.report([made.path], ["csv"], None), "cbor: it is missing")
 
 
 def test_tables_replace_only_our_own_and_leave_none_of_another_run(made, tmp_path):

@@ -1,6 +1,7 @@
 """The cases in one file, whatever its format."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
@@ -179,4 +180,6 @@ def _validate(where: str, document: Any) -> InFile:
     if not isinstance(document, dict):
         return Rejected(where, "a case should be an object with id, environment and steps")
     case = or_rejected(where, partial(Case.model_validate, document))
-    return case if isinstance(case, Rejected) else (where, case, "")
+    if isinstance(case, Rejected):
+        return replace(case, id=str(document["id"])) if "id" in document else case
+    return where, case, ""

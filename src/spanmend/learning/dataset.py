@@ -94,6 +94,7 @@ def build_dataset(settings: DatasetSettings, *, reuse: bool = False) -> Descript
     )
     with scratch_folder() as draft:
         _write(DatasetFolder(draft), description, matched, splits["eval"])
+        folder.path.mkdir(0o700, parents=True, exist_ok=True)  # it holds what the runs do
         own.publish(draft, definition)
     return description
 

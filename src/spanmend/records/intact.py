@@ -1,5 +1,7 @@
 """What the commands that read or resume a run require of it first."""
 
+from pathlib import Path
+
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from spanmend.errors import InputError
@@ -26,8 +28,17 @@ def require_intact(run: RunFolder) -> Verification:
 
 def require_intact_case(case: CaseFolder) -> None:
     if (case.path / RECORD).exists():
-        (found := Verification(None)).check_case(case)
+        (found := Verification(None)).check_case_alone(case)
         _without_faults(found)
+
+
+def require_intact_input(path: Path) -> None:
+    """A new run must not vouch for what has changed in the run that it takes its cases from."""
+    folder = path.parent if path.name == "case.json" else path
+    if (path / "run.json").is_file() and (path / "cases").is_dir():
+        require_intact(RunFolder(path))
+    elif (folder.resolve().parent.parent / "run.json").is_file():
+        require_intact_case(CaseFolder(folder.resolve()))
 
 
 def own_reports(run: RunFolder) -> OwnFiles:

@@ -1,5 +1,6 @@
 """run.json: what a run was asked to do, with what, and its totals."""
 
+from collections import Counter
 from datetime import datetime
 from typing import Literal
 
@@ -80,3 +81,11 @@ class Manifest(Model):
     stopped: str | None = None
     """Why the run stopped before its cases were done."""
     totals: Totals | None = None
+
+    def all_left_out(self) -> Counter[Literal["filter", "limit"]]:
+        """With those that the first release stored."""
+        reasons = (plan.excluded or "" for plan in self.plans.values() if not plan.wanted)
+        stored: Counter[Literal["filter", "limit"]] = Counter(
+            "limit" if reason.startswith("past the limit") else "filter" for reason in reasons
+        )
+        return stored + Counter(self.left_out)

@@ -65,6 +65,10 @@ class Verification:
     def check_unfinished(self, run: RunFolder) -> None:
         """It has no record of its own yet, but its inputs are named by their digests."""
         self._check_parts(run)
+        if run.manifest_file.exists() and run.manifest().finished:  # so every case was sealed
+            parts = run.shards() or run.case_folders()
+            unsealed = [p.path / RECORD for p in parts if not (p.path / RECORD).exists()]
+            self._check_files(run.path, {str(p.relative_to(run.path)): None for p in unsealed}, [])
         self.check_inputs(run, [e.name for e in run.entries("inputs") if _DIGEST.fullmatch(e.name)])
 
     def check_inputs(self, run: RunFolder, names: Collection[str]) -> None:
@@ -73,6 +77,17 @@ class Verification:
     def check_case(self, case: CaseFolder, origin: str | None = None) -> None:
         if record := self.check_record(case.path / RECORD, origin):
             self._check_files(case.path, _digests(record, SEALED), case.files(), case.is_ours)
+
+    def check_case_alone(self, folder: CaseFolder) -> None:
+        """With the files in its run's `inputs` that it names. A shard's cases name them too."""
+        self.check_case(folder)
+        if {*self.integrity} - self.strays:
+            return
+        names = set()
+        for case in shard.cases() if (shard := Shard(folder.path)).file.exists() else [folder]:
+            names |= {path.name for path in case.stored_case().paths().values()}
+            names |= {Path(donors).name} if (donors := case.result().donors) else set()
+        self.check_inputs(RunFolder(folder.path.parent.parent), names)
 
     def check_record(self, path: Path, origin: str | None = None) -> Record | None:
         try:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from spanmend.redaction.scanned import Scanned
-from spanmend.redaction.words import fits, looks_random, secrecy_of, words_of
+from spanmend.redaction.words import as_quoted, fits, looks_random, secrecy_of, words_of
 from spanmend.text import looks_generated
 
 _IN_A_NAME = ("pass", "pw", "secret", "token", "key", "auth", "credential")
@@ -27,14 +27,15 @@ _VALUE = re.compile(
 _LONGEST_LOOKED_INTO = 300
 _IN_NAMES = string.ascii_letters + string.digits + "_.-"
 _LOOKED_BACK = 80
-_EXPRESSION = re.compile(r"[\[({<&*!?:@%-].*|[\w.]*[(\[<].*|.*[,)\]}:]|[\d.]{1,5}")
+_EXPRESSION = re.compile(r"[\[({<].*|[\w.]*[(\[<].*|[&*!$]?[\w.?]*[,.:)\]}]+|.*,|[\d.]{1,5}")
 _IS_A_FORMAT_OR_TYPE = re.compile(
     r"[a-z_\d]*%[sd][a-z_]*|[A-Za-z.]+\[[\w., \[\]]+\]|[a-z]+(\.[a-z]\w+){2,}"
 )
-_IDENTIFIER = re.compile(r"[A-Za-z_][\w.]*")
-_TYPE = re.compile(r"str|bytes|int|bool|boolean|number|text|any|[A-Z][a-z]+(?:[A-Z][a-z]+)+|Any")
+_IDENTIFIER = re.compile(r"[&*!?:@%-]?[A-Za-z_]\w*(\.[A-Za-z_]\w*)*")
+_TYPE = re.compile(r"boolean|number|[A-Z]\w*(?:Str|String|Type|Field|Input|Bytes|Value)")
+_SPEAKS_OF_A_SECRET = re.compile(r"(?i)pass|(\b|_)pw|secret|token|key|cred|auth|hash")
 _END_OF_VALUE = re.compile(r"""[ \t]*(?:$|[\r\n"'`#]|\\n)""")
-_SENTENCE = re.compile(r"[A-Z].*|.*[.:?!]|.*\b(?:the|a|an|to|is|of|for|not|your|or|be|pass\w*)\b.*")
+_SENTENCE = re.compile(r"(?i).*\b(?:the|a|an|to|is|of|for|not|your|or|be|invalid|pass\w*)\b.*")
 
 
 class _Assignment(NamedTuple):
@@ -63,7 +64,7 @@ def find_assigned(scanned: Scanned) -> Iterator[tuple[int, int]]:
         start, end = value.span("quoted" if value["quoted"] else 0)
         done = end if end - start > _LONGEST_LOOKED_INTO and not value["quoted"] else done
         found = _Assignment(before, name, match["closing"] + match["sign"], text[start:end])
-        if is_named_secret(name, found.value) and (
+        if is_named_secret(name, as_quoted(found.value, value["quote"] == "'")) and (
             _is_no_label(found) if value["quoted"] else _is_literal(found, scanned, end)
         ):
             yield start, end
@@ -77,9 +78,13 @@ def is_named_secret(name: str, value: str) -> bool:
 
 def _is_enough_alone(name: str, value: str) -> bool:
     """A bare `key` is mostly a dictionary's, and a `token` often a parser's."""
-    if words_of(name)[-1] == "key":
+    if (last := words_of(name)[-1]) == "key":
         return name.isupper() and len(value) >= 16 and looks_random(value)
-    return name.isupper() or not re.fullmatch(r"[a-z_.-]+\d{0,3}[a-z_.-]*", value)
+    return (
+        name.isupper()
+        or last in ("pass", "pwd")
+        or not re.fullmatch(r"[a-z_.-]+\d{0,3}[a-z_.-]*", value)
+    )
 
 
 def _is_no_label(found: _Assignment) -> bool:
@@ -93,29 +98,37 @@ def _is_no_label(found: _Assignment) -> bool:
         return not _SENTENCE.fullmatch(value) and bool(re.fullmatch(r"\w[\w ]+\w", value))
     # The name of a field, a header or a variable, as in `{"password": "new_password"}`.
     is_a_name = re.fullmatch(r"[A-Za-z_.:-]+", value) and len(words_of(value)) > 1
-    is_a_label = is_a_name and (value.isupper() or secrecy_of(value) is not None)
+    is_translated = value.istitle() and (value.startswith("Pass") or not value.isascii())
+    is_a_label = is_translated or (is_a_name and (value.isupper() or secrecy_of(value) is not None))
     return not is_a_label and len(value) >= 6 and words_of(value) != words_of(name)
 
 
 def _is_literal(found: _Assignment, scanned: Scanned, end: int) -> bool:
     """Whether a value without quotes is text, and not a variable, a type or a word of prose."""
-    (before, name, sign, value), is_code = found, scanned.is_code
-    if _EXPRESSION.fullmatch(value) or (name == "PASS" and ":" in sign):
+    before, name, sign, value = found
+    is_a_pattern = before.endswith(("/", "^")) and "/" in value  # as in sed's s/password=a/b/
+    if _EXPRESSION.fullmatch(value) or is_a_pattern or (name == "PASS" and ":" in sign):
         return False
-    is_identifier = _IDENTIFIER.fullmatch(value)
-    if looks_random(value) and not (is_identifier and "." in value and is_code):
+    is_identifier, is_generated = _IDENTIFIER.fullmatch(value), looks_generated(value)
+    if looks_random(value) and not (is_identifier and "." in value and scanned.is_code):
         return True
+    is_indented = before.endswith((" ", "\t")) and not before.rpartition("\n")[2].strip("+- \t")
+    may_be_a_variable = is_identifier and not is_generated
     if found.is_for_a_shell or before.endswith(("export ", "?", "&")):
-        return not (is_code and is_identifier and not looks_generated(value))
-    if is_code or name.startswith(("self.", "this.")) or _TYPE.fullmatch(value):
+        return not (scanned.is_code and may_be_a_variable and (is_indented or "_" in value))
+    if scanned.is_code or name.startswith(("self.", "this.")) or _is_named_like_code(name, value):
         return False
-    if is_identifier and not looks_generated(value) and len(value) < 6:
+    if may_be_a_variable and (len(value) < 6 or (is_indented and "=" in sign)):
         return False
-    if is_identifier and re.fullmatch(r"[a-z]\w*\.[A-Za-z_][\w.]*|_?[a-z\d]+_[a-z\d_]+", value):
-        return False
-    if sign == "=":
-        return True
-    is_indented = not before.rpartition("\n")[2].strip() and before.endswith((" ", "\t"))
-    if "=" in sign and is_indented and is_identifier and not looks_generated(value):
-        return False
-    return looks_generated(value) or bool(_END_OF_VALUE.match(scanned.text, end))
+    return sign == "=" or is_generated or bool(_END_OF_VALUE.match(scanned.text, end))
+
+
+def _is_named_like_code(name: str, value: str) -> bool:
+    """As are `self.oauth2_token`, `hashedPassword`, `SecretStr` and `my-tls-secret`."""
+    speaks_of_one = bool(_SPEAKS_OF_A_SECRET.search(value)) and not re.search(r"\d\d", value)
+    if not _IDENTIFIER.fullmatch(value):
+        return speaks_of_one and secrecy_of(name) != "password" and not looks_generated(value)
+    if "_" in value or "." in value:
+        return speaks_of_one or not looks_generated(value)
+    is_camel_case = value[0].islower() and not value.islower()
+    return bool(_TYPE.fullmatch(value)) or (speaks_of_one and is_camel_case)

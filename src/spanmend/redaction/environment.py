@@ -22,7 +22,7 @@ from spanmend.environments.protocol import (
     standing_of,
 )
 from spanmend.errors import EnvironmentFailure
-from spanmend.redaction.redactor import Redactor
+from spanmend.redaction.redactor import Redactor, needs_a_file
 from spanmend.redaction.withholding import ask_for, lacking, with_its_files
 from spanmend.sandboxes.protocol import SandboxOptions
 
@@ -41,7 +41,10 @@ class RedactingEnvironment:
         self._redactor = redactor
         self._lacking = lacking(case, redactor)
         with _redacting_failures(redactor), ExitStack() as stack:
-            whole = stack.enter_context(with_its_files(redactor.restore_case(case), redactor.files))
+            restored = redactor.restore_case(case)
+            if self._lacking and needs_a_file(restored):
+                raise EnvironmentFailure("its steps use a secret of a withheld file")
+            whole = stack.enter_context(with_its_files(restored, redactor.files))
             self._inner: Environment = stack.enter_context(
                 closing(open_environment(whole, options))
             )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from spanmend.redaction.scanned import Scanned
-from spanmend.redaction.words import Secrecy, fits, secrecy_of
+from spanmend.redaction.words import Secrecy, as_quoted, fits, secrecy_of
 from spanmend.text import looks_generated
 
 _QUOTED = r"""'(?P<single>[^'\n]{1,500})'|\\?"(?P<double>[^"\n\\]{1,500})\\?\""""
@@ -37,7 +37,9 @@ _PLACES = (
         r"""://(?!scott:tiger@)(?P<user>[^\s:/@'"]{0,200}):(?P<bare>[^\s/'"]{1,300})@[\w\[$<{/]""",
     ),
     _place("://", r"://(?P<bare>[\w-]{20,300}):?@", "maybe"),
-    _place("sig", r"(?<=[?&-])(?:sig|Signature)=(?P<bare>[\w%+/=-]{16,})", "maybe"),
+    _place(":", r""":(?P<bare>[^\s:'"@]{3,200})@(?:tcp|unix)\("""),  # as Go names a database
+    _place(":5432:", r":5432:[\w*-]+:[\w*-]+:(?P<bare>[^\s'\"]{3,200})"),  # as in .pgpass
+    _place("sig|key=", r"(?<=[?&-])(?:sig|Signature|key)=(?P<bare>[\w%+/=-]{16,})", "maybe"),
     _place(
         "authorization",
         r"""(?i)authorization[\\"'\]]{0,3}[ \t]*[:=,][ \t\\"']*[a-z-]{3,12} +(?!realm=)"""
@@ -45,10 +47,11 @@ _PLACES = (
         + r"(?![\w({%]| [a-z]+ [a-z]+)",
         "key",
     ),
+    _place("/bot", r"/bot(?P<bare>\d{8,10}:[\w-]{30,})"),
     _place("bearer", rf"\b[Bb]earer +{_TOKEN}", "maybe"),
     _place("cookie", r"""(?i)cookie(?:: |(?<=--cookie) ['"]?)(?P<bare>[\w-]+=[^\n'"\\]{8,})"""),
     _flag("curl", r"-[a-zA-Z]{0,6}[uU] ?|--(?:proxy-)?user[ =]", _AFTER_A_USER),
-    _flag("http |https ", "-a |--auth[ =]", _AFTER_A_USER),
+    _place("http ", rf"\bhttp (?:\S+ ){{0,4}}?(?:-a |--auth[ =]){_AFTER_A_USER}"),
     _flag("smbclient|rpcclient", "-U ?", _AFTER_A_USER),
     _flag("mysql|mariadb|7z|unrar", "-p"),
     _flag("docker login|podman login|registry login|az login|oc login|mongo|twine", "-p ?"),
@@ -87,6 +90,14 @@ _PLACES = (
         rf"(?P<name>[^\s=]{{3,200}}) +{_WORD}",
         None,
     ),
+    _place("login(", r"""(?<=\.)login\([^(),\n=]{1,100}, ?""" + rf"(?:{_QUOTED})\)"),
+    _place("convertto-securestring", rf"(?i)ConvertTo-SecureString (?:-String )?(?:{_QUOTED})"),
+    _place("define(", r"""define\( ?['"](?P<name>\w+)['"], ?""" + f"(?:{_QUOTED})", None),
+    _place(
+        "password is",
+        r"(?i)password is (?:generated for \S+: )?(?P<bare>[^\s'\"`]*[^\s'\"`.,])",
+        "maybe",
+    ),
     _place("<", r"<(?P<name>[\w-]{3,60})>(?P<bare>[^<>\s]{1,500})</", None),
     _place(
         "name|key",
@@ -104,7 +115,7 @@ def find_in_places(scanned: Scanned) -> Iterator[tuple[int, int]]:
             groups = match.groupdict()
             group = next(name for name in ("single", "double", "bare") if groups.get(name))
             value = match[group]
-            if not fits(secrecy or secrecy_of(match["name"]), value):
+            if not fits(secrecy or secrecy_of(match["name"]), as_quoted(value, group == "single")):
                 continue
             # `postgres:postgres` is a default, and `--password PASSWORD` is a line of help.
             is_help = value.isupper() and value.replace("_", "").isalpha()

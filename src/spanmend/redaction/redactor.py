@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
 from itertools import count
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -21,7 +21,8 @@ T = TypeVar("T")
 
 PLACEHOLDER = re.compile(r"\[secret:([^\[\]\s]+)\]")
 # A shorter value is replaced where it was found, but would be found all over ordinary text.
-_SHORTEST_SOUGHT = 6
+_SHORTEST_SOUGHT, _SHORTEST_WORD = 6, 5
+_OF_A_FILE = re.compile(r"\[secret:file-\d+-\d+\]")
 _SHORTEST_FRAGMENT = 4
 _SHORTEST_KEY_OF_LETTERS = 16
 _NUMBER = "number"
@@ -53,7 +54,7 @@ class Redactor:
         return {
             value: f"[secret:{name}]"
             for name, value in (*self._hidden.items(), *reversed(self.secrets.items()))
-            if len(value) >= _SHORTEST_SOUGHT
+            if len(value) >= _SHORTEST_SOUGHT or _is_a_word(value)
         }
 
     def learn(self, value: str, kind: str = "token") -> str:
@@ -63,14 +64,20 @@ class Redactor:
         self.secrets[name] = value
         return f"[secret:{name}]"
 
+    def learn_from_file(self, file: int, values: Iterable[str]) -> None:
+        """Their names follow from their places alone, so the file can supply them again."""
+        for number, value in enumerate(dict.fromkeys(values), 1):
+            self.secrets[f"file-{file}-{number}"] = value
+
     def redact(self, text: str) -> str:
         found = [text[start:end] for start, end in find_secrets(text)]
         for value in found:
             if value not in self._hidden.values():
                 self.learn(value)
-        if sought := self.sought:
-            text = _any_of(*sought).sub(lambda match: sought.get(match[0], match[0]), text)
-        if all(len(value) >= _SHORTEST_SOUGHT for value in found):
+        sought, before = self.sought, None
+        while sought and text != before:  # a word may stand by itself once its neighbour is gone
+            before, text = text, _any_of(*sought).sub(lambda m: sought.get(m[0], m[0]), text)
+        if not any(value in text for value in found):
             return text
         pieces, done = [], 0
         for start, end in find_secrets(text):
@@ -110,8 +117,8 @@ class Redactor:
         _changed(case, look)
 
     def redact_case(self, case: Case) -> Case:
-        """Call `learn_from` first. A secret variable keeps only its name. If a secret had to be
-        taken from anything else that runs, the case is marked as not re-executable."""
+        """Call `learn_from` first. A secret variable keeps only its name. If a secret that no
+        withheld file has was taken from anything else that runs, the case is not re-executable."""
         if not self.secrets:
             return case
         if variables := getattr(case.environment, "env", None):
@@ -123,7 +130,9 @@ class Redactor:
             stored = Case.model_validate(_changed(case, self._redact_field).model_dump(mode="json"))
         except ValidationError as error:
             raise InputError(f"without its secrets, {describe_invalid(error)}") from None
-        intact = _what_runs(stored) == _what_runs(case)
+        intact = _what_runs(_changed(stored, self._restore_from_files)) == _what_runs(
+            _changed(case, self._restore_from_files)
+        )
         return stored.model_copy(update={"re_executable": case.re_executable and intact})
 
     def can_restore(self, text: str) -> bool:
@@ -137,6 +146,12 @@ class Redactor:
 
     def restore_case(self, case: Case) -> Case:
         return _changed(case, self._restore_field) if self.secrets else case
+
+    def _restore_from_files(self, value: str | int, name: str) -> str | int:
+        is_text = isinstance(value, str)
+        return (
+            _OF_A_FILE.sub(lambda match: self.restore(match[0]), str(value)) if is_text else value
+        )
 
     def _redact_field(self, value: str | int, name: str) -> str | int:
         if isinstance(value, int):
@@ -157,6 +172,16 @@ def holds_secret(text: str) -> bool:
     return "[secret:" in text
 
 
+def holds_lost_secret(text: str) -> bool:
+    """Whether it has a placeholder that no withheld file can fill."""
+    return holds_secret(_OF_A_FILE.sub("", text))
+
+
+def needs_a_file(case: Case) -> bool:
+    """Whether something that runs still has the placeholder of a secret from a withheld file."""
+    return bool(_OF_A_FILE.search(str(_what_runs(case))))
+
+
 def secret_variables(case: Case) -> list[str]:
     """The names of the placeholders in the case's variables."""
     values = getattr(case.environment, "env", {}).values()
@@ -167,10 +192,22 @@ def _label(variable: str) -> str:
     return re.sub(r"[\[\]\s]", "_", variable)
 
 
+def _is_a_word(value: str) -> bool:
+    """Such a secret is not looked for inside longer words."""
+    return (
+        _SHORTEST_WORD <= len(value) < _SHORTEST_KEY_OF_LETTERS
+        and value.isalpha()
+        and value.lower() != "false"
+    )
+
+
 @lru_cache(maxsize=16)
 def _any_of(*values: str) -> re.Pattern[str]:
     """Longest first. Placeholders match too, so that one pass leaves them alone."""
-    longest_first = map(re.escape, sorted(values, key=len, reverse=True))
+    longest_first = (
+        rf"(?<![A-Za-z]){value}(?![A-Za-z])" if _is_a_word(value) else re.escape(value)
+        for value in sorted(values, key=len, reverse=True)
+    )
     return re.compile("|".join([PLACEHOLDER.pattern, *longest_first]))
 
 

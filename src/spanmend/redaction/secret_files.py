@@ -9,9 +9,10 @@ from contextlib import suppress
 from posixpath import normpath
 
 from spanmend.redaction.finding import find_secrets
+from spanmend.redaction.git_packs import texts_in_pack
 from spanmend.redaction.scanned import Scanned
 from spanmend.redaction.tokens import find_tokens
-from spanmend.redaction.words import looks_random, stands_in
+from spanmend.redaction.words import is_an_example, looks_random, stands_in
 from spanmend.text import looks_generated
 
 _BY_NAME = re.compile(
@@ -20,13 +21,18 @@ _BY_NAME = re.compile(
     r"|secrets?\.(json|ya?ml|toml)|id_(rsa|dsa|ecdsa|ed25519)|\.docker/config\.json|\.kube/config"
     r"|[^/]+\.(p12|pfx|jks|keystore|kdbx|tfstate|ppk))$"
 )
-# Passwords there are a test's or a library's own examples. A vendor's token still counts.
+# Passwords in these are mostly examples. In a package only a vendor's token counts, and in a test
+# or a manual also a password that looks generated.
+_INSTALLED = re.compile(r"(^|/)((site|dist)-packages|node_modules|vendor)/")
 _FULL_OF_EXAMPLES = re.compile(
-    r"(^|/)(tests?|testing|__tests__|docs?|(site|dist)-packages|node_modules|vendor)/"
-    r"|(^|/)test_[^/]*\.py$|[._](test|spec)\.\w+$|\.(po|example|sample)$"
+    r"(^|/)(tests?|testing|__tests__|docs?)/|(^|/)test_[^/]*\.py$|[._](test|spec)\.\w+$"
+    r"|\.(po|example|sample)$|objects/pack/"
 )
+_SETTING = re.compile(r"^(?:export )?(\w+=[\"']?([^\s\"']{8,})[\"']?)\s*$", re.MULTILINE)
 _OF_THE_SYSTEM = re.compile(r"(usr|s?bin|lib\w*|opt|var)/")
 _LOOSE_OBJECT = re.compile(r"(^|/)objects/[0-9a-f]{2}/[0-9a-f]{38,62}$")
+_PACK = re.compile(r"(^|/)objects/pack/[^/]+\.pack$")
+_LARGEST_PACK = 32 * 1024**2
 _PACK_INDEX = re.compile(r"(^|/)objects/pack/[^/]+\.idx$")
 _PGPASS = re.compile(r"^[^:\s]+:[\d*]+:[^:\s]+:[^:\s]+:(\S+)$", re.MULTILINE)
 _PIECE, _OVERLAP = 8 * 1024**2, 16 * 1024
@@ -43,7 +49,11 @@ def find_secret_files(
         files = [member for member in files if not _OF_THE_SYSTEM.match(normpath(member.name))]
     private = _private(files)
     has_git = any(_LOOSE_OBJECT.search(m.name) or _PACK_INDEX.search(m.name) for m in files)
-    ids = {m.name: _id_in_git(archive, m) for m in files if has_git and m.size <= _PIECE}
+    ids = {
+        m.name: _id_in_git(archive, m)
+        for m in files
+        if has_git and m.size <= _PIECE and ".git/" not in m.name
+    }
     # An object that is a copy of a file is as secret as that file, whose name says more.
     copies = {_loose_name(id) for id in ids.values()}
     secret, values = set(), set(known)
@@ -64,6 +74,7 @@ def find_secret_files(
             if any(value in piece for piece in _pieces(archive, member) for value in sought)
         }
     secret |= _copies_in_git(archive, files, {ids[name] for name in secret & ids.keys()})
+    secret |= {name.removesuffix("pack") + "idx" for name in secret if _PACK.search(name)}
     return secret | {each.name for each in archive if each.islnk() and each.linkname in secret}
 
 
@@ -77,14 +88,27 @@ def values_in(name: str, content: bytes, is_private: bool = False) -> list[str]:
         return []
     text = content.decode(errors="replace")
     is_private = is_private or is_secret_by_name(name)
-    has_examples = _FULL_OF_EXAMPLES.search(name) and not is_private
-    spans = find_tokens(Scanned(text)) if has_examples else find_secrets(text)
+    is_installed = _INSTALLED.search(name) and not is_private
+    spans = find_tokens(Scanned(text)) if is_installed else find_secrets(text)
     values = [text[start:end] for start, end in spans]
+    if _FULL_OF_EXAMPLES.search(name) and not is_private:
+        values = [value for value in values if looks_generated(value) and not is_an_example(value)]
     if is_private and len(text) <= _LARGEST_PRIVATE_TEXT:
         words = re.findall(r"""[^\s=:'",@]+""", text)
         values += [word for word in words if looks_random(word) or len(words) == 1]
         values += _PGPASS.findall(text)
     return [value for value in values if not stands_in(value)]
+
+
+def settings_in(name: str, content: bytes) -> list[str]:
+    """In a file such as `.env` any setting may be a secret. A value that may also be used in the
+    open, such as `production` or `us-east-1`, is hidden only together with its name."""
+    settings = _SETTING.findall(content.decode(errors="replace")) if is_secret_by_name(name) else []
+    return [
+        value if looks_generated(value) and not re.search("[-./:]", value) else setting
+        for setting, value in settings
+        if not find_secrets(setting) and not stands_in(value)
+    ]
 
 
 def _private(files: list[tarfile.TarInfo]) -> set[str]:
@@ -94,12 +118,15 @@ def _private(files: list[tarfile.TarInfo]) -> set[str]:
 
 
 def _pieces(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Iterator[bytes]:
-    """Its content, in pieces that overlap. Git's loose objects are compressed."""
+    """Its content, in pieces that overlap. Git's objects are unpacked."""
     file = archive.extractfile(member)
     assert file
     if _LOOSE_OBJECT.search(member.name):
         with suppress(zlib.error):
             yield zlib.decompressobj().decompress(file.read(_PIECE), _PIECE).partition(b"\0")[2]
+        return
+    if _PACK.search(member.name):
+        yield from texts_in_pack(file.read()) if member.size <= _LARGEST_PACK else ()
         return
     for start in range(0, member.size, _PIECE):
         file.seek(start)
@@ -123,5 +150,5 @@ def _copies_in_git(
     copies = {member.name for member in files if member.name[-_LOOSE_NAME_LENGTH:] in loose}
     for index in (member for member in files if ids and _PACK_INDEX.search(member.name)):
         if any(id in piece for piece in _pieces(archive, index) for id in ids):
-            copies |= {index.name, index.name.removesuffix("idx") + "pack"}
+            copies.add(index.name.removesuffix("idx") + "pack")
     return copies

@@ -23,14 +23,14 @@ _BY_PREFIX = re.compile(
     r"(?:gh[pousr]_[A-Za-z0-9]{20}|github_pat_\w{20}|glpat-[\w-]{16}|hf_[A-Za-z0-9]{30}"
     r"|npm_[A-Za-z0-9]{30}|pypi-AgE[\w-]{20}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30}|SG\.[\w-]{20}"
     r"|sk-(?=[\w-]{0,80}\d)[\w-]{20}|[rs]k_(?:live|test)_[A-Za-z0-9]{10}|xox[a-z]-\d+-[\w-]{6}"
-    r"|eyJ[\w-]{8,2000}\.eyJ[\w-])(?:[\w-]|\.(?=\w))*"
+    r"|hvs\.[\w-]{24}|eyJ[\w-]{8,2000}\.eyJ[\w-])(?:[\w-]|\.(?=\w))*"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\r|\\n)+(?=[\w+/=-]{4})"
     r"(?:(?:[\w+/=\s:,]|-(?!-)|\\[rn])*-----END [A-Z ]+-----|(?:[\w+/=]{16,}(?:\s|\\[rn])*)+)",
     re.ASCII,
 )
 _PREFIXES = (
     *("gh", "github_pat_", "glpat-", "hf_", "npm_", "pypi-", "akia", "asia", "aiza", "sg."),
-    *("sk-", "sk_", "rk_", "xox", "eyj", "-----begin"),
+    *("sk-", "sk_", "rk_", "xox", "hvs.", "eyj", "-----begin"),
 )
 _CLASSES = bytes.maketrans((string.ascii_letters + string.digits).encode(), b"a" * 52 + b"0" * 10)
 _LIKE_A_TOKEN = re.compile(rb"0(?:[a0]{15}|(?<=[a0]{16})|[a0]{0,7}(?:-[a0]{4}){3}-)")

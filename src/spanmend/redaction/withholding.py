@@ -14,7 +14,7 @@ from spanmend.cases.archives import copy_members, naming_a_bad_source, write_arc
 from spanmend.cases.case import Case, WithheldFile
 from spanmend.errors import InputError
 from spanmend.redaction.redactor import Redactor
-from spanmend.redaction.secret_files import find_secret_files, values_in
+from spanmend.redaction.secret_files import find_secret_files, settings_in, values_in
 from spanmend.sandboxes.scratch import scratch_folder
 from spanmend.text import name_some, printable
 
@@ -41,10 +41,10 @@ def supply(redactor: Redactor, case: Case, sources: Sequence[Path]) -> None:
     for source in sources:
         with naming_a_bad_source("secret_files", source):
             redactor.files |= _found_in(source, lacking(case, redactor))
-    for file in case.withheld_files:
+    for number, file in enumerate(case.withheld_files, 1):
         content = redactor.files.get(file.sha256, b"")
-        for value in values_in(file.path, content, is_private=not file.mode & 0o044):
-            redactor.learn(value, "file")
+        values = values_in(file.path, content, is_private=not file.mode & 0o044)
+        redactor.learn_from_file(number, [*values, *settings_in(file.path, content)])
 
 
 def lacking(case: Case, redactor: Redactor) -> list[WithheldFile]:

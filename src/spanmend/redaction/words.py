@@ -29,12 +29,18 @@ _ABOUT_A_SECRET = re.compile(
     r"\b(file|path|dir|url|uri|endpoint|name|id|field|length|size|type|env|var|header|prefix|regex"
     r"|re|pattern|timeout|count|class|label|text|arn|ref|version|format|algorithm|method|sha|hint)$"
     r"|\b(page|next|continuation|pagination|sync|client request|[be]os|pad|unk|sep) ?token$"
-    r"|\b(public|pub|publishable|primary|foreign|cache|idempotency|partition) ?key$"
+    r"|\bexisting ?secret$|\b(public|pub|publishable|primary|foreign|cache|idempotency|partition) ?key$"
 )
 _REFERENCE = re.compile(
-    r"\$[A-Za-z_]\w*(?![^/:.-])|\$\d$|.*(\$[{(]|\{\{|\{[\w.\[\]!:]*\}|%\(|\[secret:|\.\.\.|…)"
-    r"|\{|<.*>|%\w+%$|%[sr]$|`|(~|\.{1,2})?/[a-z_.-]+(/|$)|\w+://|(?P<one>.)(?P=one)*$|.*([*•]{3}|[xX]{4})",
+    r"\$[A-Za-z_]\w*(?![^/:.-])|\$\d$|.*(\$[{(]|\{\{|\{([A-Za-z_][\w.\[\]!:]*)?\}|%\()"
+    r"|.*\[secret:"
+    r"|\{|<.*>|%\w+%$|%[sr]$|`|(~|\.{1,2})?/[a-z_.-]+(/|$)|\w+://"
+    r"|(?P<one>.)(?P=one)*$|.*([*•]{3}|(\.\.\.|…)$)|\D*[xX]{4}\D*$",
     re.DOTALL,
+)
+_WELL_KNOWN = re.compile(
+    r"(?i)postgres(ql)?|mysql|mariadb|redis|mongo|root|admin|guest|change[_-]?(me|it)|minioadmin"
+    r"|testing|(test|dummy|fake|wrong)[_-]?(pass|password|secret|token|key)(1|123)?"
 )
 _EXAMPLE = re.compile(r"(?i)(my|super|top)?[ _-]?(s[e3]cr[e3]t|password|token)(1|123)?")
 _EMPTY_WORDS = frozenset(
@@ -64,13 +70,21 @@ def secrecy_of(name: str) -> Secrecy | None:
 
 
 def stands_in(value: str) -> bool:
-    """Whether it only marks a secret's place, as `$TOKEN`, `***` and `your-api-key` do."""
-    if not any(map(str.isalnum, value)) or _REFERENCE.match(value):
+    """Whether it only marks a secret's place, as `$TOKEN`, `***` and `your-api-key` do, or is a
+    default that everyone knows, such as `postgres`."""
+    if not any(map(str.isalnum, value)) or _REFERENCE.match(value) or _WELL_KNOWN.fullmatch(value):
         return True
     if not re.fullmatch(r"\[?[A-Za-z _-]+[]?]?", value):
         return False
     words = words_of(value)
     return words[0] in ("your", "my") if len(words) > 3 else _EMPTY_WORDS.issuperset(words)
+
+
+def as_quoted(value: str, in_single_quotes: bool) -> str:
+    """The value to judge. In single quotes `$uperman99` is a password, though `$DB_PASS` is more
+    likely a variable that outer quotes expand."""
+    is_literal = in_single_quotes and re.fullmatch(r"\$[a-z][A-Za-z\d]{6,}", value)
+    return value[1:] if is_literal else value
 
 
 def is_an_example(value: str) -> bool:

@@ -13,6 +13,7 @@ from spanmend.files import read_model
 from spanmend.proposers.protocol import Donor
 from spanmend.records.folder import RunFolder
 from spanmend.redaction.environment import RedactingEnvironment
+from spanmend.redaction.redactor import needs_a_file
 from spanmend.runs.job import Job
 from spanmend.runs.settings import RepairSettings, Settings
 from spanmend.search.player import Player
@@ -62,7 +63,7 @@ def _task_and_start(case: Case) -> str:
 def _as_donor(job: Job) -> Donor | None:
     """It passed, as recorded or else by a replay, and its actions hold no secret of its own."""
     case = job.folder.case()
-    if case.excluded or not case.re_executable or case.outcome == "failed":
+    if case.excluded or not case.re_executable or needs_a_file(case) or case.outcome == "failed":
         return None
     return Donor(id=case.id, actions=case.actions) if case.outcome or _passes(job, case) else None
 

@@ -20,6 +20,7 @@ from spanmend.importers.protocol import Rejected
 from spanmend.logs import warn
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
+from spanmend.records.intact import require_intact_input
 from spanmend.redaction.redactor import Redactor
 from spanmend.redaction.withholding import supply, write_without_secrets
 from spanmend.runs.selection import Choice
@@ -37,6 +38,8 @@ def read_cases(settings: Settings, *skip: Path) -> Iterator[Found]:
         return iter([("the goal", _case_to_begin(settings))])
     assert isinstance(settings, InputSettings)
     inputs, allowed = [*map(Path, settings.inputs)], [*map(Path, settings.allow_path)]
+    for path in inputs:
+        require_intact_input(path)
     return read_inputs(inputs, allowed, skip, _overrides(settings))
 
 
@@ -96,7 +99,7 @@ class Intake:
     _rejected: list[Rejected] = field(default_factory=list)
     _seen: dict[str, tuple[str, str]] = field(default_factory=dict)
     _stored: dict[object, tuple[Path, dict[WithheldFile, bytes]]] = field(default_factory=dict)
-    _usable_kinds: set[str] = field(default_factory=set)
+    _kinds: set[str] = field(default_factory=set)
     _asked_for_network: bool = False
 
     def take(self, cases: Iterable[Found], choice: Choice, others: "Intake | None") -> None:
@@ -123,7 +126,11 @@ class Intake:
         counted = [f"{n} of the input's files: {problem}" for problem, n in problems.items()]
         return _first(counted, _MOST_NAMED)
 
-    def warn_of_what_was_unused(self) -> None:
+    def say_what_was_unused(self) -> None:
+        if self.settings.python and self._kinds == {"shell"}:
+            raise InputError(
+                "--python would have no effect on shell cases; --mount shows them an interpreter"
+            )
         for remark in _first([_told(e) for e in self._rejected if e.harmless], _MOST_NAMED):
             warn(remark)
         if self.settings.allow_network and self.digests and not self._asked_for_network:
@@ -150,10 +157,10 @@ class Intake:
             if digest != earlier_digest:
                 raise InputError(f"id: another case is called {case.id!r}, in {earlier_where}")
             return case
-        if self.probe and case.environment.kind not in self._usable_kinds:
+        if self.probe and case.environment.kind not in self._kinds:
             assert isinstance(case.environment, OpenableSpec)
             case.environment.require(self.settings.sandbox_options())
-            self._usable_kinds.add(case.environment.kind)
+        self._kinds.add(case.environment.kind)
         self._seen[case.id] = where, digest
         self.redactors[case.id] = redactor
         self.run.add_case(case)

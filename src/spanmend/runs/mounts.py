@@ -2,7 +2,9 @@
 
 import os
 import stat
+from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from spanmend.base import digest_of
@@ -20,16 +22,23 @@ def describe_mounts(options: SandboxOptions) -> dict[str, str]:
     return described | ({"--python": without_home(str(options.python))} if options.python else {})
 
 
+def changed_since(mount: Path, moment: datetime) -> bool:
+    """For a run of the first release, which has no digests."""
+    return any(path.lstat().st_mtime > moment.timestamp() for path, _ in _files(mount))
+
+
 def _digest(mount: Path) -> str:
+    return digest_of({os.fspath(p.relative_to(mount)): content for p, content in _files(mount)})
+
+
+def _files(mount: Path) -> Iterator[tuple[Path, str]]:
     """Bytecode and run folders have no say, since they change as the mount is used."""
-    entries = {}
     for folder, folders, files in os.walk(mount):
         folders[:] = [name for name in folders if not _changes_by_itself(Path(folder, name))]
         for path in (Path(folder, name) for name in (*folders, *files)):
             with suppress(OSError):  # no step can read it either
                 if not is_litter(path) and (content := _content(path)):
-                    entries[os.fspath(path.relative_to(mount))] = content
-    return digest_of(dict(entries))
+                    yield path, content
 
 
 def _changes_by_itself(folder: Path) -> bool:

@@ -89,12 +89,12 @@ def open_run(
                 choice,
                 others if vault and wants_donors(settings) and not repeated else None,
             )
-            intake.warn_of_what_was_unused()
+            intake.say_what_was_unused()
             if not intake.digests and not before:
                 raise InputError("\n".join(intake.rejected) or _nothing_chosen(choice))
             left_out = Counter(choice.left_out.values())
             if source and source.replays and not getattr(given, "case", ""):
-                left_out.update(RunFolder(source.run).manifest().left_out)
+                left_out.update(RunFolder(source.run).manifest().all_left_out())
             batch = _admit(run, intake, others, dict(left_out), source, found)
         yield replace(batch, left_out=choice.left_out)
 
@@ -176,6 +176,7 @@ def _admit(
         for id in again:
             resuming.begin_again(run.case_folder(id), staging.case_folder(id))
         resuming.recount(run, [run.case_folder(id) for id in kept.keys() - {*again}])
+    run.path.chmod(0o700)
     publish(staging, run, [*kept], new)
     definition = given.model_copy(update={"cases": {**kept, **given.cases}})
     earlier = RunFolder(source.run).manifest().definition.cases if source else {}

@@ -1,6 +1,7 @@
 """What may be kept of a run that is given again."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
@@ -17,6 +18,7 @@ from spanmend.records.trace import Attempted, read_trace
 from spanmend.records.verification import Verification
 from spanmend.runs.intake import content_of
 from spanmend.runs.ledger import Ledger
+from spanmend.runs.mounts import changed_since
 from spanmend.runs.settings import OutputSettings, with_no_home
 from spanmend.runs.staging import foreign_files
 from spanmend.text import clip, name_some
@@ -29,7 +31,8 @@ def require_same(
         listed = "".join(f"\n  {each}" for each in differences[:20])
         raise InputError(
             f"{run.path} holds a run that was defined otherwise, and was left as it is:{listed}\n"
-            "Give the command that made it, or a new --out."
+            "Give the command that made it, or a new --out. If that was this command, an upgrade "
+            "may have changed what is stored of a case."
         )
 
 
@@ -51,8 +54,12 @@ def _differences(
         ("question", was.questions, now.questions),
     ):
         yield from (f"the {kind} {name} differs" for name in _changed(old, new))
-    if was.mounts is not None and now.mounts is not None:
-        yield from (f"what {path} holds has changed" for path in _changed(was.mounts, now.mounts))
+    if was.mounts is None:
+        started, mounts = run.manifest().started, getattr(settings, "mount", ())
+        changed = [mount for mount in mounts if changed_since(Path(mount), started)]
+    else:
+        changed = _changed(was.mounts, now.mounts or {})
+    yield from (f"what {path} holds has changed" for path in changed)
     if was.source != now.source:
         yield "it repeats the decisions of another run, or other ones of them"
     for id in (id for id, digest in now.cases.items() if was.cases.get(id, digest) != digest):

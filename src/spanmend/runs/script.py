@@ -12,6 +12,7 @@ from spanmend.environments.shell.commands import as_command
 from spanmend.environments.shell.environment import BASE_VARIABLES
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.errors import InputError
+from spanmend.redaction.redactor import PLACEHOLDER, secret_variables
 from spanmend.sandboxes.bubblewrap.launch import LINKS_INTO_USR
 from spanmend.sandboxes.choose import uses_docker
 from spanmend.sandboxes.protocol import SandboxOptions
@@ -49,6 +50,11 @@ fi
 def as_script(case: Case, options: SandboxOptions) -> str:
     if not isinstance(spec := case.environment, ShellSpec):
         raise InputError(f"a {spec.kind} case has no script; use --format case")
+    if any(PLACEHOLDER.search(each) for each in (*spec.setup, *map(str, case.actions))):
+        raise InputError(
+            "a secret was taken out of its steps, so a script would not do what they did. "
+            "--format case shows them with placeholders"
+        )
     workdir, commands = spec.workdir or "/app", [as_command(step.action) for step in case.steps]
     lines = [
         *(_line("export", f"{name}={value}") for name, value in spec.env.items()),
@@ -62,11 +68,11 @@ def as_script(case: Case, options: SandboxOptions) -> str:
         lines += ["", f"# step {number}", _line(*runner, command)]
     shown = [str(path) for path in (*options.mounts, spec.files) if path]
     confine = _docker if uses_docker(options) else _bubblewrap
-    withheld = name_some([_quote(file.path) for file in case.withheld_files])
+    lacked = [*(file.path for file in case.withheld_files), *secret_variables(case)]
     said = (*spec.env.values(), *spec.setup, *map(str, case.actions))
     return _SCRIPT.format(
         id=ascii(case.id),
-        remark=withheld and f"\n# It lacks the secret start files {' '.join(withheld.split())}.",
+        remark=f"\n# It lacks these secrets: {name_some([*map(ascii, lacked)])}." if lacked else "",
         steps="\n".join(lines),
         sandbox=confine(spec, workdir, shown, options.allow_network and spec.network),
         # Inside another sandbox none can be started. Steps that name nothing outside their folder

@@ -78,7 +78,10 @@ def _reading_only(arrivals: Arrivals, settings: Settings, file: Path) -> Setting
         lines.writelines(case.model_dump_json(exclude_none=True) + "\n" for case in cases)
     paths = sorted({str(path) for case in cases for path in case.paths().values()})
     given = {"inputs": [str(file)] if cases else [], "allow_path": paths}
-    return settings.model_copy(update={**given, "task": [], "files": "", "image": ""})
+    python = settings.python * any(case.environment.kind != "shell" for case in cases)
+    return settings.model_copy(
+        update={**given, "python": python, "task": [], "files": "", "image": ""}
+    )
 
 
 def _taken_by(run: RunFolder) -> dict[str, str]:

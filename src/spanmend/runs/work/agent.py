@@ -15,7 +15,7 @@ from spanmend.fixing.prompts import Templates
 from spanmend.models.failures import ModelFailure
 from spanmend.redaction.environment import RedactingLive
 from spanmend.redaction.patches import keep_privately, redact_patch
-from spanmend.redaction.redactor import holds_secret
+from spanmend.redaction.redactor import holds_lost_secret
 from spanmend.runs.model_access import blank_request
 from spanmend.runs.settings import RunSettings
 from spanmend.runs.work.case import CaseWork
@@ -81,7 +81,7 @@ class AgentWork(CaseWork[RunSettings]):
                 if steady
                 else None,
                 "re_executable": case.re_executable
-                and not any(holds_secret(a.key) for a, _ in done),
+                and not any(holds_lost_secret(a.key) for a, _ in done),
             }
         )
         write_model(self.job.folder.case_file, recorded)

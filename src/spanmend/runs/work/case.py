@@ -22,7 +22,7 @@ from spanmend.records.result import Ending, Failure, Result
 from spanmend.records.seal import is_sealed, seal_case
 from spanmend.records.trace import Ended, Replayed, Stopped, TraceWriter
 from spanmend.redaction.environment import RedactingEnvironment
-from spanmend.redaction.redactor import holds_secret, secret_variables
+from spanmend.redaction.redactor import holds_lost_secret, needs_a_file, secret_variables
 from spanmend.redaction.withholding import ask_for, lacking
 from spanmend.runs.budget import START, Budget
 from spanmend.runs.decisions import Decisions, OffTheRecord
@@ -135,7 +135,7 @@ class CaseWork(Generic[S]):
         self._trace.write(Ended(ended=result.ended))
         self._trace.close()
         replacement = keys_of(result.repair.replacement) if result.repair else ()
-        whole = self._stored.re_executable and not any(map(holds_secret, replacement))
+        whole = self._stored.re_executable and not any(map(holds_lost_secret, replacement))
         result = result.model_copy(update={"finding": describe(result), "re_executable": whole})
         if self.job.elsewhere:
             write_model(self.job.folder.result_file, result)
@@ -159,10 +159,11 @@ class CaseWork(Generic[S]):
     def _why_it_cannot_be_judged(self) -> str | None:
         """Without a start file, a search would mend our own sandbox. A replay may go ahead, since
         it is compared with a recording, and an exact one with its original."""
-        if self.settings.flow == "replay" or (self.job.source and self.job.source.exact):
+        if not (files := lacking(case := self.job.folder.stored_case(), self._redactor)):
             return None
-        files = lacking(self.job.folder.stored_case(), self._redactor)
-        return f"it needs {ask_for(files)}" if files else None
+        is_a_replay = self.settings.flow == "replay" or (self.job.source and self.job.source.exact)
+        may_go_ahead = is_a_replay and not needs_a_file(self._redactor.restore_case(case))
+        return None if may_go_ahead else f"it needs {ask_for(files)}"
 
     def _hide_the_models_key(self) -> None:
         """A step may print it, from a mounted folder."""
