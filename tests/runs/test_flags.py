@@ -1,5 +1,6 @@
 """A flag is honoured or refused."""
 
+import json
 import socket
 
 import pytest
@@ -68,3 +69,28 @@ def test_a_run_is_not_reused_once_its_mounted_check_has_changed(tmp_path):
     script.write_text("exit")
     with pytest.raises(InputError, match=f"what {tmp_path} holds has changed"):
         run(ReplaySettings, tmp_path, shell_case("ls"), **flags)
+
+
+def test_nor_is_one_of_the_first_release_which_has_no_digest_of_its_mounts(tmp_path):
+    (shown := tmp_path / "shown").mkdir()
+    (script := shown / "check.sh").write_text("true")
+    flags = {"mount": str(shown), "verify": f"sh {script}", "out": str(tmp_path / "out")}
+    made = run(ReplaySettings, tmp_path, shell_case("ls"), **flags)
+    stored = json.loads(made.manifest_file.read_text())
+    del stored["definition"]["mounts"]
+    made.manifest_file.write_text(json.dumps(stored))
+    for path in (made.path / "record.cbor", *made.derived_files):
+        path.unlink()
+    script.write_text("false")
+    with pytest.raises(InputError, match="holds has changed"):
+        run(ReplaySettings, tmp_path, shell_case("ls"), **flags)
+
+
+def test_a_run_is_not_reused_once_a_secret_in_its_check_has_changed(tmp_path):
+    def with_password(password):
+        flags = {"verify": f"DB_PASSWORD={password} true", "out": str(tmp_path / "out")}
+        return run(ReplaySettings, tmp_path, shell_case("ls"), **flags)
+
+    assert with_password("wrong0madeup").manifest() == with_password("wrong0madeup").manifest()
+    with pytest.raises(InputError, match="a secret in the case case has changed"):
+        with_password("right0madeup")

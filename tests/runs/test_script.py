@@ -11,6 +11,7 @@ from spanmend.sandboxes.protocol import SandboxOptions, Shell
 from spanmend.text import printable
 from tests.docker_engine import both_sandboxes
 from tests.helpers import parse, shell_case
+from tests.sandboxes.images import tar
 
 
 def script_of(*steps, backend="bubblewrap", **environment):
@@ -39,6 +40,19 @@ def test_the_logs_absolute_paths_lead_to_the_empty_folder_and_nowhere_else(tmp_p
         *("project", "project/f", "empty", "empty/f", "empty/g", "empty/repair.sh")
     }
     assert (project / "f").read_text() == "mine"
+
+
+@pytest.mark.parametrize("backend", both_sandboxes)
+@pytest.mark.parametrize("workdir", [None, "/usr/src/app"])
+def test_the_start_files_are_unpacked_though_the_run_lies_in_the_workdir(
+    tmp_path, backend, workdir
+):
+    (stored := tmp_path / "start.tar").write_bytes(tar({"f": "start"}))
+    script = script_of(
+        "cp f g", files=str(stored), workdir=workdir or str(tmp_path), backend=backend
+    )
+    assert run_in(empty := tmp_path / "empty", script).returncode == 0
+    assert {path.name for path in empty.iterdir()} == {"f", "g", "repair.sh"}
 
 
 def test_it_refuses_a_folder_that_is_not_empty(tmp_path):

@@ -76,6 +76,9 @@ class Manifest(Model):
     """The problems that were worth only a warning, without the names of their files."""
     left_out: dict[Literal["filter", "limit"], int] = Field(default_factory=dict)
     """How many cases of the input each setting left out. Nothing else of them is stored."""
+    secrets: dict[str, str] = Field(default_factory=dict)
+    """By id, for each case that is not re-executable, a digest of what was taken out of it. Only
+    the signer's private key can make one, so a reader cannot test a guess."""
     started: datetime
     finished: datetime | None = None
     stopped: str | None = None

@@ -29,7 +29,8 @@ _ABOUT_A_SECRET = re.compile(
     r"\b(file|path|dir|url|uri|endpoint|name|id|field|length|size|type|env|var|header|prefix|regex"
     r"|re|pattern|timeout|count|class|label|text|arn|ref|version|format|algorithm|method|sha|hint)$"
     r"|\b(page|next|continuation|pagination|sync|client request|[be]os|pad|unk|sep) ?token$"
-    r"|\bexisting ?secret$|\b(public|pub|publishable|primary|foreign|cache|idempotency|partition) ?key$"
+    r"|\bexisting ?secret$"
+    r"|\b(public|pub|publishable|primary|foreign|cache|idempotency|partition) ?key$"
 )
 _REFERENCE = re.compile(
     r"\$[A-Za-z_]\w*(?![^/:.-])|\$\d$|.*(\$[{(]|\{\{|\{([A-Za-z_][\w.\[\]!:]*)?\}|%\()"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import JsonValue
 
 from spanmend.base import digest_of
@@ -97,6 +98,7 @@ class Intake:
     """For each case, with what was taken out of it. This stays in memory."""
     in_memory: set[str] = field(default_factory=set)
     _rejected: list[Rejected] = field(default_factory=list)
+    _taken_out: dict[str, str] = field(default_factory=dict)
     _seen: dict[str, tuple[str, str]] = field(default_factory=dict)
     _stored: dict[object, tuple[Path, dict[WithheldFile, bytes]]] = field(default_factory=dict)
     _kinds: set[str] = field(default_factory=set)
@@ -125,6 +127,13 @@ class Intake:
         problems = Counter(_told(each.problem) for each in self._rejected if each.harmless)
         counted = [f"{n} of the input's files: {problem}" for problem, n in problems.items()]
         return _first(counted, _MOST_NAMED)
+
+    def digests_of_secrets(self, key: Ed25519PrivateKey) -> dict[str, str]:
+        """With these a resume notices a corrected password, though its placeholder is the same."""
+        return {
+            id: digest_of(key.sign(b"spanmend/secrets " + taken.encode()).hex())
+            for id, taken in self._taken_out.items()
+        }
 
     def say_what_was_unused(self) -> None:
         if self.settings.python and self._kinds == {"shell"}:
@@ -163,6 +172,8 @@ class Intake:
         self._kinds.add(case.environment.kind)
         self._seen[case.id] = where, digest
         self.redactors[case.id] = redactor
+        if not case.re_executable:
+            self._taken_out[case.id] = digest_of([*redactor.secrets.values()])
         self.run.add_case(case)
         self.digests[case.id] = digest
         self._asked_for_network |= getattr(case.environment, "network", False)

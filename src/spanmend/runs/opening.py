@@ -77,7 +77,8 @@ def open_run(
     scratch.sweep()
     with naming_a_full_disk(path), held(path) as run:
         before = run.manifest() if run.manifest_file.exists() else None
-        found = resuming.require_untouched(run, vault.signing_key(settings)) if vault else None
+        key = vault.signing_key(settings) if vault else None
+        found = resuming.require_untouched(run, key) if key else None
         with staged(run) as staging, scratch.scratch_folder() as aside:
             intake = Intake(staging, settings, probe=vault is not None, api_key=api_key)
             others = Intake(RunFolder(aside), settings, probe=False, api_key=api_key)
@@ -95,7 +96,15 @@ def open_run(
             left_out = Counter(choice.left_out.values())
             if source and source.replays and not getattr(given, "case", ""):
                 left_out.update(RunFolder(source.run).manifest().all_left_out())
-            batch = _admit(run, intake, others, dict(left_out), source, found)
+            remarks = {
+                "rejected": intake.rejected,
+                "skipped": intake.skipped,
+                "left_out": dict(left_out),
+                "secrets": resuming.same_secrets(
+                    before, intake.digests_of_secrets(key) if key else {}
+                ),
+            }
+            batch = _admit(run, intake, others, remarks, source, found)
         yield replace(batch, left_out=choice.left_out)
 
 
@@ -152,7 +161,7 @@ def _admit(
     run: RunFolder,
     intake: Intake,
     others: Intake,
-    left_out: dict[Any, int],
+    remarks: dict[str, Any],
     source: Source | None,
     found: Verification | None,
 ) -> Batch:
@@ -163,7 +172,6 @@ def _admit(
     before = run.manifest() if run.manifest_file.exists() else None
     kept = before.definition.cases if before else {}
     new = [id for id in given.cases if id not in kept]
-    remarks = {"rejected": intake.rejected, "skipped": intake.skipped, "left_out": left_out}
     again: list[str] = []
     if before and found:
         resuming.require_same(run, staging, given, settings)

@@ -12,7 +12,7 @@ from spanmend.models.exchange import read_exchanges
 from spanmend.records.case_folder import RECORD, CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.records.intact import examine, own_reports
-from spanmend.records.manifest import Definition
+from spanmend.records.manifest import Definition, Manifest
 from spanmend.records.seal import is_sealed
 from spanmend.records.trace import Attempted, read_trace
 from spanmend.records.verification import Verification
@@ -69,6 +69,14 @@ def _differences(
 
 def _changed(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
     return sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
+
+
+def same_secrets(before: Manifest | None, digests: dict[str, str]) -> dict[str, str]:
+    """The digests of the run's and the input's cases together. Raises InputError if they differ."""
+    earlier = before.secrets if before else {}
+    if changed := [id for id, digest in digests.items() if earlier.get(id, digest) != digest]:
+        raise InputError(f"a secret in the case {changed[0]} has changed; give a new --out")
+    return earlier | digests
 
 
 def require_untouched(run: RunFolder, key: Ed25519PrivateKey) -> Verification:

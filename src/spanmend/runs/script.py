@@ -19,6 +19,7 @@ from spanmend.sandboxes.protocol import SandboxOptions
 from spanmend.text import name_some, printable
 
 _LEADS_OUT = re.compile(r"(?<![\w.)}*/-])(?:/(?!dev/null|(?:usr/)?bin/)|~|\.\.(?!\.))|HOME|OLDPWD")
+_START_FILES = "/run/start.tar"
 _ANSI_C = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n"})
 _SCRIPT = """\
 #!/usr/bin/env bash
@@ -36,10 +37,10 @@ for entry in * .[!.]* ..?*; do
 done
 sandbox=({sandbox})
 if [[ $1 != --unconfined ]] && "${{sandbox[@]}}" true </dev/null 2>/dev/null; then
-  {{ declare -f steps; echo steps; }} | "${{sandbox[@]}}" bash
+  {{ declare -f steps; echo START_FILES={start_files_inside} steps; }} | "${{sandbox[@]}}" bash
 elif [[ $1 == --unconfined{unless} ]]; then
   [[ ! -t 2 ]] || echo 'The steps run with no sandbox.' >&2
-  steps
+  START_FILES={start_files} steps
 else
   "${{sandbox[@]}}" true </dev/null
   stop 'No sandbox could be started. If this machine is one already, add --unconfined.'
@@ -58,7 +59,7 @@ def as_script(case: Case, options: SandboxOptions) -> str:
     workdir, commands = spec.workdir or "/app", [as_command(step.action) for step in case.steps]
     lines = [
         *(_line("export", f"{name}={value}") for name, value in spec.env.items()),
-        *([_line("tar", "--no-same-owner", "-xpf", str(spec.files))] if spec.files else []),
+        *(['tar --no-same-owner -xpf "$START_FILES"; unset START_FILES'] if spec.files else []),
         *(_line("bash", "-c", command) for command in spec.setup),
     ]
     for number, (step, command) in enumerate(zip(case.steps, commands, strict=True), 1):
@@ -66,7 +67,9 @@ def as_script(case: Case, options: SandboxOptions) -> str:
         if step.timed_out:
             runner = ["timeout", f"{spec.timeout:g}", "bash", "-c"]
         lines += ["", f"# step {number}", _line(*runner, command)]
-    shown = [str(path) for path in (*options.mounts, spec.files) if path]
+    # The run may lie under the workdir, so its tar file is not shown at its own path.
+    shown = {str(path): str(path) for path in options.mounts}
+    shown |= {str(spec.files): _START_FILES} if spec.files else {}
     confine = _docker if uses_docker(options) else _bubblewrap
     lacked = [*(file.path for file in case.withheld_files), *secret_variables(case)]
     said = (*spec.env.values(), *spec.setup, *map(str, case.actions))
@@ -74,6 +77,8 @@ def as_script(case: Case, options: SandboxOptions) -> str:
         id=ascii(case.id),
         remark=f"\n# It lacks these secrets: {name_some([*map(ascii, lacked)])}." if lacked else "",
         steps="\n".join(lines),
+        start_files=_quote(str(spec.files or "")),
+        start_files_inside=_START_FILES,
         sandbox=confine(spec, workdir, shown, options.allow_network and spec.network),
         # Inside another sandbox none can be started. Steps that name nothing outside their folder
         # run there as they are, unless that machine has the recorded workdir.
@@ -81,9 +86,10 @@ def as_script(case: Case, options: SandboxOptions) -> str:
     )
 
 
-def _bubblewrap(spec: ShellSpec, workdir: str, shown: list[str], network: bool) -> str:
+def _bubblewrap(spec: ShellSpec, workdir: str, shown: dict[str, str], network: bool) -> str:
     system = ["/etc/alternatives", "/etc/passwd", "/etc/group"]
     system += ["/etc/resolv.conf", "/etc/hosts", "/etc/ssl/certs"] if network else []
+    under_usr = workdir.startswith("/usr/")
     folder = f'--bind "$PWD" {_quote(workdir)}'
     return "\n  ".join(
         [
@@ -91,21 +97,22 @@ def _bubblewrap(spec: ShellSpec, workdir: str, shown: list[str], network: bool) 
             *(["--share-net"] if network else []),
             *([folder] if workdir == "/" else []),
             _each("--setenv", {**BASE_VARIABLES, "LANG": "C.UTF-8"}.items()),
-            "--overlay-src /usr --tmp-overlay /usr --dir /tmp --dir /root",
+            "--overlay-src /usr --tmp-overlay /usr" if under_usr else "--ro-bind /usr /usr",
+            "--dir /tmp --dir /root",
             "--proc /proc --remount-ro /proc --dev /dev",
             _each("--symlink", ((f"usr/{name}", f"/{name}") for name in LINKS_INTO_USR)),
             *([folder] if workdir != "/" else []),
-            _each("--ro-bind-try", ((path, path) for path in (*system, *shown))),
+            _each("--ro-bind-try", ({path: path for path in system} | shown).items()),
             _line("--chdir", workdir),
         ]
     )
 
 
-def _docker(spec: ShellSpec, workdir: str, shown: list[str], network: bool) -> str:
+def _docker(spec: ShellSpec, workdir: str, shown: dict[str, str], network: bool) -> str:
     from spanmend.sandboxes.docker.sandbox import DEFAULT_IMAGE
 
     image = spec.image if isinstance(spec.image, str) else DEFAULT_IMAGE
-    mounts = (word for path in shown for word in ("-v", f"{path}:{path}:ro"))
+    mounts = (word for pair in shown.items() for word in ("-v", "{}:{}:ro".format(*pair)))
     return "\n  ".join(
         [
             f"docker run --rm -i --network {'host' if network else 'none'} --entrypoint=",
