@@ -7,7 +7,7 @@ from prefect import Flow, State
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun
 
-from spanmend.redaction.redactor import Redactor
+from spanmend.redaction.redactor import PLACEHOLDER, Redactor
 from spanmend.runs.settings import REMOVED, is_a_private_key
 
 P = ParamSpec("P")
@@ -42,7 +42,7 @@ def without_secrets(value: Any) -> Any:
         return [*map(without_secrets, value)]
     if not isinstance(value, str):
         return value
-    text = (redactor := Redactor()).redact(value)
-    for name in redactor.secrets:
-        text = text.replace(f"[secret:{name}]", REMOVED)
-    return REMOVED if is_a_private_key(value) else text
+    if is_a_private_key(value):
+        return REMOVED
+    # A placeholder that the user typed names a variable, and stays.
+    return PLACEHOLDER.sub(lambda m: m[0] if m[0] in value else REMOVED, Redactor().redact(value))
