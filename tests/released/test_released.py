@@ -10,6 +10,8 @@ import spanmend
 from tests.helpers import DATA, cli
 from tests.released import names, results
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 NAMES, RESULTS = (json.loads((HERE / f"{name}.json").read_text()) for name in ("names", "results"))
 
@@ -19,9 +21,7 @@ def lost(released, now):
     return {key: listed for key, listed in gone.items() if listed}
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n == "search")) for n in results.COMMANDS]
-)
+@pytest.mark.parametrize("name", results.COMMANDS)
 def test_fixed_inputs_end_as_they_did(name, tmp_path):
     found = results.results(name, tmp_path / "run")
     for result in found.values():  # a repair may gain fields

@@ -7,7 +7,7 @@ import pytest
 
 from spanmend.errors import InputError
 from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings
-from tests.helpers import DATA, cli, replay, run, shell_case
+from tests.helpers import DATA, cli, repair, replay, run, shell_case
 
 MODEL = {"model": "m", "base_url": "http://127.0.0.1:9/v1"}
 
@@ -36,6 +36,11 @@ def test_a_flag_that_needs_another_is_refused_without_it(tmp_path, kind, flags, 
 def test_what_a_kind_of_case_cannot_take_is_refused(tmp_path, name, value):
     with pytest.raises(InputError, match=f"--{name} cannot be used with a bridge case"):
         replay(tmp_path, DATA / "defaults/tool-arguments/case.yaml", **{name: value})
+
+
+def test_a_setting_that_is_switched_off_needs_nothing(tmp_path):
+    off = {"no_feedback": False, "max_fix_cases": 0, "input_price": 0}
+    assert repair(tmp_path, shell_case("ls", check="true"), **off).ended == "already_passing"
 
 
 def test_a_grant_that_nothing_would_use_is_refused(tmp_path):

@@ -16,11 +16,13 @@ _FOR_SPANS = ("min_span_length", "max_span_length", "max_replacement_length", "m
 
 def refuse_unused(settings: Settings, given: Collection[str]) -> None:
     """`given` names the settings that the user chose. The others may be an earlier run's."""
+    fields = type(settings).model_fields
+    switched_off = {name for name, value in settings if not value and value == fields[name].default}
     for names, needs in _unmet(settings):
-        if unused := [name for name in names if name in given]:
+        if unused := [name for name in names if name in given and name not in switched_off]:
             raise InputError(f"{flag(unused[0])} would have no effect: it needs {needs}")
     for one, other in (("input_price", "output_price"), ("output_price", "input_price")):
-        if one in given and other not in given and not getattr(settings, other):
+        if one in {*given} - switched_off and other in switched_off - {*given}:
             raise InputError(f"{flag(one)} needs {flag(other)} too, or those tokens would be free")
     for name in ("max_memory", "max_processes"):
         if name in given and not uses_docker(settings.sandbox_options()):
@@ -39,6 +41,8 @@ def _unmet(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
         yield (*_FOR_SPANS, *_FOR_THE_LOOP), "--suffix keep or strict"
         return
     if not settings.uses_model:
-        yield (*_FOR_THE_LOOP, "max_model_spans", "max_fix_cases"), "the proposer `model`"
+        yield (*_FOR_THE_LOOP, "max_model_spans"), "the proposer `model`"
+    if not settings.asks_model:
+        yield ("max_fix_cases",), "a model to ask"
     if {*settings.proposers} <= {"delete", "reference", "model"}:
         yield ("max_replacement_length",), "the proposer `donor`"
