@@ -76,6 +76,7 @@ class OwnFiles:
                 path.parent.rmdir()
         self.folder.mkdir(parents=True, exist_ok=True)
         self._note(drafts, source)
+        # The top-level files go last, since one such as dataset.json says that the rest is there.
         for path, written in sorted(drafts.items(), key=lambda each: -len(each[0].parts)):
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as copy:

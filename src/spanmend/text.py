@@ -49,6 +49,12 @@ def name_some(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + more
 
 
+def first_lines(lines: Sequence[str], most: int, of: str = "more") -> tuple[str, ...]:
+    """The first few, and then a line that counts the rest."""
+    rest = len(lines) - most
+    return (*lines[:most], f"and {rest} {of}") if rest > 0 else (*lines,)
+
+
 def flag(setting: str) -> str:
     return f"--{setting.replace('_', '-')}"
 

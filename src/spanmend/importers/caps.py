@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from spanmend.cases.case import Case, NotReplayed
 from spanmend.importers.protocol import Rejected
-from spanmend.text import clip
+from spanmend.text import clip, first_lines
 
 T = TypeVar("T")
 
@@ -26,9 +26,8 @@ def with_capped_warnings(case: Case) -> Case:
 
 def first_warnings(warnings: Sequence[str]) -> tuple[str, ...]:
     """Gives the first warnings, and then one that says how many more there were."""
-    first = tuple(_shortened(warning, _LONGEST_MESSAGE) for warning in warnings[:MAX_WARNINGS])
-    more = len(warnings) - len(first)
-    return (*first, f"and {more} more warnings") if more else first
+    first = first_lines(warnings, MAX_WARNINGS, "more warnings")
+    return tuple(_shortened(warning, _LONGEST_MESSAGE) for warning in first)
 
 
 def _first_tools(tools: Sequence[NotReplayed]) -> tuple[NotReplayed, ...]:

@@ -69,7 +69,7 @@ def _with_distinct_ids(cases: Iterable[InFile]) -> Iterator[Found]:
 
 
 def _read(path: Path, reading: _Reading, skip: Collection[Path]) -> Iterator[InFile]:
-    if _is_run(path):
+    if is_run(path):
         for file in sorted(path.glob("cases/*/case.json")):
             yield from _read_file(file, reading.within(path))
         for file in sorted(path.glob("shards/*/cases.jsonl")):
@@ -87,16 +87,14 @@ def _read(path: Path, reading: _Reading, skip: Collection[Path]) -> Iterator[InF
         yield from _read_file(path, reading)
 
 
-def _is_run(path: Path) -> bool:
+def is_run(path: Path) -> bool:
     return (path / "run.json").is_file() and (path / "cases").is_dir()
 
 
 def _stored_case(path: Path) -> Path | None:
     """The case.json that `path` is or holds, if that is inside a run folder."""
     file = (path / "case.json" if path.is_dir() else path).absolute()
-    in_a_run = (
-        len(file.parents) > 2 and file.parents[1].name == "cases" and _is_run(file.parents[2])
-    )
+    in_a_run = len(file.parents) > 2 and file.parents[1].name == "cases" and is_run(file.parents[2])
     return file if file.name == "case.json" and in_a_run else None
 
 
@@ -132,7 +130,7 @@ def _read_folder(folder: Path, reading: _Reading, claimed: set[Path]) -> Iterato
     if "codetracebench" in importers:  # the folders beside its manifest hold the same runs
         return
     for path in entries:
-        if path.is_dir() and not (path.is_symlink() or _is_run(path) or path.resolve() in claimed):
+        if path.is_dir() and not (path.is_symlink() or is_run(path) or path.resolve() in claimed):
             yield from _read_folder(path, reading, claimed)
 
 

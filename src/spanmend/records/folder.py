@@ -20,6 +20,7 @@ from spanmend.records.manifest import Manifest
 from spanmend.records.shards import Shard
 
 _SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+_DIGEST = re.compile("[0-9a-f]{64}")
 _INPUTS_FROM_A_CASE = Path("../../inputs")
 
 
@@ -47,6 +48,10 @@ class RunFolder:
         return self.path / "inputs"
 
     @property
+    def input_draft(self) -> Path:
+        return self.inputs / ".draft"
+
+    @property
     def database_log(self) -> Path:
         """DuckDB applies it to the database on opening. spanmend never leaves one."""
         return self.path / "results.duckdb.wal"
@@ -62,6 +67,10 @@ class RunFolder:
     def entries(self, folder: str) -> list[Path]:
         """What is in `cases`, `shards` or `inputs`, but for what an operating system adds."""
         return sorted(path for path in (self.path / folder).glob("*") if not is_litter(path))
+
+    def stored_inputs(self) -> list[Path]:
+        """The files in `inputs` that are named by a digest, as ours are."""
+        return [path for path in self.entries("inputs") if _DIGEST.fullmatch(path.name)]
 
     def input_named(self, name: str) -> Path:
         return input_named(self.path, name)
@@ -100,7 +109,7 @@ class RunFolder:
     def add_input(self, write: Callable[[IO[bytes]], object]) -> Path:
         """Stores what `write` writes under its digest. Returns its path as case.json gives it."""
         self.inputs.mkdir(exist_ok=True)
-        draft = self.inputs / ".draft"
+        draft = self.input_draft
         try:
             with draft.open("wb") as file:
                 write(file)

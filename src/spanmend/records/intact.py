@@ -5,6 +5,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from spanmend.errors import InputError
+from spanmend.importers.inputs import is_run
 from spanmend.own_files import OwnFiles
 from spanmend.records.case_folder import RECORD, CaseFolder
 from spanmend.records.folder import RunFolder
@@ -35,7 +36,7 @@ def require_intact_case(case: CaseFolder) -> None:
 def require_intact_input(path: Path) -> None:
     """A new run must not vouch for what has changed in the run that it takes its cases from."""
     folder = path.parent if path.name == "case.json" else path
-    if (path / "run.json").is_file() and (path / "cases").is_dir():
+    if is_run(path):
         require_intact(RunFolder(path))
     elif (folder.resolve().parent.parent / "run.json").is_file():
         require_intact_case(CaseFolder(folder.resolve()))

@@ -1,7 +1,6 @@
 """Verify a run folder, or one record, against its seals. Nothing in it is run or parsed first."""
 
 import hashlib
-import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +17,6 @@ from spanmend.seal.events import check_governance, count_grounded_successes
 from spanmend.seal.keys import public_from_hex, public_hex
 from spanmend.seal.record import Record, read_record
 
-_DIGEST = re.compile("[0-9a-f]{64}")
 _LARGEST_TEXT = 256 * 1024**2
 LINE_ENDS = (
     "only its line ends have changed, to CRLF. Git does that unless .gitattributes has `* -text`"
@@ -69,7 +67,7 @@ class Verification:
             parts = run.shards() or run.case_folders()
             unsealed = [p.path / RECORD for p in parts if not (p.path / RECORD).exists()]
             self._check_files(run.path, {str(p.relative_to(run.path)): None for p in unsealed}, [])
-        self.check_inputs(run, [e.name for e in run.entries("inputs") if _DIGEST.fullmatch(e.name)])
+        self.check_inputs(run, [path.name for path in run.stored_inputs()])
 
     def check_inputs(self, run: RunFolder, names: Collection[str]) -> None:
         self._check_files(run.inputs, {n: n for n in names}, [run.inputs / n for n in names])

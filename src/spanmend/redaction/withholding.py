@@ -41,6 +41,11 @@ def supply(redactor: Redactor, case: Case, sources: Sequence[Path]) -> None:
     for source in sources:
         with naming_a_bad_source("secret_files", source):
             redactor.files |= _found_in(source, lacking(case, redactor))
+    learn_from_files(redactor, case)
+
+
+def learn_from_files(redactor: Redactor, case: Case) -> None:
+    """Teaches the redactor the secrets in those of the case's withheld files that it has."""
     for number, file in enumerate(case.withheld_files, 1):
         content = redactor.files.get(file.sha256, b"")
         values = values_in(file.path, content, is_private=not file.mode & 0o044)

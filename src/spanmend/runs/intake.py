@@ -23,11 +23,11 @@ from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.records.intact import require_intact_input
 from spanmend.redaction.redactor import Redactor
-from spanmend.redaction.withholding import supply, write_without_secrets
+from spanmend.redaction.withholding import learn_from_files, write_without_secrets
 from spanmend.runs.selection import Choice
 from spanmend.runs.settings import InputSettings, RunSettings, Settings
 from spanmend.runs.supplied import redactor_for, require_supplied
-from spanmend.text import looks_generated, without_home
+from spanmend.text import first_lines, looks_generated, without_home
 
 _MOST_NAMED = 20
 _MOST_KEPT = 1000
@@ -109,7 +109,8 @@ class Intake:
         require_supplied(self.settings)
         for found in cases:
             if isinstance(found, Rejected):
-                self._rejected += [found] if found.id is None or choice.wants(found.id) else []
+                if found.id is None or choice.wants(found.id):
+                    self._rejected.append(found)
             elif not choice.wants(found[1].id):
                 if others:
                     others._try_to_add(*found)
@@ -119,14 +120,14 @@ class Intake:
     @property
     def rejected(self) -> tuple[str, ...]:
         problems = [_told(each) for each in self._rejected if not each.harmless]
-        return _first(problems, _MOST_KEPT)
+        return first_lines(problems, _MOST_KEPT)
 
     @property
     def skipped(self) -> tuple[str, ...]:
         """Without the files' names: a stray file is the user's own business."""
         problems = Counter(_told(each.problem) for each in self._rejected if each.harmless)
         counted = [f"{n} of the input's files: {problem}" for problem, n in problems.items()]
-        return _first(counted, _MOST_NAMED)
+        return first_lines(counted, _MOST_NAMED)
 
     def digests_of_secrets(self, key: Ed25519PrivateKey) -> dict[str, str]:
         """With these a resume notices a corrected password, though its placeholder is the same."""
@@ -140,7 +141,7 @@ class Intake:
             raise InputError(
                 "--python would have no effect on shell cases; --mount shows them an interpreter"
             )
-        for remark in _first([_told(e) for e in self._rejected if e.harmless], _MOST_NAMED):
+        for remark in first_lines([_told(e) for e in self._rejected if e.harmless], _MOST_NAMED):
             warn(remark)
         if self.settings.allow_network and self.digests and not self._asked_for_network:
             warn("no case asks for the network, so none gets it; a case asks by `network: true`")
@@ -194,8 +195,9 @@ class Intake:
             redactor.files |= {file.sha256: content for file, content in contents.items()}
             return stored
 
-        case = case.map_paths(store)
-        supply(redactor, case := case.model_copy(update={"withheld_files": (*withheld,)}), ())
+        stored = case.map_paths(store)  # which fills `withheld`
+        case = stored.model_copy(update={"withheld_files": (*withheld,)})
+        learn_from_files(redactor, case)
         return case
 
     def _store(
@@ -214,7 +216,3 @@ class Intake:
 
 def _told(problem: object) -> str:
     return without_home(Redactor().redact(str(problem)))
-
-
-def _first(lines: list[str], most: int) -> tuple[str, ...]:
-    return (*lines[:most], *([f"and {len(lines) - most} more"] if len(lines) > most else []))

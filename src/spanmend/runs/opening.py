@@ -104,7 +104,7 @@ def open_run(
                     before, intake.digests_of_secrets(key) if key else {}
                 ),
             }
-            batch = _admit(run, intake, others, remarks, source, found)
+            batch = _admit(run, before, intake, others, remarks, source, found)
         yield replace(batch, left_out=choice.left_out)
 
 
@@ -159,6 +159,7 @@ def _define(intake: Intake, source: Source | None) -> Definition:
 
 def _admit(
     run: RunFolder,
+    before: Manifest | None,
     intake: Intake,
     others: Intake,
     remarks: dict[str, Any],
@@ -169,7 +170,6 @@ def _admit(
     what its seals say, and None in a dry run."""
     settings, staging, now = intake.settings, intake.run, datetime.now(UTC)
     given = _define(intake, source)
-    before = run.manifest() if run.manifest_file.exists() else None
     kept = before.definition.cases if before else {}
     new = [id for id in given.cases if id not in kept]
     again: list[str] = []
@@ -189,15 +189,14 @@ def _admit(
     definition = given.model_copy(update={"cases": {**kept, **given.cases}})
     earlier = RunFolder(source.run).manifest().definition.cases if source else {}
     jobs = {
-        id: _job(run, id, intake, now).model_copy(
-            update={
-                "questions": definition.questions,
-                "small": id in intake.in_memory
-                and not (settings.asks_model or definition.questions),
-                "source": source
-                if source and (source.replays or earlier.get(id) == digest)
-                else None,
-            }
+        id: _job(
+            run,
+            id,
+            intake,
+            now,
+            questions=definition.questions,
+            small=id in intake.in_memory and not (settings.asks_model or definition.questions),
+            source=source if source and (source.replays or earlier.get(id) == digest) else None,
         )
         for id, digest in definition.cases.items()
     }
@@ -216,7 +215,7 @@ def _admit(
     return Batch(run, settings, [jobs[id].model_copy(update=dict(plans[id])) for id in again + new])
 
 
-def _job(run: RunFolder, id: str, intake: Intake, started: datetime) -> Job:
+def _job(run: RunFolder, id: str, intake: Intake, started: datetime, **more: Any) -> Job:
     """A case that is no longer in the input has only the secrets that the operator supplies."""
     redactor = intake.redactors.get(id) or redactor_for(
         run.case_folder(id).stored_case(), intake.settings
@@ -228,4 +227,5 @@ def _job(run: RunFolder, id: str, intake: Intake, started: datetime) -> Job:
         settings=intake.settings,
         secrets={name: SecretStr(value) for name, value in redactor.secrets.items()},
         files={digest: SecretBytes(content) for digest, content in redactor.files.items()},
+        **more,
     )

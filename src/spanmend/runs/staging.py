@@ -1,6 +1,5 @@
 """Take hold of a run folder, and keep new input aside until it is known to fit."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,7 +13,6 @@ from spanmend.records.folder import RunFolder
 from spanmend.records.locks import sole_writer
 
 STAGING = ".spanmend-staging"
-_AN_INPUT = re.compile(r"[0-9a-f]{64}|\.draft")
 
 
 def require_usable(path: Path) -> None:
@@ -78,7 +76,7 @@ def foreign_files(run: RunFolder) -> Iterator[Path]:
         # A run that is killed as it takes in a case leaves just these two.
         elif folder.files() != [folder.case_file, folder.requests_file]:
             yield path
-    yield from (path for path in run.entries("inputs") if not _AN_INPUT.fullmatch(path.name))
+    yield from sorted({*run.entries("inputs")} - {*run.stored_inputs(), run.input_draft})
 
 
 def publish(staging: RunFolder, run: RunFolder, kept: list[str], new: list[str]) -> None:
@@ -90,7 +88,7 @@ def publish(staging: RunFolder, run: RunFolder, kept: list[str], new: list[str])
     names = {RECORD, LISTING, "inbox.json", *(path.name for path in written)}
     for draft in [path for path in run.path.iterdir() if drafted_name(path) in names]:
         draft.unlink()
-    (run.inputs / ".draft").unlink(missing_ok=True)
+    run.input_draft.unlink(missing_ok=True)
     for case_id in new:
         staging.case_folder(case_id).path.rename(run.case_folder(case_id).path)
     for folder in map(run.case_folder, (*kept, *new)):

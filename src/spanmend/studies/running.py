@@ -94,7 +94,7 @@ def open_study(
         (path / "cases").mkdir(exist_ok=True)
         write_model(run.manifest_file, manifest)
         if isinstance(settings, AuditSettings):
-            for stored in RunFolder(Path(settings.run)).inputs.glob("[0-9a-f]" * 64):
+            for stored in RunFolder(Path(settings.run)).stored_inputs():
                 run.copy_input(stored)
         yield Study(run, settings, left)
 
