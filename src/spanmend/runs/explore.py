@@ -9,7 +9,8 @@ from spanmend.cases.case import MAX_TIMEOUT, Case
 from spanmend.environments.shell.environment import ShellEnvironment
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.errors import InputError
-from spanmend.redaction.withholding import with_its_files
+from spanmend.redaction.redactor import needs_a_file
+from spanmend.redaction.withholding import ask_for, lacking, with_its_files
 from spanmend.runs.settings import SandboxSettings
 from spanmend.runs.supplied import redactor_for
 
@@ -25,8 +26,11 @@ def open_shell(case: Case, before_step: int, grants: SandboxSettings) -> Observa
     if not 1 <= before_step <= (last := len(case.steps) + 1):
         raise InputError(f"--shell takes a step from 1 to {last}; {last} is the end state")
     redactor = redactor_for(case, grants)
+    restored = redactor.restore_case(case)
+    if (files := lacking(case, redactor)) and needs_a_file(restored):
+        raise InputError(f"its steps use a secret of {ask_for(files)}")
     with (
-        with_its_files(redactor.restore_case(case), redactor.files) as whole,
+        with_its_files(restored, redactor.files) as whole,
         closing(_opened(whole, grants)) as environment,
         closing(environment.start()) as live,
     ):
