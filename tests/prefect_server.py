@@ -14,6 +14,11 @@ from tests.helpers import eventually
 PREFECT = str(Path(sys.executable).with_name("prefect"))
 
 
+def post_when_free(api, path, body):
+    """A server whose SQLite database is busy answers 503. Prefect's own client tries again too."""
+    return eventually(lambda: (answer := api.post(path, json=body)).status_code != 503 and answer)
+
+
 class Server:
     def __init__(self, home, port):
         self.url = f"http://127.0.0.1:{port}/api"
@@ -23,8 +28,12 @@ class Server:
         with suppress(httpx.TransportError):
             return httpx.get(f"{self.url}/health").is_success
 
+    def post(self, path, **values):
+        with httpx.Client(base_url=self.url, timeout=60) as api:
+            return post_when_free(api, path, values)
+
     def listed(self, kind, **query):
-        return httpx.post(f"{self.url}/{kind}/filter", json=query, timeout=60).json()
+        return self.post(f"/{kind}/filter", **query).raise_for_status().json()
 
     def python(self, source, *arguments):
         subprocess.run([sys.executable, "-c", source, *arguments], env=self.env, check=True)

@@ -2,7 +2,6 @@
 
 import json
 
-import httpx
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import ValidationError
@@ -57,17 +56,14 @@ def test_a_secret_in_a_form_is_in_no_state_log_or_parameter(
 def test_the_server_refuses_a_pasted_key_before_it_stores_the_form(prefect_server):
     from spanmend.flows.cases import repair
 
-    def post(path, **values):
-        return httpx.post(f"{prefect_server.url}/{path}", json=values, timeout=60)
-
+    post = prefect_server.post
     schema = repair.parameters.model_dump_for_openapi()
     flow = post("flows/", name="pasted").json()["id"]
     made = post("deployments/", name="d", flow_id=flow, parameter_openapi_schema=schema).json()
-    for key, stored in ((PEM, False), ("~/key.pem", True)):
+    for key, status in ((PEM, 409), ("~/key.pem", 201)):
         form = {"settings": {"inputs": [TINY], "key": key}}
-        assert (
-            post(f"deployments/{made['id']}/create_flow_run", parameters=form).is_success is stored
-        )
+        answer = post(f"deployments/{made['id']}/create_flow_run", parameters=form)
+        assert answer.status_code == status
 
 
 def test_a_copy_of_such_a_run_asks_for_its_secret_again():

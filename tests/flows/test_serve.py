@@ -7,7 +7,6 @@ import re
 import signal
 import socket
 import subprocess
-import time
 import uuid
 from contextlib import contextmanager
 
@@ -17,6 +16,7 @@ import pytest
 from spanmend.records.folder import RunFolder
 from tests.browser import chromium
 from tests.helpers import SPANMEND, cli, eventually, processes_with, shell_case, write_cases
+from tests.prefect_server import post_when_free
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("serve")]
 
@@ -44,12 +44,7 @@ class Served:
         return (self.root / "said").read_text()
 
     def post(self, path, body=None):
-        """A busy SQLite server answers 503."""
-        for _ in range(10):
-            if (answer := self.api.post(path, json=body)).status_code != 503:
-                break
-            time.sleep(1)
-        return answer.raise_for_status().json()
+        return post_when_free(self.api, path, body).raise_for_status().json()
 
     def listed(self, kind, **query):
         return self.post(f"/{kind}/filter", query)
