@@ -2,7 +2,7 @@
 
 import json
 
-from tests.helpers import DATA, cli
+from tests.helpers import DATA, TAU2_DATA, cli
 
 _ONCE = ("--check-runs", 1)
 COMMANDS = {
@@ -12,10 +12,11 @@ COMMANDS = {
     "cheats": ("repair", DATA / "cheats", "--proposer", "reference", *_ONCE),
     "study": ("study", "controlled", "--seeds", 3, "--train-count", 12, "--eval-count", 4),
 }
+TAU2 = ("repair", TAU2_DATA / "simulations", "--filter", "0$", *_ONCE)
 
 
-def results(name, out):
-    ran = cli(*COMMANDS[name], "--no-prefect", "--jobs", 1, "--out", out)
+def results(command, out):
+    ran = cli(*command, "--no-prefect", "--jobs", 1, "--out", out)
     assert ran.returncode == 0, ran.stderr
     found = [json.loads(path.read_text()) for path in out.glob("cases/*/result.json")]
     for shard in out.glob("shards/*/cases.jsonl"):

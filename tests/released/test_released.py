@@ -1,13 +1,16 @@
 """What a program written against a release relies on. More may be added, and none may go."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 import spanmend
-from tests.helpers import DATA, cli
+from tests.helpers import DATA, cli, needs_tau2_data
 from tests.released import names, results
 
 pytestmark = pytest.mark.slow
@@ -21,13 +24,42 @@ def lost(released, now):
     return {key: listed for key, listed in gone.items() if listed}
 
 
-@pytest.mark.parametrize("name", results.COMMANDS)
-def test_fixed_inputs_end_as_they_did(name, tmp_path):
-    found = results.results(name, tmp_path / "run")
+def as_released(command, out):
+    found = results.results(command, out)
     for result in found.values():  # a repair may gain fields
         if repair := result["repair"]:
             result["repair"] = {field: repair[field] for field in RESULTS["fields of a repair"]}
-    assert found == RESULTS[name]
+    return found
+
+
+@pytest.mark.parametrize("name", results.COMMANDS)
+def test_fixed_inputs_end_as_they_did(name, tmp_path):
+    assert as_released(results.COMMANDS[name], tmp_path / "run") == RESULTS[name]
+
+
+@pytest.mark.tau2
+@needs_tau2_data
+def test_a_sample_of_tau2_ends_as_it_did(tmp_path):
+    """Only digests are kept, since a repair quotes the public data."""
+    digests = {
+        id: hashlib.sha256(json.dumps(result, sort_keys=True).encode()).hexdigest()[:16]
+        for id, result in as_released(results.TAU2, tmp_path / "run").items()
+    }
+    assert digests == json.loads((HERE / "tau2.json").read_text())
+
+
+def test_a_run_that_the_release_left_unfinished_resumes(tmp_path):
+    """It was killed in its second case's search. Its key is that of 32 zero bytes."""
+    shutil.unpack_archive(DATA / "format-1-unfinished.tar.gz", run := tmp_path / "run")
+    sealed = (run / "cases/a-sealed/record.cbor").read_bytes()
+    key = Ed25519PrivateKey.from_private_bytes(bytes(32))
+    pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    (tmp_path / "key.pem").write_bytes(pem)
+    found = as_released(("repair", HERE / "unfinished.jsonl", "--key", tmp_path / "key.pem"), run)
+    spans = {id: (each["repair"]["start"], each["repair"]["length"]) for id, each in found.items()}
+    assert spans == {"a-sealed": (2, 1), "b-under-way": (2, 1), "c-not-begun": (1, 0)}
+    assert (run / "cases/a-sealed/record.cbor").read_bytes() == sealed
+    assert spanmend.verify(run, public_key=key.public_key().public_bytes_raw().hex())
 
 
 @pytest.mark.parametrize("command", names.COMMANDS)
