@@ -3,7 +3,7 @@
 from prefect.blocks.core import Block
 from pydantic import Field, SecretStr, field_validator
 
-from spanmend.runs.settings import check_base_url
+from spanmend.settings.model import check_base_url
 
 
 class ModelEndpoint(Block):

@@ -12,13 +12,14 @@ from spanmend.blocks.run_store import RunStore
 from spanmend.blocks.sandbox import Sandbox
 from spanmend.blocks.signing_key import SigningKey
 from spanmend.errors import InputError
-from spanmend.runs.opening import DEFAULT_STORE
-from spanmend.runs.settings import OutputSettings, SandboxSettings, Settings
-from spanmend.runs.vault import Vault, api_key_from_variable, signing_key_from_file
+from spanmend.runs.holding import DEFAULT_STORE
 from spanmend.seal.keys import from_pem
+from spanmend.settings.common import OutputSettings, SandboxBlockSettings
+from spanmend.settings.flows import Settings
+from spanmend.settings.vault import Vault, api_key_from_variable, signing_key_from_file
 
 B = TypeVar("B", bound=Block)
-S = TypeVar("S", bound=SandboxSettings)
+S = TypeVar("S", bound=SandboxBlockSettings)
 
 
 def with_blocks(settings: Settings) -> Settings:

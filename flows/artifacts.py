@@ -17,10 +17,10 @@ from prefect.artifacts import (
 from prefect.logging import get_run_logger
 from prefect.runtime import flow_run
 
+from spanmend import progress
 from spanmend.records.folder import RunFolder
 from spanmend.reports.rendering import markup_templates
 from spanmend.reports.tables import read_tables, tabulate
-from spanmend.runs import progress
 from spanmend.text import clip, fenced, printable
 
 MOST_ROWS = 200

@@ -1,7 +1,7 @@
 """`--dask`: the cases on a cluster that shares the run folder. The signing key stays here."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -13,9 +13,10 @@ from prefect.settings import get_current_settings
 from spanmend.errors import InputError, require_extra
 from spanmend.runs import sharing
 from spanmend.runs.elsewhere import leased, sealed_here
-from spanmend.runs.job import Job
-from spanmend.runs.vault import Vault
-from spanmend.tasks.stages import work_on_cases
+from spanmend.settings.vault import Vault
+from spanmend.stages.job import Job
+from spanmend.tasks.plain import Pipeline
+from spanmend.tasks.work_on_cases import work_on_cases
 
 _SECONDS_TO_CONNECT, _SECONDS_FOR_A_WORKER = 15, 600
 _FEWEST_WORKERS_PLANNED_FOR = 4
@@ -24,7 +25,7 @@ _FEWEST_WORKERS_PLANNED_FOR = 4
 
 @contextmanager
 def cluster_at(address: str) -> Iterator[Any]:
-    """Its task runner, connected."""
+    """Connect to the cluster, and give its task runner."""
     require_extra("dask", "--dask needs", "prefect_dask")
     from prefect_dask import DaskTaskRunner
 
@@ -38,18 +39,21 @@ def cluster_at(address: str) -> Iterator[Any]:
         yield runner
 
 
-def work_on_cluster(runner: Any, jobs: list[Job], vault: Vault) -> None:
+def work_on_cluster(runner: Any, pipeline: Pipeline, jobs: Sequence[Job], vault: Vault) -> None:
     workers = max(_ready_workers(runner.client, jobs[0].run), _FEWEST_WORKERS_PLANNED_FOR)
     key, keyless = vault.signing_key(jobs[0].settings), vault.without_signing_key()
 
-    def submit(shard: sharing.JobShard) -> Any:
-        return runner.submit(work_on_cases, {"shard": shard, "vault": keyless})
+    def submit(shard: sharing.JobShard[Job]) -> Any:
+        return runner.submit(
+            work_on_cases, {"shard": shard, "pipeline": pipeline, "vault": keyless}
+        )
 
     # Closing the client withdraws the tasks that still wait.
     with leased(jobs, key) as sent, closing(runner.client):
         finishing = sharing.submitted(sent, workers, submit)
         sharing.wait_for(
-            ((shard, partial(sealed_here, shard, result, key)) for shard, result in finishing), sent
+            ((shard, partial(sealed_here, shard.jobs, result, key)) for shard, result in finishing),
+            sent,
         )
 
 

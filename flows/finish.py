@@ -7,13 +7,18 @@ from spanmend.records.folder import RunFolder
 from spanmend.records.seal import seal_run
 from spanmend.reports.run_report import write_reports
 from spanmend.runs.closing import close_run
-from spanmend.runs.job import Batch
-from spanmend.runs.vault import Vault
-from spanmend.studies.running import Study, close_study
+from spanmend.runs.holding import Batch
+from spanmend.runs.sharing import Work
+from spanmend.settings.common import OutputSettings
+from spanmend.settings.vault import Vault
 
 
-def finish(batch: Batch, vault: Vault, show: Callable[[RunFolder], None] = lambda run: None) -> str:
-    """Returns the run folder. A run that was stopped is sealed and shown too, and then fails."""
+def finish(
+    batch: Batch[OutputSettings, Work],
+    vault: Vault,
+    show: Callable[[RunFolder], None] = lambda run: None,
+) -> str:
+    """Close, report and seal a run, and return its folder. One that was stopped then fails."""
     run = batch.run
     if batch.complete:
         show(run)
@@ -27,10 +32,3 @@ def finish(batch: Batch, vault: Vault, show: Callable[[RunFolder], None] = lambd
             f"{stopped}\nThe run stopped there; {run.path} holds what was done, and can be resumed."
         )
     return str(run.path)
-
-
-def finish_study(study: Study, vault: Vault) -> str:
-    close_study(study.run)
-    write_reports(study.run)
-    seal_run(study.run, vault.signing_key(study.settings))
-    return str(study.run.path)

@@ -1,9 +1,10 @@
 """The flow of `spanmend learn`."""
 
 from spanmend.flows.artifacts import show, show_location, showing_progress
+from spanmend.flows.learning_pipeline import learn_from_runs
 from spanmend.flows.parameters import flow
 from spanmend.learning.settings import LearningSettings
-from spanmend.reports.learning import compare, tabulate, write_comparison
+from spanmend.reports.learning import compare, tabulate
 from spanmend.tasks.learning import dataset, evaluate, train
 
 
@@ -11,10 +12,7 @@ from spanmend.tasks.learning import dataset, evaluate, train
 def learn(settings: LearningSettings) -> str:
     """Make matched sets, train on each, and compare. Returns the evaluation's folder."""
     with showing_progress("done in the current stage"):
-        dataset(settings.for_dataset())
-        for training in settings.for_training():
-            train(training)
-        write_comparison(evaluation := evaluate(settings.for_evaluation()))
+        evaluation = learn_from_runs(settings, dataset, train, evaluate)
     tables = [tabulate(rows) for rows in compare(evaluation).values() if rows]
     show("summary", "The comparison.", tables=tables, problems=())
     show_location(evaluation.comparison_file)

@@ -8,7 +8,7 @@ from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun
 
 from spanmend.redaction.redactor import PLACEHOLDER, Redactor
-from spanmend.runs.settings import REMOVED, is_a_private_key
+from spanmend.settings.base import REMOVED, is_a_private_key
 
 P = ParamSpec("P")
 R = TypeVar("R")

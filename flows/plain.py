@@ -1,41 +1,44 @@
-"""The same flows without Prefect, for `--no-prefect`."""
+"""The same flows with no Prefect server and no Prefect import, for `--no-prefect` and the API."""
 
 import multiprocessing
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from spanmend.errors import InputError
-from spanmend.flows.finish import finish, finish_study
-from spanmend.runs import progress, sharing, workers
-from spanmend.runs.job import Job
+from spanmend.flows.finish import finish
+from spanmend.flows.pipelines import PIPELINES
+from spanmend.runs import sharing, workers
 from spanmend.runs.opening import open_run
-from spanmend.runs.settings import OutputSettings, Settings
-from spanmend.runs.vault import Vault
-from spanmend.runs.work.dispatch import work_through
-from spanmend.runs.work.stages import Stages
-from spanmend.studies.running import open_study, work_on_shard
+from spanmend.runs.sharing import J, JobShard
+from spanmend.settings.common import OutputSettings
+from spanmend.settings.flows import Settings
+from spanmend.settings.vault import Vault
+from spanmend.stages.job import Job
+from spanmend.studies.opening import open_study
 from spanmend.studies.settings import StudySettings
+from spanmend.studies.shards import work_on_shards
+from spanmend.tasks.plain import Tasks
 
 
 def run_plainly(settings: Settings) -> str:
     """With one job, all of it happens in this process. Returns the run folder."""
     _refuse_what_needs_prefect(settings)
     with open_run(settings, Vault()) as batch:
-        if batch.jobs:
-            _work(batch.jobs)
+        _submit(work_on_cases, batch.jobs)
         return finish(batch, Vault())
 
 
 def study_plainly(settings: StudySettings) -> str:
     _refuse_what_needs_prefect(settings)
-    with open_study(settings, vault := Vault()) as study:
-        if (count := workers.how_many(settings, total := len(study.jobs))) == 1:
-            progress.count_off(map(partial(work_on_shard, vault=vault), study.jobs), total)
-        else:
-            with _pool(count) as pool, workers.killed_on_interruption():
-                futures = [pool.submit(work_on_shard, job, vault) for job in study.jobs]
-                progress.count_off((future.result() for future in as_completed(futures)), total)
-        return finish_study(study, vault)
+    with open_study(settings, Vault()) as batch:
+        _submit(partial(work_on_shards, vault=Vault()), batch.jobs)
+        return finish(batch, Vault())
+
+
+def work_on_cases(shard: JobShard[Job]) -> None:
+    for job in sharing.in_hand(shard):
+        PIPELINES[job.settings.flow](job, Tasks())
 
 
 def _refuse_what_needs_prefect(settings: OutputSettings) -> None:
@@ -45,15 +48,12 @@ def _refuse_what_needs_prefect(settings: OutputSettings) -> None:
         raise InputError("Prefect hands the cases to Dask, so --dask cannot go with --no-prefect")
 
 
-def _pool(count: int) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), workers.initialise)
-
-
-def _work(jobs: list[Job]) -> None:
-    work = partial(work_through, stages=Stages())
+def _submit(work: Callable[[JobShard[J]], None], jobs: Sequence[J]) -> None:
+    if not jobs:
+        return
     if (count := workers.how_many(jobs[0].settings, len(jobs))) == 1:
         sharing.wait_for(((each, partial(work, each)) for each in sharing.shards_of(jobs, 1)), jobs)
         return
-    with _pool(count) as pool, workers.killed_on_interruption() as kill:
-        if not sharing.wait_for(sharing.submitted(jobs, count, partial(pool.submit, work)), jobs):
-            kill()
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(count, spawn, workers.initialise) as pool:
+        sharing.hand_out(jobs, count, lambda shard: pool.submit(work, shard))

@@ -22,7 +22,7 @@ from spanmend.errors import InputError, SpanmendError, describe_invalid
 from spanmend.flows import cases, learning, scheduled, studies
 from spanmend.flows.parameters import forget_secrets, without_secrets
 from spanmend.runs import workers
-from spanmend.runs.settings import Settings
+from spanmend.settings.flows import Settings
 
 _SECONDS_BETWEEN_LOOKS = 3
 

@@ -1,16 +1,13 @@
 """The flows of `spanmend study`."""
 
-from prefect.futures import as_completed
-
 from spanmend.blocks.named import VAULT, run_store, with_sandbox_block
 from spanmend.flows.artifacts import show_run, showing_progress
-from spanmend.flows.finish import finish_study
+from spanmend.flows.finish import finish
 from spanmend.flows.parameters import flow
-from spanmend.flows.pool import task_pool
-from spanmend.runs import progress, workers
-from spanmend.studies.running import open_study
+from spanmend.flows.submitting import submit_here
+from spanmend.studies.opening import open_study
 from spanmend.studies.settings import AuditSettings, ControlledSettings, StudySettings
-from spanmend.tasks.stages import study_shard
+from spanmend.tasks.study_shard import study_shard
 
 
 @flow(name="study-controlled")
@@ -26,15 +23,7 @@ def audit(settings: AuditSettings) -> str:
 
 
 def _run(settings: StudySettings) -> str:
-    with open_study(settings, VAULT, run_store(settings)) as study:
-        pool = task_pool(workers.how_many(settings, len(study.jobs)))
-        with showing_progress("shards"), pool as runner, workers.killed_on_interruption():
-            futures = [
-                runner.submit(study_shard, {"job": job, "vault": VAULT}) for job in study.jobs
-            ]
-            progress.count_off(
-                (future.result() for future in as_completed([*futures])), len(futures)
-            )
-        path = finish_study(study, VAULT)
-        show_run(study.run)
-        return path
+    with open_study(settings, VAULT, run_store(settings)) as batch:
+        with showing_progress("shards"):
+            submit_here(study_shard, batch.jobs)
+        return finish(batch, VAULT, show_run)

@@ -16,7 +16,7 @@ from spanmend.records.case_folder import RECORD, CaseFolder
 from spanmend.records.result import Result
 from spanmend.reports.case_view import FILES_CHANGED, CaseView
 from spanmend.reports.span_map import Mark, mark_attempts, span_map, timeline
-from spanmend.seal.encoding import Fault, decode
+from spanmend.seal.encoding import RecordFault, decode
 from spanmend.seal.keys import public_from_hex
 from spanmend.seal.record import read_checkpoint
 from spanmend.text import clip
@@ -248,6 +248,6 @@ def _seal(folder: CaseFolder) -> tuple[str, str, int] | None:
             case {"checkpoint": bytes(signed)}:
                 found = read_checkpoint(signed, lambda key: public_from_hex(key.decode("latin-1")))
                 return found.signer, found.root.hex(), found.size
-    except (OSError, Fault):
+    except (OSError, RecordFault):
         pass
     return None

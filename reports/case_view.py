@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from spanmend.cases.case import Case
-from spanmend.comparison import ReplaySummary
-from spanmend.fixing.trail import Tried
 from spanmend.models.questions import Answer
 from spanmend.proposers.protocol import Span
 from spanmend.records.case_folder import CaseFolder
+from spanmend.records.replay import ReplaySummary
 from spanmend.records.result import Result
+from spanmend.records.trail import Tried
 from spanmend.regeneration.wording import regeneration_facts
-from spanmend.search.finding import count, name_numbers, name_span
-from spanmend.text import clip, name_some
+from spanmend.search.finding import name_span
+from spanmend.text import clip, count, name_numbers, name_some
 
 FILES_CHANGED = "files changed"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from spanmend.reports.sheets import Sheet
+from spanmend.reports.paper_tables import PaperTable
 from spanmend.sql.database import Database
 
 _BASE_TABLES = """
@@ -29,12 +29,12 @@ def stage_base_tables(database: Database, label: str, stage: Path) -> None:
         database.rows(f"COPY (SELECT {columns} FROM {row['table_name']}) TO '{path}'")
 
 
-def stage_sheets(sheets: Mapping[str, Sheet], stage: Path) -> None:
+def stage_tables(tables: Mapping[str, PaperTable], stage: Path) -> None:
     with duckdb.connect() as connection:
-        for name, sheet in sheets.items():
+        for name, table in tables.items():
             (folder := stage / name).mkdir(parents=True)
-            (rows := folder / "rows.json").write_text(json.dumps(sheet.rows))
-            types = {column: _type_of(sheet, column) for column in sheet.rows[0]}
+            (rows := folder / "rows.json").write_text(json.dumps(table.rows))
+            types = {column: _type_of(table, column) for column in table.rows[0]}
             relation = connection.read_json(str(rows), columns=types, format="array")
             relation.write_parquet(str(folder / "rows.parquet"))
 
@@ -62,6 +62,6 @@ def _inert(column: str, type: str) -> str:
     return f"""if(regexp_matches({text}, '{_FORMULA}'), '''', '') || {text} AS "{column}" """
 
 
-def _type_of(sheet: Sheet, column: str) -> str:
-    found = {type(row[column]) for row in sheet.rows}
+def _type_of(table: PaperTable, column: str) -> str:
+    found = {type(row[column]) for row in table.rows}
     return next((name for kind, name in _TYPES.items() if kind in found), "DOUBLE")

@@ -31,7 +31,7 @@ _Data = dict[str, Rows]
 class Drawing(NamedTuple):
     name: str
     caption: str
-    sheets: tuple[str, ...]
+    tables: tuple[str, ...]
     draw: Callable[[Figure, _Data], None]
 
 
@@ -39,7 +39,7 @@ def draw_figures(subjects: Sequence[Subject], folder: Path) -> list[Drawing]:
     """Returns those that the runs have data for."""
     drawn = []
     for drawing in _DRAWINGS:
-        if data := {s.label: rows for s in subjects if (rows := _joined(s, drawing.sheets))}:
+        if data := {s.label: rows for s in subjects if (rows := _joined(s, drawing.tables))}:
             folder.mkdir(exist_ok=True)
             with style.context(["default", _STYLE]):
                 figure = Figure((_WIDTH, _PANEL_HEIGHT), layout="constrained")
@@ -50,8 +50,8 @@ def draw_figures(subjects: Sequence[Subject], folder: Path) -> list[Drawing]:
 
 
 def _joined(subject: Subject, names: Sequence[str]) -> Rows:
-    """The sheets named have the same rows, in the same order."""
-    parts = [subject.sheets[name].rows for name in names if name in subject.sheets]
+    """The tables named have the same rows, in the same order."""
+    parts = [subject.tables[name].rows for name in names if name in subject.tables]
     return [{k: v for row in rows for k, v in row.items()} for rows in zip(*parts, strict=True)]
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from spanmend.reports.sheets import Sheet
+from spanmend.reports.paper_tables import PaperTable
 from spanmend.reports.tables import Table
 from spanmend.text import printable
 
@@ -70,14 +70,14 @@ def column_kinds(table: Table) -> list[str]:
     return kinds
 
 
-def macros_of(sheet: Sheet, label: str) -> list[Macro]:
+def macros_of(table: PaperTable, label: str) -> list[Macro]:
     """One for each cell, named for its run, table, row and column."""
-    if sheet.recipe.use != "table":
+    if table.recipe.use != "table":
         return []
     macros = []
-    for row in sheet.rows:
-        (_, key), *cells = sheet.cells(row).items()
-        stem = (label and f"Run{label}") + _letters(f"{sheet.recipe.name} {key}")
+    for row in table.rows:
+        (_, key), *cells = table.cells(row).items()
+        stem = (label and f"Run{label}") + _letters(f"{table.recipe.name} {key}")
         macros += [Macro(stem + _letters(column), value) for column, value in cells]
     return macros
 

@@ -34,7 +34,7 @@ def write_paper(runs: Sequence[RunFolder], formats: Collection[str], out: Path) 
                 if data_formats:
                     data_files.stage_base_tables(database, label, stage)
         if data_formats:
-            data_files.stage_sheets(combine(subjects), stage)
+            data_files.stage_tables(combine(subjects), stage)
         for format in data_formats:
             data_files.write_staged(stage, format, draft / format)
         context = {
@@ -57,15 +57,15 @@ def _write_latex(subjects: Sequence[Subject], context: dict[str, Any], draft: Pa
     from spanmend.reports.figures import draw_figures
 
     template = tex_templates().get_template
-    sheets = {name: each for name, each in combine(subjects).items() if each.recipe.use != "curve"}
+    tables = {name: each for name, each in combine(subjects).items() if each.recipe.use != "curve"}
     (draft / "tables").mkdir()
-    for name, sheet in sheets.items():
-        table = sheet.table()
-        text = template("table.tex.jinja").render(table=table, kinds=latex.column_kinds(table))
+    for name, table in tables.items():
+        cells = table.formatted()
+        text = template("table.tex.jinja").render(table=cells, kinds=latex.column_kinds(cells))
         write_text(draft / f"tables/{name}.tex", text)
     figures = draw_figures(subjects, draft / "figures")
     for name in ("macros.tex", "reproducibility.tex", "main.tex"):
-        text = template(f"{name}.jinja").render(context, sheets=sheets, figures=figures)
+        text = template(f"{name}.jinja").render(context, tables=tables, figures=figures)
         write_text(draft / name, text)
     return figures
 

@@ -62,14 +62,14 @@ def _write(own: OwnFiles, name: str, context: dict[str, Any]) -> None:
 
 def _read_study(database: Database) -> dict[str, Any]:
     # scipy takes a second to import, which no other run should wait for.
-    from spanmend.reports.sheets import clustered_by, read_sheets
+    from spanmend.reports.paper_tables import clustered_by, read_paper_tables
 
-    sheets = read_sheets(database, "study", "table").values()
+    tables = read_paper_tables(database, "study", "table").values()
     return {
         "clustered_by": clustered_by(database),
         "tables": [
-            (sheet.recipe.caption, sheet.table())
-            for sheet in sheets
-            if sheet.recipe.name not in ("funnel", "endings")
+            (table.recipe.caption, table.formatted())
+            for table in tables
+            if table.recipe.name not in ("funnel", "endings")
         ],
     }

@@ -1,16 +1,13 @@
 """What a case's attempts showed, span by span. Only a trusted verdict is called a failure."""
 
-import re
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from spanmend.records.result import Result
-from spanmend.search.bench import DISTRUSTED, NO_VERDICT
-from spanmend.search.claims import Attempt
+from spanmend.records.search import Attempt
 
 _MOST_LENGTHS = 40
-_NO_VERDICT = re.compile(rf"{NO_VERDICT} (\d+):")
 
 
 class Mark(StrEnum):
@@ -38,9 +35,7 @@ def mark_attempts(attempts: Sequence[Attempt], result: Result) -> list[Mark]:
     if result.ended == "flaky_check":
         return [Mark.DISTRUSTED] * len(attempts)
     # Snapshots are only ever turned off when they have misled.
-    misled = not all(each.snapshots for each in attempts) or any(
-        DISTRUSTED in warning for warning in result.warnings
-    )
+    misled = result.snapshots_misled or not all(each.snapshots for each in attempts)
     verdicts = {True: Mark.PASSED, False: Mark.FAILED, None: Mark.UNJUDGED}
     return [
         Mark.DISTRUSTED if misled and each.snapshots else verdicts[each.passed] for each in attempts
@@ -76,6 +71,6 @@ def span_map(
 def timeline(result: Result, after: range) -> Strip | None:
     if result.passed_after is None:
         return None
-    unjudged = (int(found[1]) for found in map(_NO_VERDICT.match, result.warnings) if found)
-    marks = dict.fromkeys(unjudged, Mark.UNJUDGED) | dict.fromkeys(result.passed_after, Mark.PASSED)
+    marks = dict.fromkeys(result.unjudged_after, Mark.UNJUDGED)
+    marks |= dict.fromkeys(result.passed_after, Mark.PASSED)
     return Strip(after.start, "".join(marks.get(step, Mark.FAILED) for step in after))

@@ -9,8 +9,14 @@ from spanmend.records.case_folder import RECORD
 from spanmend.records.folder import RunFolder
 from spanmend.records.manifest import Definition
 from spanmend.records.verification import Verification
-from spanmend.reports.sheets import Sheet, clustered_by, read_sheets, recipes, seeds_of
-from spanmend.runs.settings import FLOWS
+from spanmend.reports.paper_tables import (
+    PaperTable,
+    clustered_by,
+    read_paper_tables,
+    recipes,
+    seeds_of,
+)
+from spanmend.settings.flows import FLOWS
 from spanmend.sql.database import Database
 from spanmend.studies.settings import AuditSettings
 from spanmend.text import flag
@@ -27,7 +33,7 @@ class Subject:
     command: str
     facts: dict[str, str]
     clustered_by: str
-    sheets: dict[str, Sheet]
+    tables: dict[str, PaperTable]
 
 
 def label_of(index: int) -> str:
@@ -55,9 +61,9 @@ def read_subject(run: RunFolder, database: Database, label: str) -> Subject:
         facts[verb] = f"the run started at {definition.source.started}"
     if manifest.stopped or not manifest.finished:
         facts["warning"] = "the run did not finish"
-    sheets = read_sheets(database, definition.flow)
+    tables = read_paper_tables(database, definition.flow)
     folder, command = run.path.resolve().name, command_of(definition)
-    return Subject(label, folder, definition.flow, command, facts, clustered_by(database), sheets)
+    return Subject(label, folder, definition.flow, command, facts, clustered_by(database), tables)
 
 
 def command_of(definition: Definition) -> str:
@@ -86,13 +92,13 @@ def command_of(definition: Definition) -> str:
     return join(words)
 
 
-def combine(subjects: Sequence[Subject]) -> dict[str, Sheet]:
-    """With several runs, each sheet gets a first column `run`."""
+def combine(subjects: Sequence[Subject]) -> dict[str, PaperTable]:
+    """With several runs, each table gets a first column `run`."""
     if len(subjects) == 1:
-        return subjects[0].sheets
+        return subjects[0].tables
     combined = {}
     for recipe in recipes():
-        parts = {s.label: s.sheets[recipe.name] for s in subjects if recipe.name in s.sheets}
+        parts = {s.label: s.tables[recipe.name] for s in subjects if recipe.name in s.tables}
         if rows := [{"run": label, **row} for label, part in parts.items() for row in part.rows]:
-            combined[recipe.name] = Sheet(recipe, recipe.query, rows)
+            combined[recipe.name] = PaperTable(recipe, recipe.query, rows)
     return combined

@@ -9,10 +9,12 @@ from spanmend.errors import InputError
 from spanmend.records.case_folder import RECORD, CaseFolder
 from spanmend.records.folder import RunFolder, refuse_an_archive
 from spanmend.records.verification import Verification
+from spanmend.reexecution import successes
+from spanmend.reexecution.reopening import SealedRun
+from spanmend.reexecution.successes import ReExecuted
 from spanmend.reports.agreement import disagreements
-from spanmend.runs.reexecution import ReExecuted, ReExecution
-from spanmend.runs.settings import SandboxSettings
 from spanmend.seal.keys import is_own_key, public_from_hex
+from spanmend.settings.common import SandboxSettings
 
 
 class Verified(Model):
@@ -42,7 +44,7 @@ def verify_path(
     """`path` is a run folder, a case's folder, or one record."""
     found, done = _check_seals(path, public_key, re_execute), None
     if re_execute and not (found.integrity or found.signer):
-        done = tuple(ReExecution(RunFolder(path), grants))
+        done = tuple(successes.re_execute(SealedRun(RunFolder(path), grants)))
     own_key, held = is_own_key(found.signed_by), done and not any(each.fault for each in done)
     if found.signed_by and not (found.pinned or own_key or held or found.signer):
         found.signer.append(

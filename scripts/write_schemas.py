@@ -9,14 +9,14 @@ from pydantic import TypeAdapter, create_model
 
 from spanmend import plugins
 from spanmend.cases.case import Case
-from spanmend.fixing.trail import Tried
 from spanmend.models.exchange import Exchange
+from spanmend.records.donors import Donors
 from spanmend.records.manifest import Manifest
 from spanmend.records.result import Result
 from spanmend.records.shards import Line
 from spanmend.records.trace import ENTRY
-from spanmend.runs.donors import Donors
-from spanmend.runs.questions_file import QUESTIONS
+from spanmend.records.trail import Tried
+from spanmend.settings.questions_file import QUESTIONS
 
 KINDS = ("shell", "tau2", "intercode", "tools", "booking")
 KINDS += ("alfworld", "appworld", "toolsandbox", "bridge")

@@ -1,1 +1,1 @@
-"""Prefect tasks: thin wrappers of the engine's stages."""
+"""Prefect tasks. Each file wraps the stage of its name, and `plain.py` needs no Prefect."""

@@ -1,21 +1,25 @@
 import hashlib
+import io
 import json
+import logging
 import os
 import subprocess
 import sys
 import time
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
 
 from spanmend.cases.case import Case
+from spanmend.cli import app
+from spanmend.flows.pipelines import PIPELINES
 from spanmend.flows.plain import run_plainly
 from spanmend.records.folder import RunFolder
 from spanmend.runs.opening import open_run
-from spanmend.runs.settings import RepairSettings, ReplaySettings
-from spanmend.runs.vault import Vault
-from spanmend.runs.work.dispatch import work_on
-from spanmend.runs.work.stages import Stages
+from spanmend.settings.flows import RepairSettings, ReplaySettings
+from spanmend.settings.vault import Vault
+from spanmend.tasks.plain import Tasks
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests/data"
@@ -25,6 +29,8 @@ TAU2_DATA = PUBLIC_DATA / "tau2"
 needs_tau2_data = pytest.mark.skipif(
     not TAU2_DATA.is_dir(), reason=f"the public tau2 results files are not in {TAU2_DATA}"
 )
+_FLOWS = ("demo", "replay", "repair", "fix", "run", "study")
+_WITH_LIBRARIES_THAT_KEEP_STATE = ("serve", "doctor", "train", "evaluate", "learn")
 
 
 def shell_case(*steps, id="case", check=None, reference=(), outcome=None, **environment):
@@ -62,10 +68,14 @@ def run(kind, folder, *inputs, **settings):
     return RunFolder(Path(run_plainly(_settings(kind, folder, *inputs, **settings))))
 
 
+def work_on(job):
+    PIPELINES[job.settings.flow](job, Tasks())
+
+
 def _first_result(settings):
     """The run is left unfinished: its database and reports take longer than most cases do."""
     with open_run(settings, Vault()) as batch:
-        work_on(batch.jobs[0], Stages())
+        work_on(batch.jobs[0])
         return batch.jobs[0].folder.result()
 
 
@@ -77,7 +87,25 @@ def replay(folder, case, **settings):
     return _first_result(_settings(ReplaySettings, folder, case, **settings))
 
 
-def cli(*arguments, env=None, **options):
+def cli(*arguments, env=None, cwd=None, **options):
+    """Run a command. It gets a process of its own only if it needs one, since a start is slow."""
+    words = [*map(str, arguments)]
+    command = next(iter(words), None)
+    starts_prefect = command in _FLOWS and {"--no-prefect", "--dry-run"}.isdisjoint(words)
+    if env or options or starts_prefect or command in _WITH_LIBRARIES_THAT_KEEP_STATE:
+        return cli_process(*words, env=env, cwd=cwd, **options)
+    stdout, stderr = (io.TextIOWrapper(io.BytesIO(), write_through=True) for _ in range(2))
+    (log := logging.getLogger("spanmend")).addHandler(handler := logging.StreamHandler(stderr))
+    try:
+        with chdir(cwd or "."), redirect_stdout(stdout), redirect_stderr(stderr):
+            status = app.run(words)
+    finally:
+        log.removeHandler(handler)
+    printed = (stream.buffer.getvalue().decode() for stream in (stdout, stderr))
+    return subprocess.CompletedProcess(words, status, *printed)
+
+
+def cli_process(*arguments, env=None, **options):
     return subprocess.run(
         [SPANMEND, *map(str, arguments)],
         capture_output=True,

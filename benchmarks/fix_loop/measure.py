@@ -12,7 +12,7 @@ from pathlib import Path
 from spanmend.flows.plain import run_plainly
 from spanmend.importers.inputs import read_inputs
 from spanmend.records.folder import RunFolder
-from spanmend.runs.settings import FixSettings
+from spanmend.settings.flows import FixSettings
 from spanmend.sql.database import open_database
 
 CASES = Path(__file__).with_name("cases.yaml")

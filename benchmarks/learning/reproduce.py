@@ -12,8 +12,8 @@ from pathlib import Path
 from spanmend.cli.teaching import run
 from spanmend.flows.plain import study_plainly
 from spanmend.learning.settings import LearningSettings
+from spanmend.records.adapter_card import read_card
 from spanmend.studies.settings import ControlledSettings
-from spanmend.tuned.card import read_card
 
 HERE = Path(__file__).parent
 FAILURES = {"tools": (560, 176), "booking": (88, 32)}

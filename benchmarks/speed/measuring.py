@@ -10,12 +10,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
+from spanmend.flows.plain import work_on_cases
 from spanmend.records.result import Result
 from spanmend.runs.opening import open_run
-from spanmend.runs.settings import Settings
-from spanmend.runs.vault import Vault
-from spanmend.runs.work.dispatch import work_on
-from spanmend.runs.work.stages import Stages
+from spanmend.runs.sharing import JobShard
+from spanmend.settings.flows import Settings
+from spanmend.settings.vault import Vault
 
 SPANMEND = str(Path(sys.executable).with_name("spanmend"))
 
@@ -65,7 +65,7 @@ def one_case(settings: Settings) -> tuple[float, Result]:
     """From its first replay to its seal, without reading the input and writing the reports."""
     with open_run(settings, Vault()) as batch:
         (job,) = batch.jobs
-        return seconds(lambda: work_on(job, Stages())), job.folder.result()
+        return seconds(lambda: work_on_cases(JobShard([job]))), job.folder.result()
 
 
 def write_cases(path: Path, cases: Iterable[dict[str, Any]]) -> str:

@@ -4,29 +4,28 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from measuring import Row, Unavailable, one_case, require_equal, seconds, shell_case, write_cases
+from measuring import Row, Unavailable, one_case, require_equal, shell_case, write_cases
 
 from spanmend.cases.case import Case
+from spanmend.execution.opening import ExecutionOptions, open_case
+from spanmend.execution.runner import AttemptRunner
 from spanmend.importers.inputs import read_inputs
 from spanmend.importers.overrides import Overrides
-from spanmend.proposers.protocol import Span
+from spanmend.proposers.protocol import Material, Span
 from spanmend.records.folder import RunFolder
 from spanmend.records.trace import Attempted, Offered, read_trace
-from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.redaction.redactor import Redactor
-from spanmend.runs.proposing import finite_proposers
-from spanmend.runs.settings import RepairSettings
 from spanmend.sandboxes.choose import open_sandbox
 from spanmend.sandboxes.protocol import SandboxOptions
-from spanmend.search.bench import Bench
-from spanmend.search.investigation import Investigation
-from spanmend.search.player import Player
-from spanmend.search.steady import Rechecker
+from spanmend.search.candidates import load_candidates
+from spanmend.search.conclusion import conclude
+from spanmend.search.spans import search_spans
+from spanmend.settings.flows import RepairSettings
+from spanmend.settings.methods import SearchSettings
 
 _BUBBLEWRAP = SandboxOptions(backend="bubblewrap")
 _SAMPLED_ATTEMPTS = 4
@@ -98,14 +97,14 @@ def _sample_attempts(run: RunFolder) -> tuple[float, int]:
     case, entries = folder.case(), list(read_trace(folder.trace_file))
     offered = {each.replacement: each.actions for each in entries if isinstance(each, Offered)}
     made = [e for e in entries if isinstance(e, Attempted) and e.attempt.purpose == "search"]
-    with closing(RedactingEnvironment(case, _BUBBLEWRAP, Redactor())) as environment:
-        player, taken = Player(environment, lambda verdict: None), []
-        player.play(player.start(), ())  # which prepares the check's patch
+    with open_case(case, ExecutionOptions(_BUBBLEWRAP, check_runs=1), Redactor()) as replayer:
+        taken = []
+        replayer.replay(())  # which prepares the check's patch
         for part in range(_SAMPLED_ATTEMPTS):
             each = made[int(len(made) * (part + 0.5) / _SAMPLED_ATTEMPTS)]
             prefix, _, suffix = Span(each.attempt.start, each.attempt.length).split(case.actions)
             began = time.perf_counter()
-            played = player.play(player.start(), prefix + offered[each.replacement] + suffix)
+            played = replayer.replay(prefix + offered[each.replacement] + suffix)
             taken.append(time.perf_counter() - began)
             require_equal(each.attempt.passed, played.passed)
     return mean(taken), len(made)
@@ -125,20 +124,20 @@ def tau2(work: Path) -> Iterator[Row]:
 
 
 def _search(case: Case, spent: Counter[str], mode: str) -> object:
-    settings = RepairSettings(inputs=[case.id])
-    with closing(RedactingEnvironment(case, SandboxOptions(), Redactor())) as environment:
-        if environment.beyond_repair():
+    settings, options = SearchSettings(), ExecutionOptions(snapshots=mode == "ours")
+    with open_case(case, options, Redactor()) as replayer:
+        if replayer.environment.beyond_repair():
             return None
-        player = Player(environment, lambda verdict: None)
-        replayed = player.play(player.start(), case.actions)
-        rechecker = Rechecker(player, 1, may_fork=mode == "ours")
-        proposers = finite_proposers(settings, case, environment, ())
-        with closing(Bench(rechecker, case.actions, replayed, "keep", lambda *_: None)) as bench:
-            search = Investigation(bench, proposers, settings.limits(), lambda: None)
-            spent[mode] += seconds(lambda: bench.audit(snapshots=mode == "ours"))
-            spent[mode] += seconds(search.search) + seconds(lambda: search.summary(int))
-            spent[f"{mode} steps"] += player.steps_executed
-            return search.searched.winners
+        runner = AttemptRunner(replayer, case.actions, replayer.replay(case.actions))
+        material = Material(case, replayer.environment.reference(), (), 0)
+        candidates, limits = load_candidates(settings.finite_proposers, material), settings.limits()
+        began = time.perf_counter()
+        runner.audit()
+        searched = search_spans(runner, candidates, limits.lengths)
+        conclude(searched, runner, candidates, limits)
+        spent[mode] += time.perf_counter() - began
+        spent[f"{mode} steps"] += replayer.steps_executed
+        return searched.winners
 
 
 def named_folder(variable: str, content: str) -> Path:

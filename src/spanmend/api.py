@@ -19,7 +19,8 @@ from spanmend.importers.protocol import Rejected
 from spanmend.records.folder import RunFolder
 from spanmend.records.result import Result
 from spanmend.reports.verifying import Verified, verify_path
-from spanmend.runs.settings import FLOWS, SandboxSettings
+from spanmend.settings.common import SandboxSettings
+from spanmend.settings.flows import FLOWS
 from spanmend.sql.database import open_database
 
 Place = str | os.PathLike[str]

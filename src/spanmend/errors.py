@@ -21,6 +21,14 @@ class EnvironmentFailure(SpanmendError):
     """A sandbox or an environment could not do what was asked. Never a verdict on a case."""
 
 
+class FlakyCheck(SpanmendError):
+    """The same actions passed the check once, and failed it another time."""
+
+
+class OutOfBudget(Exception):
+    """A cap does not allow the next attempt or request. The message names the cap."""
+
+
 def how_to_install(extra: str) -> str:
     return f"In spanmend's checkout, run `make {extra}` or `pip install '.[{extra}]'`"
 

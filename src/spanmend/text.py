@@ -68,3 +68,15 @@ def split_at_commas(given: object) -> list[str]:
 def looks_generated(value: str) -> bool:
     """Unlike a word, a number or a dummy key such as `anything`."""
     return len(value) >= 8 and any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+
+
+def name_numbers(numbers: tuple[int, ...]) -> str:
+    """Such as `1-4, 7`."""
+    present = set(numbers)
+    firsts = [number for number in numbers if number - 1 not in present]
+    lasts = [number for number in numbers if number + 1 not in present]
+    return ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

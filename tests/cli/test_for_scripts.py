@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from spanmend.runs.settings import RepairSettings
+from spanmend.settings.flows import RepairSettings
 from tests.helpers import cli, run, shell_case, write_cases
 from tests.models.scripted import Answer, serving
 

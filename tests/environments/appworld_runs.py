@@ -13,7 +13,7 @@ from shlex import join
 import pytest
 
 from spanmend.environments.bridge.interpreter import ask
-from spanmend.environments.shell.chores import chore
+from spanmend.environments.shell.internal_commands import run_internal
 from spanmend.sandboxes.choose import open_sandbox
 from spanmend.sandboxes.protocol import SandboxOptions
 from tests.environments.bridge_runs import code
@@ -70,8 +70,8 @@ def make_root(folder):
         closing(sandbox.boot()) as machine,
     ):
         run = json.dumps(FAILED_RUN).encode()
-        chore(machine, "making the task", f"mkdir /made && cd /made && {make}", stdin=run)
-        packed = chore(machine, "packing it", "tar -czC /made data experiments | base64")
+        run_internal(machine, "making the task", f"mkdir /made && cd /made && {make}", stdin=run)
+        packed = run_internal(machine, "packing it", "tar -czC /made data experiments | base64")
     with tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed))) as archive:
         archive.extractall(folder, filter="data")
     return folder

@@ -16,9 +16,9 @@ from spanmend.environments.bridge.spec import BridgeSpec
 from spanmend.environments.protocol import open_environment
 from spanmend.errors import EnvironmentFailure
 from spanmend.runs.repeating import resolve
-from spanmend.runs.settings import RepairSettings, ReplaySettings
 from spanmend.sandboxes.output import KEPT_BYTES
 from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.settings.flows import RepairSettings, ReplaySettings
 from tests.docker_engine import both_sandboxes
 from tests.environments.bridge_runs import EXAMPLE, SOLVE, bank_case
 from tests.environments.contract import stored

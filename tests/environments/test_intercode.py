@@ -5,12 +5,12 @@ import pytest
 
 from spanmend.cases.actions import Command, Observation
 from spanmend.cases.case import Step
-from spanmend.comparison import compare_step
 from spanmend.environments.intercode.reward import Effect, judge, similarity
 from spanmend.environments.protocol import open_environment
 from spanmend.errors import EnvironmentFailure
-from spanmend.runs.settings import RepairSettings, ReplaySettings
+from spanmend.execution.comparison import compare_step
 from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.settings.flows import RepairSettings, ReplaySettings
 from tests.environments.intercode_runs import intercode_case
 from tests.helpers import parse, repair, run
 from tests.importers.test_intercode import PUBLIC, needs_public

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from spanmend.records.trace import Attempted, read_trace
-from spanmend.runs.settings import RepairSettings
+from spanmend.settings.flows import RepairSettings
 from tests.docker_engine import both_sandboxes
 from tests.helpers import DATA, repair, replay, run, shell_case
 

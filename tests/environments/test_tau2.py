@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 
 from spanmend.environments.protocol import open_environment
+from spanmend.execution.replayer import Replayer
 from spanmend.importers.inputs import read_inputs
-from spanmend.runs.settings import RepairSettings
 from spanmend.sandboxes.protocol import SandboxOptions
-from spanmend.search.player import Player
+from spanmend.settings.flows import RepairSettings
 from tests.environments.tau2_runs import call, move_to, phone_case, tau2_case
 from tests.helpers import ROOT, TAU2_DATA, needs_tau2_data, repair, replay, run
 
@@ -97,7 +97,7 @@ def test_the_quick_verdict_is_tau2s_own_on_shuffled_runs(name):
         with closing(open_environment(case, SandboxOptions())) as environment:
             pool = case.actions + environment.reference()
             actions = tuple(chance.sample(pool, chance.randint(len(pool) // 2, len(pool))))
-            player = Player(environment, on_check=lambda verdict: None)
+            player = Replayer(environment, on_check=lambda verdict: None)
             quick = player.play(player.start(), actions).passed
             assert quick == player.play(player.start(confirming=True), actions).passed
             verdicts.add(quick)

@@ -8,7 +8,7 @@ from spanmend.flows.plain import run_plainly
 from spanmend.records.case_folder import RECORD
 from spanmend.records.folder import RunFolder
 from spanmend.records.verification import Verification
-from spanmend.runs.settings import RepairSettings, RunSettings
+from spanmend.settings.flows import RepairSettings, RunSettings
 from tests.helpers import cli, run
 from tests.models.scripted import Answer, says, serving
 

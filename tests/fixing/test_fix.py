@@ -4,7 +4,7 @@ import pytest
 
 from spanmend.errors import InputError, SpanmendError
 from spanmend.runs.dry_run import plan_run
-from spanmend.runs.settings import FixSettings
+from spanmend.settings.flows import FixSettings
 from tests.helpers import run, shell_case, write_cases
 from tests.models.scripted import Answer, says, serving
 

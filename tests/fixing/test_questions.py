@@ -4,13 +4,13 @@ from math import log
 import pytest
 
 from spanmend.errors import InputError
-from spanmend.fixing.judge import chat_request
 from spanmend.fixing.prompts import Templates
+from spanmend.fixing.questioner import chat_request
 from spanmend.models.answers import read_answers
 from spanmend.models.exchange import Reply, Request, read_exchanges
 from spanmend.models.questions import DecisionRequest
-from spanmend.runs.questions_file import QUESTIONS, read_questions
-from spanmend.runs.settings import RepairSettings, ReplaySettings
+from spanmend.settings.flows import RepairSettings, ReplaySettings
+from spanmend.settings.questions_file import QUESTIONS, read_questions
 from spanmend.sql.database import open_database
 from tests.helpers import run, shell_case
 from tests.models.scripted import Answer, says, serving

@@ -12,7 +12,7 @@ import pytest
 
 from spanmend.records.folder import RunFolder
 from spanmend.records.trace import Ended, Replayed, read_trace
-from spanmend.runs.settings import RepairSettings
+from spanmend.settings.flows import RepairSettings
 from tests.helpers import SPANMEND, cli, eventually, run, shell_case, write_cases
 
 DASK = str(Path(sys.executable).with_name("dask"))

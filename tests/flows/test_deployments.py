@@ -6,11 +6,11 @@ import logging
 import pytest
 import yaml
 
+from spanmend import progress
 from spanmend.cli.serving import serve
 from spanmend.errors import InputError
-from spanmend.runs import progress
-from spanmend.runs.settings import ReplaySettings
 from spanmend.schedules.settings import CorpusSettings, InboxSettings
+from spanmend.settings.flows import ReplaySettings
 from tests.helpers import ROOT
 
 pytestmark = pytest.mark.slow  # for importing Prefect

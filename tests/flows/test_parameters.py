@@ -7,9 +7,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import ValidationError
 
 from spanmend.errors import InputError
-from spanmend.runs.settings import REMOVED, RepairSettings
 from spanmend.schedules.settings import CorpusSettings, InboxSettings
 from spanmend.seal.keys import to_pem
+from spanmend.settings.base import REMOVED
+from spanmend.settings.flows import RepairSettings
 from tests.helpers import DATA, cli, files_with, is_really, repair, shell_case
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("prefect")]

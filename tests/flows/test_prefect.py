@@ -2,9 +2,11 @@
 
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -33,6 +35,16 @@ template = ProcessWorker.get_default_base_job_template()
 pool = WorkPoolCreate(name="spanmend", type="process", base_job_template=template)
 get_client(sync_client=True).create_work_pool(pool)
 """
+
+
+def test_a_flow_completes_on_a_real_server(tmp_path):
+    cases = write_cases(tmp_path, shell_case("touch f", "rm f", check="test -e f"))
+    home = {"PREFECT_HOME": str(tmp_path / "prefect")}
+    ran = cli("repair", cases, "--check-runs", 1, "--out", tmp_path / "run", env=home)
+    assert (ran.returncode, ran.stderr) == (0, "")
+    assert RunFolder(tmp_path / "run").case_folder("case").result().repair.start == 2
+    with closing(sqlite3.connect(tmp_path / "prefect/prefect.db")) as database:
+        assert database.execute("SELECT state_type FROM flow_run").fetchall() == [("COMPLETED",)]
 
 
 @pytest.mark.slow

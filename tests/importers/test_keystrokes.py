@@ -1,6 +1,6 @@
 import pytest
 
-from spanmend.importers.harnesses.keystrokes import Batch, record_keystrokes
+from spanmend.importers.harnesses.keystrokes import KeyBatch, record_keystrokes
 from spanmend.importers.recording import Recording
 
 
@@ -27,10 +27,10 @@ def commands(*batches):
     ],
 )
 def test_keys_become_the_commands_that_bash_ran(keys, expected):
-    assert commands(Batch(keys)) == expected
+    assert commands(KeyBatch(keys)) == expected
 
 
 def test_the_screen_tells_when_bash_has_the_keyboard_again():
-    missing = Batch(["vim f\n"], "bash: vim: command not found\nroot@host:/app# \n")
-    assert commands(missing, Batch(["ls\n"])) == ["ls"]
-    assert commands(Batch(["top\n"]), Batch(["ls\n"], "root@host:/app# ls\nf")) == ["ls"]
+    missing = KeyBatch(["vim f\n"], "bash: vim: command not found\nroot@host:/app# \n")
+    assert commands(missing, KeyBatch(["ls\n"])) == ["ls"]
+    assert commands(KeyBatch(["top\n"]), KeyBatch(["ls\n"], "root@host:/app# ls\nf")) == ["ls"]

@@ -22,7 +22,7 @@ from spanmend.importers import contents, documents, files
 from spanmend.importers.case_json import case_digest, json_pieces
 from spanmend.importers.inputs import read_inputs
 from spanmend.importers.overrides import Overrides
-from spanmend.runs.questions_file import read_questions
+from spanmend.settings.questions_file import read_questions
 from tests.helpers import cli, parse, shell_case
 from tests.importers import test_claude_code as claude
 from tests.importers import test_codetracebench as codetracebench

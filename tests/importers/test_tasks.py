@@ -5,7 +5,7 @@ import pytest
 from spanmend.environments.shell.passed_tests import passed_in_output
 from spanmend.errors import InputError
 from spanmend.importers.overrides import Overrides
-from spanmend.runs.settings import RepairSettings
+from spanmend.settings.flows import RepairSettings
 from tests.helpers import cli, parse, repair, replay, run, shell_case
 
 RUNNER = """\

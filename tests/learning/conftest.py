@@ -1,6 +1,6 @@
 import pytest
 
-from spanmend.runs.settings import RepairSettings
+from spanmend.settings.flows import RepairSettings
 from tests.helpers import run
 from tests.learning.failures import alike_failures
 

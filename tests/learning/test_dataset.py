@@ -11,12 +11,12 @@ from spanmend.files import file_digest
 from spanmend.flows.plain import study_plainly
 from spanmend.learning.evaluation import judge_reply
 from spanmend.learning.files import Example, HeldOut, Preference, read_lines
-from spanmend.learning.settings import Grants
-from spanmend.learning.sources import Source
+from spanmend.learning.sources import SourceRun
 from spanmend.records.folder import RunFolder
-from spanmend.runs.settings import RepairSettings
+from spanmend.settings.common import SandboxSettings
+from spanmend.settings.flows import RepairSettings
 from spanmend.studies.settings import ControlledSettings
-from spanmend.tuned.weights import Reply
+from spanmend.tuned.weights import Completion
 from tests.environments.tau2_runs import move_to, tau2_case
 from tests.helpers import cli, run, shell_case
 from tests.learning.failures import ANSWER, dataset_of, saved_it_uncleaned
@@ -43,7 +43,9 @@ def examples(dataset, name, split="train"):
 
 def judged(run, case_id, message):
     case = run.cases_by_id()[case_id].case()
-    return judge_reply(Reply(message.content, False), case, Source.verified(run.path), Grants())
+    return judge_reply(
+        Completion(message.content, False), case, SourceRun(run.path, SandboxSettings())
+    )
 
 
 def test_the_sets_hold_the_same_failures_and_name_their_seal(study, dataset):

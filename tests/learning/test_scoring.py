@@ -8,11 +8,11 @@ import pytest
 from spanmend.learning.evaluation import judge_reply
 from spanmend.learning.files import write_lines
 from spanmend.learning.scores import EvaluationFolder, Score
-from spanmend.learning.settings import Grants
-from spanmend.learning.sources import Source
+from spanmend.learning.sources import SourceRun
 from spanmend.reports.learning import compare, tabulate
-from spanmend.runs.settings import RepairSettings
-from spanmend.tuned.weights import Reply
+from spanmend.settings.common import SandboxSettings
+from spanmend.settings.flows import RepairSettings
+from spanmend.tuned.weights import Completion
 from tests.helpers import SPANMEND, run, shell_case
 from tests.learning.failures import ANSWER
 
@@ -21,29 +21,35 @@ from tests.learning.failures import ANSWER
 @pytest.mark.parametrize(
     ("reply", "outcome", "reason"),
     [
-        (Reply(f"```\n{ANSWER}\n```", False), "recovered", ""),
-        (Reply(ANSWER, True), "unparseable", "cut off"),
-        (Reply(ANSWER.replace("length 1", "length 0"), False), "failed", "does not ask for"),
-        (Reply(ANSWER.replace("=v3", "=v7"), False), "failed", "v7 names no"),
-        (Reply("start 3, length 1\n3 $ true", False), "unparseable", "no action of kind command"),
+        (Completion(f"```\n{ANSWER}\n```", False), "recovered", ""),
+        (Completion(ANSWER, True), "unparseable", "cut off"),
+        (Completion(ANSWER.replace("length 1", "length 0"), False), "failed", "does not ask for"),
+        (Completion(ANSWER.replace("=v3", "=v7"), False), "failed", "v7 names no"),
+        (
+            Completion("start 3, length 1\n3 $ true", False),
+            "unparseable",
+            "no action of kind command",
+        ),
         (None, "too_long", "context"),
     ],
 )
 def test_an_answer_is_judged_by_running_it(alike, reply, outcome, reason):
     case = alike.case_folder("users-plot").case()
-    found = judge_reply(reply, case, Source.verified(alike.path), Grants())
+    found = judge_reply(reply, case, SourceRun(alike.path, SandboxSettings()))
     assert (found.outcome, reason in found.reason) == (outcome, True)
 
 
 @pytest.mark.slow
 def test_a_command_runs_in_the_sandbox_and_a_failure_that_is_gone_is_no_verdict(tmp_path):
     repaired = run(RepairSettings, tmp_path, shell_case("touch f", "rm f", check="test -f f"))
-    case, source = repaired.case_folder("case").case(), Source.verified(repaired.path)
-    reply = Reply(f"start 2, length 1\n2 $ mkdir -p {tmp_path}; touch {tmp_path}/escaped", False)
-    assert judge_reply(reply, case, source, Grants()).outcome == "recovered"
+    case, source = repaired.case_folder("case").case(), SourceRun(repaired.path, SandboxSettings())
+    reply = Completion(
+        f"start 2, length 1\n2 $ mkdir -p {tmp_path}; touch {tmp_path}/escaped", False
+    )
+    assert judge_reply(reply, case, source).outcome == "recovered"
     assert not (tmp_path / "escaped").exists()
     passing = case.model_copy(update={"steps": case.steps[:1] * 2})
-    assert judge_reply(reply, passing, source, Grants()).outcome == "error"
+    assert judge_reply(reply, passing, source).outcome == "error"
 
 
 def score(contender, case, outcome, span=None, certificate="exact"):

@@ -15,7 +15,7 @@ from spanmend.learning.files import read_lines
 from spanmend.learning.scores import Score
 from spanmend.learning.settings import EvaluateSettings, TrainSettings
 from spanmend.learning.training import train_adapter
-from spanmend.runs.settings import RepairSettings
+from spanmend.settings.flows import RepairSettings
 from spanmend.tuned.weights import Weights
 from tests.helpers import SPANMEND, cli, run
 from tests.learning.failures import ANSWER, dataset_of, saved_it_uncleaned

@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 from spanmend.records.folder import RunFolder
-from spanmend.runs.settings import ReplaySettings
+from spanmend.settings.flows import ReplaySettings
 from tests.helpers import DATA, ROOT, cli, run, shell_case
 
 SCHEMAS = dict(runpy.run_path(str(ROOT / "scripts/write_schemas.py"))["schemas"]())

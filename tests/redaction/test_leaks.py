@@ -8,21 +8,16 @@ from pathlib import Path
 import pytest
 
 import spanmend
-from spanmend.errors import InputError
+from spanmend.cli.script import as_script
+from spanmend.cli.shell import open_shell
+from spanmend.errors import InputError, SpanmendError
 from spanmend.flows.plain import run_plainly
 from spanmend.models.endpoint import key_from_environment
+from spanmend.records.export import repaired_case
 from spanmend.records.folder import RunFolder
-from spanmend.runs.explore import open_shell
-from spanmend.runs.export import repaired_case
-from spanmend.runs.script import as_script
-from spanmend.runs.settings import (
-    FixSettings,
-    RepairSettings,
-    ReplaySettings,
-    RunSettings,
-    SandboxSettings,
-)
 from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.settings.common import SandboxSettings
+from spanmend.settings.flows import FixSettings, RepairSettings, ReplaySettings, RunSettings
 from tests.helpers import DATA, files_with, is_really, repair, replay, run, shell_case
 from tests.models.scripted import Answer, says, serving
 
@@ -193,7 +188,7 @@ def test_a_step_that_uses_a_files_secret_re_executes_with_that_file(tmp_path, pr
     assert spanmend.verify(made.path, re_execute=True, secret_files=project).ok
     with pytest.raises(InputError, match="a script would not do what they did"):
         as_script(repaired_case(made.case_folder("case")), SandboxOptions())
-    with pytest.raises(InputError, match="--secret-files"):
+    with pytest.raises(SpanmendError, match="--secret-files"):
         open_shell(made.case_folder("case").case(), 2, SandboxSettings())
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from spanmend.cases.actions import ToolCall
 from spanmend.redaction.finding import is_secret_variable
 from spanmend.redaction.redactor import Redactor
-from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings
+from spanmend.settings.flows import FixSettings, RepairSettings, ReplaySettings
 from tests.helpers import DATA, cli, files_with, is_really, replay, run, shell_case
 from tests.models.scripted import says, serving
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from spanmend.runs.settings import RepairSettings
+from spanmend.settings.flows import RepairSettings
 from tests.environments.tau2_runs import call, move_to, phone_case, tau2_case
 from tests.helpers import cli, repair, run
 from tests.models.scripted import Answer, says, serving

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spanmend.regeneration.claims import Rollout, Signals
+from spanmend.records.regeneration import Rollout, Signals
 from spanmend.regeneration.prefixes import prefixes
 from spanmend.regeneration.router import route
 

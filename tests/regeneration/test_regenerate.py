@@ -5,8 +5,8 @@ import json
 import pytest
 from pydantic import ValidationError
 
-from spanmend.reports.sheets import read_sheets
-from spanmend.runs.settings import RepairSettings, ReplaySettings
+from spanmend.reports.paper_tables import read_paper_tables
+from spanmend.settings.flows import RepairSettings, ReplaySettings
 from spanmend.sql.database import open_database
 from tests.helpers import cli, repair, run, shell_case
 from tests.models.scripted import Answer, says, serving
@@ -190,13 +190,13 @@ def test_a_comparison_is_tabled_sealed_and_repeatable_and_marks_no_span(tmp_path
     with serving(copy=copier) as model:
         made = run(RepairSettings, tmp_path, CASE, outset, **model.settings(), **settings)
     with open_database(made) as database:
-        sheets = read_sheets(database, "repair")
+        tables = read_paper_tables(database, "repair")
         for view in ("repairs", "searched", "span_lengths", "span_shares", "findings", "picks"):
             assert database.rows(f"FROM {view}") == []
     counts = {
         next(iter(row.values())): (row["numerator"], row["denominator"])
         for name in ("rates", "method_recovery", "router_rates")
-        for row in sheets[name].rows
+        for row in tables[name].rows
     }
     assert counts == {
         "replay holds": (2, 2),
@@ -205,7 +205,7 @@ def test_a_comparison_is_tabled_sealed_and_repeatable_and_marks_no_span(tmp_path
         **{"router": (2, 4), "always repair": (2, 4), "always restart": (4, 4)},
         "hindsight": (4, 4),
     }
-    assert [(row["better"], row["worse"]) for row in sheets["method_tests"].rows] == [
+    assert [(row["better"], row["worse"]) for row in tables["method_tests"].rows] == [
         (1, 0),
         (0, 1),
     ]

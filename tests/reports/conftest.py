@@ -1,6 +1,6 @@
 import pytest
 
-from spanmend.runs.settings import RepairSettings
+from spanmend.settings.flows import RepairSettings
 from tests.helpers import run, shell_case
 from tests.reports.pages import HOSTILE
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from spanmend.flows.plain import run_plainly, study_plainly
 from spanmend.records.folder import RunFolder
 from spanmend.reports.run_report import write_reports
-from spanmend.runs.settings import FixSettings, RepairSettings, RunSettings
+from spanmend.settings.flows import FixSettings, RepairSettings, RunSettings
 from spanmend.studies.settings import ControlledSettings
 from tests.browser import chromium
 from tests.fixing.test_questions import tokens

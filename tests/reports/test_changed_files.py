@@ -1,8 +1,8 @@
 import pytest
 
 from spanmend.environments.shell import inventory
-from spanmend.runs.settings import FixSettings
-from spanmend.runs.work.surveying import EndStates
+from spanmend.settings.flows import FixSettings
+from spanmend.stages.verify import changed_files
 from tests.helpers import repair, run, shell_case
 
 QUICK = {"proposer": ["reference"], "max_span_length": 0, "check_runs": 1}
@@ -59,5 +59,5 @@ def test_a_fix_names_them_too(tmp_path):
 
 
 def test_past_200_they_are_only_counted():
-    changed = EndStates([{}], {f"{number:03d}": "f" for number in range(250)}).changed_files(str)
+    changed = changed_files({}, {f"{number:03d}": "f" for number in range(250)}, str)
     assert (max(changed.paths), changed.more) == ("199", 50)

@@ -15,7 +15,7 @@ from spanmend.records.manifest import Definition
 from spanmend.records.verification import Verification
 from spanmend.reports.paper import write_paper
 from spanmend.reports.subject import command_of
-from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings
+from spanmend.settings.flows import FixSettings, RepairSettings, ReplaySettings
 from spanmend.studies.settings import ControlledSettings
 from tests.helpers import cli, run, shell_case
 

@@ -10,7 +10,7 @@ from spanmend.records.intact import own_reports
 from spanmend.reports import intervals
 from spanmend.reports.case_detail import Room
 from spanmend.reports.run_report import write_reports
-from spanmend.runs.settings import ReplaySettings
+from spanmend.settings.flows import ReplaySettings
 from spanmend.sql import database
 from spanmend.sql.database import build_database, describe_content, open_database
 from tests.helpers import DATA, cli, run, shell_case

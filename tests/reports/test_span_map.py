@@ -1,6 +1,6 @@
 from spanmend.records.result import Result
+from spanmend.records.search import Attempt
 from spanmend.reports.span_map import span_map, timeline
-from spanmend.search.claims import Attempt
 
 
 def attempt(start, passed, snapshots=True, purpose="search"):
@@ -27,7 +27,11 @@ def test_attempts_on_snapshots_that_misled_are_no_verdicts():
     assert marks(ended("flaky_check"), *made) == ["dddn"]
 
 
-def test_the_benchs_warning_alone_shows_that_snapshots_misled():
+def test_the_result_alone_can_show_that_snapshots_misled():
+    assert marks(ended("out_of_budget", snapshots_misled=True), attempt(1, False)) == ["dnnn"]
+
+
+def test_so_does_the_warning_in_a_result_of_the_first_release():
     warning = "a winner failed when it was replayed from the start, so the case was searched "
     result = ended("out_of_budget", warnings=(f"{warning}without snapshots",))
     assert marks(result, attempt(1, False)) == ["dnnn"]
@@ -38,6 +42,7 @@ def test_a_regenerated_suffix_marks_no_span():
 
 
 def test_a_step_with_no_verdict_is_not_shown_as_failing():
-    result = ended(passed_after=(1,), warnings=("the timeline has no verdict after step 2: lost",))
-    assert timeline(result, range(4)) == (0, "fpuf")
+    first_release = {"warnings": ("the timeline has no verdict after step 2: lost",)}
+    for said in ({"unjudged_after": (2,)}, first_release):
+        assert timeline(ended(passed_after=(1,), **said), range(4)) == (0, "fpuf")
     assert timeline(ended(), range(4)) is None

@@ -4,7 +4,7 @@ import pytest
 
 from spanmend.reports import statistics
 from spanmend.reports.latex import macros_of
-from spanmend.reports.sheets import clustered_by, read_sheets
+from spanmend.reports.paper_tables import clustered_by, read_paper_tables
 from tests.reports.studies import study_database
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -42,21 +42,21 @@ def test_counting_like_clusters_agrees_with_drawing_each(monkeypatch):
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     database = study_database(tmp_path_factory.mktemp("study"), [3, 7, 11], 20)
-    return database, read_sheets(database, "study")
+    return database, read_paper_tables(database, "study")
 
 
 def test_the_samples_add_up_to_the_numbers_of_the_views(study):
-    database, sheets = study
-    assert {"unit_costs", "shrink_quality", "contiguity", "localisation"} < sheets.keys()
-    for sheet in sheets.values():
-        for column, samples in sheet.recipe.samples.items():
+    database, tables = study
+    assert {"unit_costs", "shrink_quality", "contiguity", "localisation"} < tables.keys()
+    for table in tables.values():
+        for column, samples in table.recipe.samples.items():
             rows = database.rows(
                 f"SELECT k, sum(n::INT) / sum(d) AS ratio FROM ({samples}) s(k, id, n, d) "
                 "WHERE n IS NOT NULL GROUP BY k"
             )
             ratios = {row["k"]: row["ratio"] for row in rows}
-            for row in sheet.rows:
-                assert row[column] == ratios.get(next(iter(row.values()))), sheet.recipe.name
+            for row in table.rows:
+                assert row[column] == ratios.get(next(iter(row.values()))), table.recipe.name
 
 
 def test_units_are_paired_with_mrs(study):
@@ -69,7 +69,7 @@ def test_units_are_paired_with_mrs(study):
 
 
 def test_macros_have_distinct_names_of_letters(study):
-    macros = [macro for sheet in study[1].values() for macro in macros_of(sheet, "")]
+    macros = [macro for table in study[1].values() for macro in macros_of(table, "")]
     assert len(dict(macros)) == len(macros) and all(name.isalpha() for name, _ in macros)
     assert dict(macros)["UnitRecoveryMrsShareWilson"] == "[94.0%, 100.0%]"
 
@@ -78,10 +78,10 @@ def test_one_seed_is_clustered_by_task(study, tmp_path):
     assert clustered_by(study[0]) == "seed"
     database = study_database(tmp_path, [3], 2)
     assert clustered_by(database) == "task"
-    rows = read_sheets(database, "study")["span_shares"].rows
+    rows = read_paper_tables(database, "study")["span_shares"].rows
     assert {row["share_bootstrap_low"] for row in rows} == {None}
 
 
 def test_a_study_with_no_cases_has_tables_all_the_same(tmp_path):
-    rates = read_sheets(study_database(tmp_path, [], 0), "study")["rates"]
-    assert rates.table().rows[1] == ["repaired", "0", "0", "0", "n/a", "n/a", "n/a"]
+    rates = read_paper_tables(study_database(tmp_path, [], 0), "study")["rates"]
+    assert rates.formatted().rows[1] == ["repaired", "0", "0", "0", "n/a", "n/a", "n/a"]

@@ -9,7 +9,7 @@ from itertools import count
 
 import spanmend.models.client  # noqa: F401 - so that no child pays for importing it
 from spanmend.flows.plain import run_plainly
-from spanmend.runs.settings import RepairSettings
+from spanmend.settings.flows import RepairSettings
 
 KILLS = 3
 

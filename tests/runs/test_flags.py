@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from spanmend.errors import InputError
-from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings
+from spanmend.settings.flows import FixSettings, RepairSettings, ReplaySettings
 from tests.helpers import DATA, cli, repair, replay, run, shell_case
 
 MODEL = {"model": "m", "base_url": "http://127.0.0.1:9/v1"}

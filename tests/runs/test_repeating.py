@@ -12,8 +12,8 @@ from spanmend.flows.plain import run_plainly
 from spanmend.models.exchange import read_exchanges
 from spanmend.records.folder import RunFolder
 from spanmend.records.trace import Decided, read_trace
-from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings, RunSettings
 from spanmend.seal.keys import Ed25519PrivateKey, to_pem
+from spanmend.settings.flows import FixSettings, RepairSettings, ReplaySettings, RunSettings
 from tests.helpers import cli, run, shell_case
 from tests.models.scripted import Answer, says, serving
 from tests.runs.batches import case, outcome, second_time_lucky, sent, write_questions

@@ -13,9 +13,9 @@ from spanmend.models.exchange import read_exchanges
 from spanmend.records.folder import RunFolder
 from spanmend.records.verification import Verification
 from spanmend.runs.opening import open_run
-from spanmend.runs.settings import FixSettings, RepairSettings, ReplaySettings
-from spanmend.runs.vault import Vault
 from spanmend.seal.keys import Ed25519PrivateKey, to_pem
+from spanmend.settings.flows import FixSettings, RepairSettings, ReplaySettings
+from spanmend.settings.vault import Vault
 from tests.helpers import ROOT, SPANMEND, cli, eventually, run, shell_case, write_cases
 from tests.models.scripted import Answer, says, serving
 from tests.runs.batches import case, contents, outcome, second_time_lucky, sent, write_questions

@@ -7,8 +7,8 @@ from spanmend.flows.plain import run_plainly
 from spanmend.records.folder import RunFolder
 from spanmend.runs.closing import close_run
 from spanmend.runs.opening import open_run
-from spanmend.runs.settings import RepairSettings, ReplaySettings
-from spanmend.runs.vault import Vault
+from spanmend.settings.flows import RepairSettings, ReplaySettings
+from spanmend.settings.vault import Vault
 from tests.helpers import repair, replay, run, shell_case, write_cases
 
 DIVERGENT = {"action": "true", "exit_code": 1}

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from spanmend.runs.script import as_script
+from spanmend.cli.script import as_script
 from spanmend.sandboxes.bubblewrap.sandbox import Bubblewrap
 from spanmend.sandboxes.protocol import SandboxOptions, Shell
 from spanmend.text import printable

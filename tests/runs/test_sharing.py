@@ -5,7 +5,7 @@ from spanmend.runs.sharing import shards_of, submitted
 
 
 def jobs(count, small):
-    return [SimpleNamespace(case_id=f"{small}-{n}", small=small) for n in range(count)]
+    return [SimpleNamespace(name=f"{small}-{n}", small=small) for n in range(count)]
 
 
 def test_only_small_cases_share_a_task_and_only_when_there_are_many():

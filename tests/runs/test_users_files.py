@@ -16,8 +16,9 @@ from spanmend.errors import InputError
 from spanmend.learning.dataset import build_dataset
 from spanmend.learning.settings import DatasetSettings
 from spanmend.records.folder import RunFolder
-from spanmend.runs.settings import RepairSettings, ReplaySettings, SandboxSettings
 from spanmend.seal.keys import to_pem
+from spanmend.settings.common import SandboxSettings
+from spanmend.settings.flows import RepairSettings, ReplaySettings
 from tests.helpers import DATA, SPANMEND, run, shell_case
 
 TINY = DATA / "defaults/tiny.yaml"

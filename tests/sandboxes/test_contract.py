@@ -98,9 +98,9 @@ def test_our_own_listener_is_reached_only_with_the_network_on(boot, kind, networ
     "slow",
     [
         "setsid sleep 77 & (sleep 77 &); sleep 77; touch late",
-        "trap '' TERM INT USR1; sleep 77 & while :; do :; done",
-        "while :; do sleep 77 & sleep 0.01; done",
-        "yes",
+        "trap '' TERM INT USR1; sleep 77 & while :; do : >alive; done",
+        "while :; do sleep 77 & : >alive; sleep 0.01; done",
+        "yes; touch late",
     ],
 )
 def test_a_timeout_ends_the_steps_processes_and_no_others(boot, shell, slow):
@@ -110,7 +110,9 @@ def test_a_timeout_ends_the_steps_processes_and_no_others(boot, shell, slow):
     running = output(machine, "cat /proc/[0-9]*/cmdline 2>&- | tr '\\0' ' '", shell)
     assert "sleep 77" not in running
     output(machine, "kill -0 $(cat earlier)", shell)
-    assert "late" not in output(machine, "ls", shell) or "trap" in slow
+    # A loop that lived on would write `alive` again, and a shell that went on would write `late`.
+    left = output(machine, "rm -f alive; sleep 0.1; ls", shell).split()
+    assert {"alive", "late"}.isdisjoint(left)
 
 
 def test_the_lasting_shell_keeps_its_folder_and_exports_through_a_timeout(boot):

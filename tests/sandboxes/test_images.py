@@ -8,7 +8,7 @@ import pytest
 
 from spanmend.errors import InputError
 from spanmend.records.trace import read_trace
-from spanmend.runs.settings import RepairSettings, ReplaySettings
+from spanmend.settings.flows import RepairSettings, ReplaySettings
 from tests.docker_engine import both_sandboxes
 from tests.helpers import cli, repair, replay, run, shell_case
 from tests.sandboxes.images import programs, saved, tar

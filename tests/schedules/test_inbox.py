@@ -7,13 +7,11 @@ import pytest
 from spanmend.errors import InputError
 from spanmend.flows.finish import finish
 from spanmend.records.folder import RunFolder
-from spanmend.runs.vault import Vault
-from spanmend.runs.work.dispatch import work_on
-from spanmend.runs.work.stages import Stages
 from spanmend.schedules.inbox import look_into, open_night
 from spanmend.schedules.series import NothingToDo, held_series
 from spanmend.schedules.settings import InboxSettings
-from tests.helpers import ROOT, cli, shell_case
+from spanmend.settings.vault import Vault
+from tests.helpers import ROOT, cli, shell_case, work_on
 from tests.importers.test_claude_code import SAMPLE
 
 pytestmark = pytest.mark.slow
@@ -46,7 +44,7 @@ class Inbox:
             open_night(series, arrivals, repair, Vault()) as batch,
         ):
             for job in (jobs := batch.jobs[:killed_after]):
-                work_on(job, Stages())
+                work_on(job)
             if killed_after is None:
                 finish(batch, Vault())
             return [job.case_id for job in jobs]

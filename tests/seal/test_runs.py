@@ -20,11 +20,11 @@ from spanmend.records.seal import seal_case, seal_run
 from spanmend.records.verification import Verification
 from spanmend.reports.run_report import write_reports
 from spanmend.runs.opening import open_run
-from spanmend.runs.settings import RepairSettings, ReplaySettings
-from spanmend.runs.vault import Vault
 from spanmend.seal.events import Event
 from spanmend.seal.keys import from_pem, own_key_file, public_from_hex
 from spanmend.seal.record import write_record
+from spanmend.settings.flows import RepairSettings, ReplaySettings
+from spanmend.settings.vault import Vault
 from tests.helpers import cli, run, shell_case, write_cases
 from tests.models.scripted import says, serving
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from spanmend.seal.encoding import Fault
+from spanmend.seal.encoding import RecordFault
 from spanmend.seal.events import check_governance, count_grounded_successes, read_events
 from spanmend.seal.keys import public_from_hex
 from spanmend.seal.record import read_checkpoint, read_record
@@ -21,7 +21,7 @@ def manifest(suite):
 def code_of(read, *arguments):
     try:
         read(*arguments)
-    except Fault as fault:
+    except RecordFault as fault:
         return fault.code
     return None
 

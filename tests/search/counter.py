@@ -4,16 +4,16 @@ from collections import Counter
 
 from spanmend.cases.actions import Command, Observation
 from spanmend.environments.protocol import Fidelity, Verdict
-from spanmend.errors import EnvironmentFailure
+from spanmend.errors import EnvironmentFailure, OutOfBudget
+from spanmend.execution.replayer import Replayer
+from spanmend.execution.runner import AttemptRunner
+from spanmend.execution.snapshots import ROOM
 from spanmend.proposers.finite import Delete, ReferenceSlices
 from spanmend.proposers.protocol import Material
-from spanmend.search.bench import Bench
-from spanmend.search.claims import Limits
-from spanmend.search.investigation import Investigation
-from spanmend.search.player import Player
-from spanmend.search.snapshots import ROOM
-from spanmend.search.spans import OutOfBudget
-from spanmend.search.steady import Rechecker
+from spanmend.search.candidates import Candidates
+from spanmend.search.conclusion import conclude, find_repair
+from spanmend.search.spans import search_spans
+from spanmend.settings.methods import SearchSettings
 
 OPERATIONS = {
     "inc": lambda n: (n + 1) % 11,
@@ -80,34 +80,30 @@ class Number:
 
 
 class Search:
-    """An audited bench and its investigation, ready to search."""
+    """An audited runner and its candidates, for the search that every flow and study uses."""
 
     def __init__(self, world, steps, reference, *, snapshots=True, cap=None, room=ROOM, **limits):
         actions, reference = (tuple(Command(text=t) for t in texts) for texts in (steps, reference))
         material = Material(None, reference, (), 5)
         proposers = {"delete": Delete(material), "reference": ReferenceSlices(material)}
-        limits = Limits(**{"min_span_length": 0, "max_span_length": 4, "suffix": "keep"} | limits)
-        player = Player(world, on_check=lambda verdict: None)
-        replayed = player.play(player.start(), actions)
-        self.attempts, self.cap = 0, cap
-        self.bench = Bench(
-            Rechecker(player, 1, may_fork=True), actions, replayed, limits.suffix, lambda *_: None
-        )
-        self.bench.audit(snapshots=snapshots, room=room)
-        self.investigation = Investigation(self.bench, proposers, limits, self.spend)
+        self.limits = SearchSettings(**limits).limits()
+        self.candidates, self.cap = Candidates(actions, proposers), cap
+        replayer = Replayer(world, snapshots=snapshots, snapshot_room=room)
+        played = replayer.replay(actions)
+        self.runner = AttemptRunner(replayer, actions, played, self.limits.suffix, self.charge)
+        self.runner.audit()
 
-    def spend(self):
-        if self.attempts == self.cap:
+    def charge(self):
+        if self.runner.attempts == self.cap:
             raise OutOfBudget("the cap")
-        self.attempts += 1
 
     def search(self):
-        self.investigation.search()
-        self.summary = self.investigation.summary(lambda: self.attempts)
-        return self.investigation.winner
+        """The winners, which are not confirmed."""
+        searched = search_spans(self.runner, self.candidates, self.limits.lengths)
+        self.summary = conclude(searched, self.runner, self.candidates, self.limits).summary
+        return searched.winners
 
     def conclude(self):
-        while winner := self.search():
-            if self.bench.confirm(winner):
-                return self.investigation.repair()
-        return None
+        found = find_repair(self.runner, self.candidates, self.limits)
+        self.summary = found.summary
+        return found.repair

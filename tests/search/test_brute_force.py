@@ -79,8 +79,9 @@ def test_on_random_arithmetic(
     search = Search(world, steps, reference, **options)
     assert outline(search.conclude()) == brute_force(steps, reference, passes, range(least, 5))
     timeline = tuple(k for k in range(len(steps) + 1) if calculate(steps[:k])[0] == goal)
-    assert search.bench.passed_after == (timeline if snapshots else None)
-    assert search.bench.warnings == []
+    taken = search.runner.timeline
+    assert (taken and taken.passed_after) == (timeline if snapshots else None)
+    assert search.runner.snapshots_misled is None
 
 
 COMMANDS = ["echo 1 >> a", "echo 2 >> a", "echo 3 > b", "cat a", "mv a b", "ln -f a b", "rm -f b"]

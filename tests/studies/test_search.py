@@ -1,21 +1,19 @@
 """A study's quick search against slow ones that take no shortcut."""
 
-from contextlib import closing
 from itertools import product
 
 import pytest
 
-from spanmend.environments.protocol import open_environment
+from spanmend.execution.opening import ExecutionOptions, open_case
+from spanmend.execution.runner import AttemptRunner
 from spanmend.proposers.finite import Delete, ReferenceSlices
 from spanmend.proposers.protocol import Material
-from spanmend.sandboxes.protocol import SandboxOptions
-from spanmend.search.bench import Bench
-from spanmend.search.player import Player
-from spanmend.search.steady import Rechecker
+from spanmend.redaction.redactor import Redactor
+from spanmend.search.candidates import Candidates
 from spanmend.studies.audits import measure
 from spanmend.studies.controlled import study_failure
 from spanmend.studies.settings import ControlledSettings
-from spanmend.studies.trials import BenchTrials
+from spanmend.studies.trials import Trials
 
 on_both = pytest.mark.parametrize("environment", ["tools", "booking"])
 
@@ -61,13 +59,12 @@ def test_the_search_agrees_with_brute_force(environment, count):
 @pytest.mark.parametrize(
     "index", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 4))]
 )
-def test_the_measures_are_those_of_the_ordinary_bench(environment, index):
+def test_the_measures_are_those_of_the_ordinary_runner(environment, index):
     line = study_failure(ControlledSettings(environment=environment, max_steps=7), 1, "eval", index)
     case, material = line.case, Material(line.case, line.case.reference, (), 5)
     proposers = {"delete": Delete(material), "reference": ReferenceSlices(material)}
-    rechecker = Rechecker(Player(open_environment(case, SandboxOptions()), lambda _: None), 1, True)
-    replayed = rechecker.play(case.actions)
-    with closing(Bench(rechecker, case.actions, replayed, "keep", lambda *_: None)) as bench:
-        bench.audit(snapshots=True)
-        slow = measure(BenchTrials(bench, proposers, budget=0), range(5), case.id)
+    with open_case(case, ExecutionOptions(), Redactor()) as replayer:
+        runner = AttemptRunner(replayer, case.actions, replayer.replay(case.actions))
+        runner.audit()
+        slow = measure(Trials(runner, Candidates(case.actions, proposers)), range(5), case.id)
     assert slow.model_dump(exclude={"attempts"}) == line.measures.model_dump(exclude={"attempts"})

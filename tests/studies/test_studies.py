@@ -7,7 +7,7 @@ import pytest
 from spanmend.errors import InputError
 from spanmend.flows.plain import study_plainly
 from spanmend.records.folder import RunFolder
-from spanmend.runs.settings import RepairSettings, ReplaySettings
+from spanmend.settings.flows import RepairSettings, ReplaySettings
 from spanmend.sql.database import describe_content, open_database
 from spanmend.studies.settings import AuditSettings, ControlledSettings
 from tests.environments.tau2_runs import move_to, tau2_case

@@ -11,6 +11,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from spanmend.cli.panels import PanelCommand
 from spanmend.errors import SpanmendError
 from spanmend.logs import show_log
 
@@ -51,7 +52,7 @@ def _load(name: str) -> Any:
     if isinstance(command := resolve_name(f"spanmend.cli.{place}"), typer.Typer):
         holder.add_typer(command, name=name, help=summary)
     else:
-        holder.command(name, help=summary)(command)
+        holder.command(name, cls=PanelCommand, help=summary)(command)
     return typer.main.get_group(holder).commands[name]
 
 
@@ -82,13 +83,18 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     show_log()
+    status = run(sys.argv[1:])
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command, and return its exit status."""
     try:
-        _program()()
+        _program()(arguments, prog_name="spanmend")
     except SystemExit as exited:
-        status = int(exited.code or 0)
+        return int(exited.code or 0)
     except (SpanmendError, OSError) as error:
         from spanmend.cli.terminal import complain
 
         names_a_file = isinstance(error, OSError) and error.filename and error.strerror
         complain(f"{error.filename}: {error.strerror}" if names_a_file else str(error))  # type: ignore[union-attr]
-        status = 2
+    return 2

@@ -1,6 +1,6 @@
 """The commands and their flags. Each imports what it needs only when it runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,15 +8,11 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from spanmend.cli.flags import AsJson, NoPrefect, flow_command
+from spanmend.cli.flags import AsJson, NoPrefect, settings_command
+from spanmend.cli.panels import PanelCommand
 from spanmend.errors import InputError
-from spanmend.runs.settings import (
-    FixSettings,
-    RepairSettings,
-    ReplaySettings,
-    RunSettings,
-    SandboxSettings,
-)
+from spanmend.settings.common import SandboxSettings
+from spanmend.settings.flows import FixSettings, RepairSettings, ReplaySettings, RunSettings
 from spanmend.studies.settings import AuditSettings, ControlledSettings
 from spanmend.text import flag
 
@@ -106,16 +102,31 @@ def import_logs(
     raise typer.Exit(print_cases(logs, allow_path or [], overrides))
 
 
-replay, repair = flow_command(ReplaySettings), flow_command(RepairSettings)
-fix, run = flow_command(FixSettings), flow_command(RunSettings)
+def _run_flow(kind: Any, flags: Mapping[str, Any]) -> int:
+    from spanmend.cli.running import run_flow
+
+    return run_flow(kind, flags)
+
+
+def _run_study(kind: Any, flags: Mapping[str, Any]) -> int:
+    from spanmend.cli.running import run_study
+
+    return run_study(kind, flags)
+
+
+replay, repair, fix, run = (
+    settings_command(kind, _run_flow, "no_prefect", "dry_run", "as_json")
+    for kind in (ReplaySettings, RepairSettings, FixSettings, RunSettings)
+)
 
 study = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-study.command("controlled", help="Generate failures, search them, and compare repair units.")(
-    flow_command(ControlledSettings)
-)
-study.command("audit", help="Compare repair units on a run's failures, and audit its spans.")(
-    flow_command(AuditSettings)
-)
+for _kind, _about in (
+    (ControlledSettings, "Generate failures, search them, and compare repair units."),
+    (AuditSettings, "Compare repair units on a run's failures, and audit its spans."),
+):
+    study.command(_kind.study, cls=PanelCommand, help=_about)(
+        settings_command(_kind, _run_study, "no_prefect", "as_json")
+    )
 
 
 def show(
@@ -162,6 +173,7 @@ def verify(
     secret: Secrets = None,
     secret_files: SecretFiles = None,
     python: Annotated[str, as_for_replay("python")] = "",
+    max_snapshot_disk: Annotated[float | None, as_for_replay("max_snapshot_disk")] = None,
     as_json: AsJson = False,
 ) -> None:
     from spanmend.cli import terminal
@@ -175,6 +187,7 @@ def verify(
         secret=secret,
         secret_files=secret_files,
         python=python,
+        max_snapshot_disk=max_snapshot_disk,
     )
     if not re_execute:
         _refuse(grants, (), "--re-execute")

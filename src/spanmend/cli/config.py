@@ -8,9 +8,9 @@ from pydantic import ValidationError
 
 from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.documents import read_value
-from spanmend.runs.settings import PATH_FIELDS, OutputSettings
+from spanmend.settings.base import PATH_FIELDS, SettingsGroup
 
-S = TypeVar("S", bound=OutputSettings)
+S = TypeVar("S", bound=SettingsGroup)
 
 
 def fill_settings(kind: type[S], flags: Mapping[str, Any]) -> S:

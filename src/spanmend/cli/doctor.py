@@ -6,13 +6,11 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from spanmend.cli import terminal
+from spanmend.cli import health, terminal
 from spanmend.cli.commands import as_for_replay
 from spanmend.cli.config import fill_settings
 from spanmend.cli.flags import AsJson
-from spanmend.flows.health import check_server
-from spanmend.runs import health
-from spanmend.runs.settings import Settings
+from spanmend.settings.flows import Settings
 
 
 def doctor(
@@ -28,7 +26,7 @@ def doctor(
         *health.check_sandboxes(),
         health.check_key(settings),
         *health.check_extras(settings),
-        check_server(),
+        health.check_server(),
         health.check_endpoint(settings),
     ]
     if as_json:

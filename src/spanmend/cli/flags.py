@@ -1,55 +1,72 @@
 """A command's flags, made from the fields of its flow's settings."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 from pydantic.fields import FieldInfo
 
-from spanmend.runs.settings import OutputSettings, Settings
+from spanmend.settings.base import SettingsGroup
+from spanmend.settings.form import panels_of
 from spanmend.text import flag
 
-NoPrefect = Annotated[bool, typer.Option("--no-prefect", help="Run with no Prefect server.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value, for a script.")]
-_Config = Annotated[Path | None, typer.Option(help="A YAML or JSON file of settings, by name.")]
-_DryRun = Annotated[bool, typer.Option("--dry-run", help="List what would be done, and stop.")]
+_NO_PREFECT, _AS_JSON = "Run with no Prefect server.", "Print one JSON value, for a script."
+NoPrefect = Annotated[bool, typer.Option("--no-prefect", help=_NO_PREFECT)]
+AsJson = Annotated[bool, typer.Option("--json", help=_AS_JSON)]
+
+_FIRST = "Common options"
+_COMMON = ("verify", "files", "image", "task", "at", "fix_command", "model", "base_url", "out")
+_SWITCHES = {
+    "no_prefect": ("--no-prefect", _NO_PREFECT, _FIRST),
+    "dry_run": ("--dry-run", "List what would be done, and stop.", _FIRST),
+    "as_json": ("--json", _AS_JSON, "Options"),
+}
+"""The flags that are no settings, each with its help and its panel."""
 
 
-def flow_command(kind: type[OutputSettings]) -> Callable[..., None]:
-    """A flag that is not given is None, so that the config file or the default shows through."""
+def settings_command(
+    kind: type[SettingsGroup], runner: Callable[[Any, Mapping[str, Any]], int], *switches: str
+) -> Callable[..., None]:
+    """Make a command that hands its flags to `runner`, and exits with what that returns.
+
+    A flag that is not given is None, so that the config file or the default shows through.
+    """
 
     def command(**flags: Any) -> None:
-        from spanmend.cli.running import run_flow, run_study
+        raise typer.Exit(runner(kind, flags))
 
-        raise typer.Exit(
-            run_flow(kind, flags) if issubclass(kind, Settings) else run_study(kind, flags)
-        )
-
-    # The command's own flags first, and those that every command has last.
-    bases = [base.model_fields for base in kind.__mro__ if issubclass(base, OutputSettings)]
-    fields = sorted(kind.model_fields.items(), key=lambda field: sum(field[0] in b for b in bases))
-    flags = [(name, _flag(name, field), None) for name, field in fields]
-    others = [
-        ("config", _Config, None),
-        *([("dry_run", _DryRun, False)] if issubclass(kind, Settings) else []),
-        ("no_prefect", NoPrefect, False),
-        ("as_json", AsJson, False),
-    ]
-    command.__annotations__ = {name: annotation for name, annotation, _ in (*flags, *others)}
-    command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [
-            inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=hint
-            )
-            for name, hint, default in (*flags, *others)
-        ]
-    )
+    flags = _flags(kind, switches)
+    command.__annotations__ = {each.name: each.annotation for each in flags}
+    command.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
     return command
 
 
-def _flag(name: str, field: FieldInfo) -> Any:
+def _flags(kind: type[SettingsGroup], switches: Collection[str]) -> list[inspect.Parameter]:
+    """They come in the order of `--help`: the common ones, and then each group's."""
+    fields = kind.model_fields
+    panel_of = {name: _FIRST for name in _COMMON if name in fields}
+    for panel, names in panels_of(kind).items():
+        panel_of |= {name: panel for name in names if name not in panel_of}
+    hints = {name: _flag(name, fields[name], panel) for name, panel in panel_of.items()}
+    config = typer.Option(help="A YAML or JSON file of settings, by name.")
+    hints["config"] = Annotated[Path | None, config]
+    for name in switches:
+        spelt, about, panel = _SWITCHES[name]
+        hints[name] = Annotated[bool, typer.Option(spelt, help=about, rich_help_panel=panel)]
+    return [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=False if name in switches else None,
+            annotation=hint,
+        )
+        for name, hint in hints.items()
+    ]
+
+
+def _flag(name: str, field: FieldInfo, panel: str) -> Any:
     kind: Any = field.annotation
     if field.is_required():
         return Annotated[kind | None, typer.Argument(help=field.description, show_default=False)]
@@ -59,8 +76,11 @@ def _flag(name: str, field: FieldInfo) -> Any:
     if get_origin(kind) is Literal:
         kind, metavar = str, "|".join(choices := get_args(kind))
     default = f" Default: {field.default}." if field.default else ""
-    offer = (lambda: choices) if choices else None
-    about = f"{field.description}{default}"
-    return Annotated[
-        kind | None, typer.Option(flag(name), metavar=metavar, help=about, autocompletion=offer)
-    ]
+    option = typer.Option(
+        flag(name),
+        metavar=metavar,
+        help=f"{field.description}{default}",
+        autocompletion=(lambda: choices) if choices else None,
+        rich_help_panel=panel,
+    )
+    return Annotated[kind | None, option]

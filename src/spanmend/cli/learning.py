@@ -1,12 +1,9 @@
 """The commands that learn from repairs. Their flags are their settings' fields."""
 
-import inspect
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
-import typer
-
-from spanmend.cli.flags import flow_command
+from spanmend.cli.flags import settings_command
 from spanmend.learning.settings import (
     DatasetSettings,
     EvaluateSettings,
@@ -15,19 +12,13 @@ from spanmend.learning.settings import (
 )
 
 
-def _command(kind: Any, *, is_a_flow: bool = False) -> Callable[..., None]:
-    def command(**flags: Any) -> None:
-        from spanmend.cli import teaching
+def _run(kind: Any, flags: Mapping[str, Any]) -> int:
+    from spanmend.cli import teaching
 
-        raise typer.Exit(teaching.run(kind, flags))
-
-    signature = inspect.signature(flow_command(kind))
-    left_out = {"as_json"} if is_a_flow else {"as_json", "no_prefect"}
-    flags = [f for f in signature.parameters.values() if f.name not in left_out]
-    command.__annotations__ = {flag.name: flag.annotation for flag in flags}
-    command.__signature__ = signature.replace(parameters=flags)  # type: ignore[attr-defined]
-    return command
+    return teaching.run(kind, flags)
 
 
-dataset, train, evaluate = map(_command, (DatasetSettings, TrainSettings, EvaluateSettings))
-learn = _command(LearningSettings, is_a_flow=True)
+dataset = settings_command(DatasetSettings, _run)
+train = settings_command(TrainSettings, _run)
+evaluate = settings_command(EvaluateSettings, _run)
+learn = settings_command(LearningSettings, _run, "no_prefect")

@@ -5,17 +5,17 @@ import sys
 from pathlib import Path
 
 from spanmend.cli import terminal
+from spanmend.cli.script import as_script
 from spanmend.errors import InputError
 from spanmend.records.case_folder import CaseFolder
+from spanmend.records.export import repaired_case
 from spanmend.records.folder import RunFolder
 from spanmend.records.intact import require_intact, require_intact_case
 from spanmend.records.locks import sole_writer
 from spanmend.reports.case_view import view_case
 from spanmend.reports.run_report import write_reports
 from spanmend.reports.tables import read_tables, tabulate
-from spanmend.runs.export import repaired_case
-from spanmend.runs.script import as_script
-from spanmend.runs.settings import SandboxSettings
+from spanmend.settings.common import SandboxSettings
 from spanmend.sql.database import open_database, open_together
 
 
@@ -33,7 +33,7 @@ def show(run: Path, case: str, format: str, grants: SandboxSettings) -> None:
 
 
 def shell(run: Path, case: str, step: int, grants: SandboxSettings) -> None:
-    from spanmend.runs.explore import open_shell
+    from spanmend.cli.shell import open_shell
 
     if seen := open_shell(_find_case(run, case).case(), step, grants):
         terminal.say(seen.output.removesuffix("\n"))

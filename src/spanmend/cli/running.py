@@ -16,10 +16,11 @@ from spanmend.reports.case_view import view_case
 from spanmend.reports.tables import Rows, read_tables, tabulate
 from spanmend.runs.dry_run import plan_run
 from spanmend.runs.opening import refuse_early
-from spanmend.runs.settings import OutputSettings, RepairSettings, Settings
-from spanmend.search.finding import count
+from spanmend.settings.common import OutputSettings
+from spanmend.settings.flows import RepairSettings, Settings
 from spanmend.sql.database import open_database
 from spanmend.studies.settings import StudySettings
+from spanmend.text import count
 
 _SUMMARY = (
     *("endings", "agreement", "rates", "fix_rates", "span_shares", "unit_rates"),

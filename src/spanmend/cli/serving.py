@@ -11,9 +11,9 @@ from spanmend.errors import InputError
 
 if TYPE_CHECKING:
     from spanmend.flows.server import Address
-    from spanmend.runs.settings import InputSettings
+    from spanmend.settings.flows import RecordingSettings
 
-S = TypeVar("S", bound="InputSettings")
+S = TypeVar("S", bound="RecordingSettings")
 
 INBOX_CRON, CORPUS_CRON = "0 2 * * *", "0 6 * * *"
 
@@ -113,6 +113,6 @@ def _how_to_reach(address: "Address") -> list[str]:
     return lines
 
 
-def _when(folder: Path, settings: "InputSettings", cron: str, timezone: str) -> str:
+def _when(folder: Path, settings: "RecordingSettings", cron: str, timezone: str) -> str:
     places = ", ".join(str(folder / each) for each in settings.inputs)
     return f"{places}, " + (f"at `{cron}` {timezone}" if cron else "with no schedule")

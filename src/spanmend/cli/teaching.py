@@ -9,7 +9,7 @@ from spanmend.cli import terminal
 from spanmend.cli.config import fill_settings
 from spanmend.learning.dataset import build_dataset
 from spanmend.learning.evaluation import evaluate_models
-from spanmend.learning.files import DatasetFolder, Description, read_lines
+from spanmend.learning.files import DatasetDescription, DatasetFolder, read_lines
 from spanmend.learning.scores import EvaluationFolder, Score
 from spanmend.learning.settings import (
     DatasetSettings,
@@ -18,7 +18,7 @@ from spanmend.learning.settings import (
     TrainSettings,
 )
 from spanmend.learning.training import train_adapter
-from spanmend.search.finding import count
+from spanmend.text import count
 from spanmend.tuned.weights import require_libraries
 
 
@@ -42,7 +42,7 @@ def _dataset(settings: DatasetSettings) -> int:
     return status
 
 
-def _describe(description: Description) -> int:
+def _describe(description: DatasetDescription) -> int:
     sizes = dict.fromkeys(map(str, description.sets), description.examples)
     sizes["preferences"] = description.preferences
     rows = ((name, size["train"], size["eval"]) for name, size in sizes.items())
@@ -77,9 +77,9 @@ def _evaluate(settings: EvaluateSettings) -> int:
 def _learn(settings: LearningSettings, *, plainly: bool) -> int:
     require_libraries()
     if plainly:
-        from spanmend.flows.learning_plain import learn_plainly
+        from spanmend.flows.learning_pipeline import learn_from_runs
 
-        path = learn_plainly(settings)
+        path = str(learn_from_runs(settings).path)
     else:
         from spanmend.cli.running import quiet_prefect
 

@@ -12,8 +12,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from spanmend.progress import watched_by
 from spanmend.reports.case_view import CaseView
-from spanmend.runs.progress import watched_by
 from spanmend.text import printable
 
 _NUMBER = re.compile(r"[-$\d.%]+|None|n/a")

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from spanmend.cli import terminal
 from spanmend.reports.verifying import Verified
-from spanmend.search.finding import count
-from spanmend.text import name_some
+from spanmend.text import count, name_some
 
 _FAULTS_SHOWN = 10
 

@@ -18,7 +18,7 @@ class Turn(Model):
     """The number of steps that came before it."""
 
 
-class Line(NamedTuple):
+class DialogueLine(NamedTuple):
     """As one of the two speakers has it."""
 
     own: bool
@@ -37,7 +37,7 @@ class Dialogue(Protocol):
     def farewell(self) -> str:
         """With which an agent that works alone ends the run."""
 
-    def view(self, speaker: Speaker, heard: list[Line]) -> tuple[str, list[Line]]:
+    def view(self, speaker: Speaker, heard: list[DialogueLine]) -> tuple[str, list[DialogueLine]]:
         """Its instructions, and the dialogue as it is shown."""
 
     def tools(self, speaker: Speaker) -> list[str]:

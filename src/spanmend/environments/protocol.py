@@ -7,13 +7,17 @@ it means "cannot judge".
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
+
+from pydantic import Field
 
 from spanmend.base import Model
 from spanmend.cases.actions import Action, Actions, Observation
 from spanmend.cases.case import Case, EnvironmentSpec
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.protocol import SandboxOptions
+
+TestResult = Literal["passed", "failed", "skipped"]
 
 
 class Verdict(Model):
@@ -29,6 +33,8 @@ class Verdict(Model):
     """A digest of the state that was judged, where there is one."""
     flaky: bool = False
     """Run again on the same state, the check gave the other verdict."""
+    tests: dict[str, TestResult] = Field({}, exclude_if=lambda tests: not tests)
+    """Each test's result, by its name, where the environment tells them apart."""
 
 
 @dataclass(frozen=True)

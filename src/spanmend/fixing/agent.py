@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from spanmend.base import Model
 from spanmend.cases.actions import Action, Observation
+from spanmend.errors import OutOfBudget
 from spanmend.fixing.notation import Bash, Notation, Unusable, last_block
 from spanmend.fixing.prompts import Templates, clip_output
 from spanmend.models.exchange import Ask, Asking, Message, Reply, Request, reply_to
 from spanmend.models.failures import BadRequest
-from spanmend.search.spans import OutOfBudget
+from spanmend.records.fixing import AgentEnding
 from spanmend.text import fenced
 
 # The prompt asks for DONE or GIVE UP, and models paraphrase. Anything less plain is asked again.
@@ -23,12 +23,6 @@ _DONE = re.compile(
 )
 _GIVES_UP = re.compile(r"\bgiv(e|ing) up\b", re.IGNORECASE)
 MOST_UNUSABLE_IN_A_ROW = 3
-
-
-class AgentEnding(Model):
-    claimed: bool
-    """Whether the agent said that it had succeeded."""
-    stopped: str
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
 
-from spanmend.base import Model
 from spanmend.cases.actions import Observation
 from spanmend.cases.case import Case, Step
-from spanmend.comparison import normalise
 from spanmend.environments.protocol import Fidelity
+from spanmend.execution.comparison import normalise
+from spanmend.records.fixing import Target
 
 _LONGEST_SIGNATURE = 200
 # `ValueError: x` gives a signature; the `raise ValueError("x")` above it in a traceback does not.
@@ -17,23 +16,6 @@ _JUST_SUBMITS = re.compile(
     r"\s*(submit|echo (COMPLETE_TASK_AND_SUBMIT|MINI_SWE_AGENT)_FINAL_OUTPUT"
     r"( *&& *(git add -A|git diff --cached|cat [\w./-]+))*)\s*"
 )
-
-
-class Target(Model):
-    step: int
-    chosen_by: Literal["at", "label", "first_failure"]
-
-
-class Reproduction(Target):
-    """What the replay up to the step showed."""
-
-    failed: bool
-    """Whether the step exited non-zero or timed out. A flip means little if it did not."""
-    signature: str | None
-    reproduced: bool
-    """The prefix holds, and the step itself did not diverge."""
-    signature_reproduced: bool
-    """True too if there is no signature to miss."""
 
 
 def choose_target(case: Case, at: int, seen: Sequence[Observation] = ()) -> Target | None:

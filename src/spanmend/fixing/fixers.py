@@ -7,9 +7,9 @@ from typing import Literal
 from spanmend.cases.actions import Actions
 from spanmend.fixing.notation import last_block
 from spanmend.fixing.prompts import Prompter
-from spanmend.fixing.trail import Tried
 from spanmend.models.exchange import Ask, Asking, Request, reply_to
 from spanmend.proposers.protocol import Span
+from spanmend.records.trail import Tried
 
 MOST_COMMANDS = 5
 

@@ -1,61 +1,71 @@
 """The proposer `model`: ask about the likeliest spans, then shrink the first repair found."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 from spanmend.cases.actions import Actions
 from spanmend.cases.case import Case
-from spanmend.fixing.loop import FixLoop
+from spanmend.errors import OutOfBudget
+from spanmend.execution.replacement import SpanReplacement
+from spanmend.execution.runner import AttemptRunner
 from spanmend.fixing.notation import notation_for
 from spanmend.fixing.suspects import likeliest_spans, suspects
 from spanmend.proposers.protocol import Span
-from spanmend.search.finding import count
-from spanmend.search.investigation import Investigation
-from spanmend.search.spans import Candidate, OutOfBudget
+from spanmend.search.candidates import Candidates
+from spanmend.search.spans import Searched, search_spans
+from spanmend.text import count
 
 
+@dataclass(frozen=True)
 class ModelSearch:
-    """As a Proposer it offers the parts of the model's repair, for any span. Shrinking is then the
-    ordinary span search, and costs no request."""
+    case: Case
+    runner: AttemptRunner
+    most_spans: int
+    pick: Callable[[], list[int]]
+    """Asks the model which steps went wrong."""
+    fix: Callable[[Span], SpanReplacement | None]
+    """Runs the fix loop on a span."""
 
+    def improve(
+        self, searched: Searched, candidates: Candidates, lengths: range
+    ) -> tuple[Searched, Candidates]:
+        """Follow a finite search, and ask only about spans that are shorter than what it found."""
+        if searched.winners:
+            lengths = range(lengths.start, searched.winners[0].span.length)
+        if not lengths or searched.stopped:
+            return searched, candidates
+        asked, found = 0, None
+        try:
+            ranked = suspects(self.case, self.runner, self.pick())
+            for span in likeliest_spans(ranked, lengths)[: self.most_spans]:
+                asked += 1
+                if found := self.fix(span):
+                    break
+        except OutOfBudget as cap:
+            searched = replace(searched, stopped=str(cap))
+        candidates = candidates.adding("model", _ModelParts(self.case, asked, found))
+        if not found:
+            return searched, candidates
+        # The model's repair stands unless a span as short is found before a cap is reached.
+        shrunk = search_spans(self.runner, candidates, range(lengths.start, found.span.length + 1))
+        return replace(shrunk, winners=shrunk.winners or (found,)), candidates
+
+
+@dataclass(frozen=True)
+class _ModelParts:
+    """A Proposer that offers the parts of the model's repair, for any span. Shrinking that repair
+    is then the ordinary span search, and costs no request."""
+
+    case: Case
+    asked: int
+    found: SpanReplacement | None
     finite = False
     saw_reference = False
 
-    def __init__(
-        self, case: Case, loop: FixLoop, most_spans: int, pick: Callable[[], list[int]]
-    ) -> None:
-        self._case = case
-        self._loop = loop
-        self._most_spans = most_spans
-        self._pick = pick
-        self._asked = 0
-        self._found: Candidate | None = None
-
     @property
     def space(self) -> str:
-        parts = ", and the parts of the one that passed" if self._found else ""
-        return f"its replies for {count(self._asked, 'span')}{parts}"
+        parts = ", and the parts of the one that passed" if self.found else ""
+        return f"its replies for {count(self.asked, 'span')}{parts}"
 
     def propose(self, span: Span) -> Iterable[Actions]:
-        return notation_for(self._case).parts(self._found.replacement) if self._found else ()
-
-    def improve(self, investigation: Investigation, lengths: range) -> None:
-        """Follows the finite search, and asks only about spans shorter than what that found."""
-        if winner := investigation.winner:
-            lengths = range(lengths.start, winner.span.length)
-        if not lengths or investigation.searched.stopped:
-            return
-        investigation.proposers["model"] = self
-        try:
-            self._found = self._found or self._ask(lengths)
-        except OutOfBudget as cap:
-            investigation.searched.stopped = str(cap)
-        if self._found and self._found.span.length in lengths:
-            investigation.search(known=self._found)
-
-    def _ask(self, lengths: range) -> Candidate | None:
-        spans = likeliest_spans(suspects(self._case, self._loop.bench, self._pick()), lengths)
-        for span in spans[: self._most_spans]:
-            self._asked += 1
-            if found := self._loop.run(span):
-                return found
-        return None
+        return notation_for(self.case).parts(self.found.actions) if self.found else ()

@@ -11,15 +11,14 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
-from spanmend.base import Model
 from spanmend.cases.actions import Observation
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
 from spanmend.files import file_digest
 from spanmend.fixing.notation import Notation
-from spanmend.fixing.trail import Tried
 from spanmend.models.exchange import Message
 from spanmend.proposers.protocol import Span
+from spanmend.records.trail import Tried
 from spanmend.text import clip, fenced
 
 _BUILT_IN = Path(__file__).with_name("templates")
@@ -37,15 +36,6 @@ _NAMES = tuple(
     )
 )
 _TASK_LENGTH, _OUTPUT_LENGTH, _STEPS_EACH_SIDE = 4000, 1600, 3
-
-
-class Shown(Model):
-    """What a case's prompts could hold, besides its task, its prefix and its span."""
-
-    suffix: bool
-    feedback: bool
-    check_output: bool
-    reference: bool = False
 
 
 def clip_output(text: str | None) -> str:
@@ -134,13 +124,6 @@ class Prompter:
                 "most": most,
                 "attempts": [self._attempt(tried) for tried in trail] if self.feedback else [],
             }
-        )
-
-    def shown(self, trail: Sequence[Tried]) -> Shown:
-        return Shown(
-            suffix=any(each.start + each.length <= len(self.case.steps) for each in trail),
-            feedback=self.feedback,
-            check_output=self.feedback and self.check_output,
         )
 
     def _step(self, index: int) -> dict[str, Any]:

@@ -4,20 +4,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from spanmend.cases.case import Case
+from spanmend.execution.runner import AttemptRunner
 from spanmend.fixing.failure import has_failed
 from spanmend.proposers.protocol import Span
-from spanmend.search.bench import Bench
 
 
-def suspects(case: Case, bench: Bench, picked: Sequence[int]) -> list[int]:
-    """Every step: the labelled and the picked ones, the one that broke a success, those that
+def suspects(case: Case, runner: AttemptRunner, picked: Sequence[int]) -> list[int]:
+    """Rank every step: the labelled and the picked ones, the one that broke a success, those that
     failed, and then those that changed the state, latest first: a later write has the last word."""
     numbers = range(1, len(case.steps) + 1)
-    broke = [bench.passed_after[-1] + 1] if bench.passed_after else []
+    passed_after = runner.timeline.passed_after if runner.timeline else ()
+    broke = [passed_after[-1] + 1] if passed_after else []
     failed = [
-        n for n in numbers if has_failed(case.steps[n - 1], bench.replayed.observations[n - 1])
+        n for n in numbers if has_failed(case.steps[n - 1], runner.recorded.observations[n - 1])
     ]
-    wrote = _steps_that_change_the_state(bench)
+    wrote = _steps_that_change_the_state(runner)
     # Many steps fail harmlessly, so only the first goes ahead of the writes.
     named = (*case.labelled_steps, *picked, *broke)
     ranked = (*named, *failed[:1], *wrote[::-1], *failed, *numbers[::-1])
@@ -41,12 +42,12 @@ def likeliest_spans(ranked: Sequence[int], lengths: range) -> list[Span]:
     return list(dict.fromkeys(fitting))
 
 
-def _steps_that_change_the_state(bench: Bench) -> list[int]:
+def _steps_that_change_the_state(runner: AttemptRunner) -> list[int]:
     """By a straight replay, so that the order is the same with and without snapshots."""
     changed = []
-    with closing(bench.player.start()) as position:
+    with closing(runner.replayer.start()) as position:
         key = position.live.state_key()
-        for number, action in enumerate(bench.actions, 1):
+        for number, action in enumerate(runner.actions, 1):
             position.step(action)
             before, key = key, position.live.state_key()
             if key is None or key != before:

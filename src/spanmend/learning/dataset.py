@@ -8,43 +8,37 @@ from pathlib import Path
 from random import Random
 from typing import get_args
 
+from spanmend import progress
 from spanmend.base import digest_of
-from spanmend.cases.case import Case
 from spanmend.environments.bridge.environment import is_a_stand_in
-from spanmend.errors import EnvironmentFailure, InputError
+from spanmend.errors import EnvironmentFailure, FlakyCheck, InputError
+from spanmend.execution.replacement import SpanReplacement
 from spanmend.files import write_model
 from spanmend.learning.files import (
     NOT_EXECUTED,
+    DatasetDescription,
     DatasetFolder,
-    Description,
     Example,
+    ExampleOrigin,
     HeldOut,
-    Origin,
     Preference,
     require_ours,
     write_lines,
 )
 from spanmend.learning.settings import DatasetSettings, Supervision
-from spanmend.learning.sources import Source, task_digests
+from spanmend.learning.sources import SourceRun, task_digests
 from spanmend.learning.supervision import Supervisor
 from spanmend.own_files import OwnFiles
 from spanmend.proposers.protocol import Span
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.measures import Split
-from spanmend.records.result import Result
+from spanmend.records.search import Repair
 from spanmend.records.shards import CaseInShard
-from spanmend.runs import progress
-from spanmend.runs.donors import load_donors
-from spanmend.runs.proposing import finite_proposers
 from spanmend.sandboxes.scratch import scratch_folder
-from spanmend.search.bench import Bench, BothVerdicts
-from spanmend.search.claims import Repair
-from spanmend.search.spans import Candidate
-from spanmend.studies.controlled import has_quick_trials, trials_for
-from spanmend.studies.trials import BenchTrials, Trials
-from spanmend.tuned.prompt import Message, Messages, ask
+from spanmend.studies.trials import trials_as_searched
+from spanmend.tuned.prompt import ChatMessage, Messages, ask
 
-_ADMITTED = get_args(Origin.model_fields["certificate"].annotation)
+_ADMITTED = get_args(ExampleOrigin.model_fields["certificate"].annotation)
 
 
 class _LeftOut(Exception):
@@ -53,7 +47,7 @@ class _LeftOut(Exception):
 
 @dataclass(frozen=True)
 class _Failure:
-    origin: Origin
+    origin: ExampleOrigin
     environment: str
     repair: Repair
     prompt: Messages
@@ -63,13 +57,14 @@ class _Failure:
     """If a study has chosen one."""
 
 
-def build_dataset(settings: DatasetSettings, *, reuse: bool = False) -> Description:
+def build_dataset(settings: DatasetSettings, *, reuse: bool = False) -> DatasetDescription:
     """`reuse` keeps one of the same runs and settings, since outputs may differ between replays."""
     folder = DatasetFolder(Path(settings.out).resolve())
     require_ours(folder.path, folder.description_file.name, "dataset")
-    settings.require_present()
-    sources = {each.record: each for each in (Source.verified(Path(r)) for r in settings.runs)}
-    definition = digest_of([*sources, settings.model_dump(mode="json", exclude={"runs", "out"})])
+    settings.require_mounts()
+    sources = {each.record: each for each in (SourceRun(Path(r), settings) for r in settings.runs)}
+    terms = settings.model_dump(mode="json", exclude={"runs", "out", "max_snapshot_disk"})
+    definition = digest_of([*sources, terms])
     if reuse and folder.description_file.exists() and folder.description().definition == definition:
         return folder.description()
     own = OwnFiles(folder.path)
@@ -81,9 +76,9 @@ def build_dataset(settings: DatasetSettings, *, reuse: bool = False) -> Descript
     if not (matched["train"] or splits["eval"]):
         reasons = "; ".join(f"{count}: {reason}" for reason, count in left_out.most_common())
         raise InputError(f"no case gives an example. {reasons}")
-    description = Description(
+    description = DatasetDescription(
         definition=definition,
-        runs={record: os.path.relpath(s.run.path, folder.path) for record, s in sources.items()},
+        runs={record: os.path.relpath(s.folder.path, folder.path) for record, s in sources.items()},
         sets=tuple(settings.sets),
         output_chars=settings.output_chars,
         examples={split: len(each) for split, each in matched.items()},
@@ -100,11 +95,11 @@ def build_dataset(settings: DatasetSettings, *, reuse: bool = False) -> Descript
 
 
 def _failures(
-    sources: Sequence[Source], settings: DatasetSettings, left_out: Counter[str]
+    sources: Sequence[SourceRun], settings: DatasetSettings, left_out: Counter[str]
 ) -> list[_Failure]:
     found: dict[tuple[str, Messages], _Failure] = {}
 
-    cases = [(source, folder) for source in sources for folder in source.run.case_folders()]
+    cases = [(source, folder) for source in sources for folder in source.folder.case_folders()]
 
     def reading() -> Iterator[None]:
         for source, folder in cases:
@@ -115,7 +110,7 @@ def _failures(
                 found[key] = failure
             except _LeftOut as reason:
                 left_out[str(reason)] += 1
-            except (EnvironmentFailure, BothVerdicts) as error:
+            except (EnvironmentFailure, FlakyCheck) as error:
                 left_out[f"{NOT_EXECUTED}: {error}"] += 1
             yield None
 
@@ -123,7 +118,7 @@ def _failures(
     return list(found.values())
 
 
-def _failure(source: Source, folder: CaseFolder, settings: DatasetSettings) -> _Failure:
+def _failure(source: SourceRun, folder: CaseFolder, settings: DatasetSettings) -> _Failure:
     result = folder.result()
     if result.ended != "repaired" or (repair := result.repair) is None:
         raise _LeftOut(f"it ended {result.ended}")
@@ -134,35 +129,22 @@ def _failure(source: Source, folder: CaseFolder, settings: DatasetSettings) -> _
     if any(map(is_a_stand_in, repair.replacement)):
         raise _LeftOut("its repair is a protected solution")
     case = folder.case()
-    winner = Candidate(Span(repair.start, repair.length), repair.replacement, repair.proposer)
-    with source.bench(case, settings) as bench:
-        supervisor = Supervisor(bench, _trials(source, case, result, bench, settings), winner)
+    with source.failing_again(case, settings.max_attempts) as runner:
+        trials = trials_as_searched(source, case, result, runner, audit=settings.sets != ["mrs"])
+        supervisor = Supervisor(runner, trials, SpanReplacement.of(repair))
         kinds: list[Supervision] = ["mrs", *settings.sets]
         answers = {kind: supervisor.answer(kind) for kind in dict.fromkeys(kinds)}
         failed_answer = supervisor.failed_answer(Random(case.id))
     provenance = folder.line().provenance if isinstance(folder, CaseInShard) else None
-    origin = Origin(
+    origin = ExampleOrigin(
         case=case.id,
         run=source.record,
         tasks=task_digests(case),
         certificate=repair.certificate,
     )
-    prompt = ask(case, bench.replayed.observations, settings.output_chars)
+    prompt = ask(case, runner.recorded.observations, settings.output_chars)
     split = provenance.split if provenance else None
     return _Failure(origin, case.environment.kind, repair, prompt, answers, failed_answer, split)
-
-
-def _trials(
-    source: Source, case: Case, result: Result, bench: Bench, settings: DatasetSettings
-) -> Trials:
-    searched = source.searched
-    if has_quick_trials(case, searched):
-        return trials_for(case)
-    if settings.sets != ["mrs"]:
-        bench.audit(snapshots=not searched.no_snapshots)
-    donors = load_donors(source.run, result.donors, case.id)
-    proposers = finite_proposers(searched, case, bench.player.environment, donors)
-    return BenchTrials(bench, proposers, settings.max_attempts)
 
 
 def _split(
@@ -204,7 +186,7 @@ def _commonest_spans(failures: Sequence[_Failure]) -> dict[str, Span]:
 
 def _write(
     folder: DatasetFolder,
-    description: Description,
+    description: DatasetDescription,
     matched: dict[Split, list[_Failure]],
     held_out: Sequence[_Failure],
 ) -> None:
@@ -232,4 +214,4 @@ def _preference(failure: _Failure) -> Preference:
 
 def _said(answer: str | None) -> Messages:
     assert answer
-    return (Message(role="assistant", content=answer),)
+    return (ChatMessage(role="assistant", content=answer),)

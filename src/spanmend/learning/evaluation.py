@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from spanmend import progress
 from spanmend.cases.case import Case
-from spanmend.errors import EnvironmentFailure, InputError
+from spanmend.errors import EnvironmentFailure, FlakyCheck, InputError
+from spanmend.execution.runner import AttemptRunner
 from spanmend.files import file_digest, read_model, write_model
 from spanmend.learning.files import (
     DatasetFolder,
@@ -16,27 +18,26 @@ from spanmend.learning.files import (
     require_ours,
     write_lines,
 )
-from spanmend.learning.scores import Contender, EvaluationFolder, Judged, Score, Terms
-from spanmend.learning.settings import EvaluateSettings, Grants
-from spanmend.learning.sources import Source, task_digests
+from spanmend.learning.scores import Contender, EvaluationFolder, EvaluationTerms, Judged, Score
+from spanmend.learning.settings import EvaluateSettings
+from spanmend.learning.sources import SourceRun, task_digests
 from spanmend.proposers.protocol import Span
+from spanmend.records.adapter_card import adapter_digest, read_card
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import safe_id
-from spanmend.runs import progress
-from spanmend.search.bench import Bench, BothVerdicts
-from spanmend.search.claims import Repair
+from spanmend.records.search import Repair
+from spanmend.settings.common import SandboxSettings
 from spanmend.text import name_some
-from spanmend.tuned.card import adapter_digest, read_card
-from spanmend.tuned.notation import Answer, Unreadable, Unresolved
+from spanmend.tuned.notation import ProposedRepair, Unreadable, Unresolved
 from spanmend.tuned.prompt import Messages, explained
 from spanmend.tuned.proposer import answer_in, candidate_for
-from spanmend.tuned.weights import Reply, Weights, require_libraries
+from spanmend.tuned.weights import Completion, Weights, require_libraries
 
 
 @dataclass(frozen=True)
 class _Question:
     held_out: HeldOut
-    source: Source
+    source: SourceRun
     folder: CaseFolder
     repair: Repair
     commonest_span: Span | None
@@ -46,12 +47,12 @@ def evaluate_models(settings: EvaluateSettings) -> EvaluationFolder:
     """Given its own folder again, it keeps every answer that was judged."""
     dataset = DatasetFolder.existing(Path(settings.dataset))
     out, contenders = EvaluationFolder(Path(settings.out)), _contenders(settings)
-    settings.require_present()
-    questions = _questions(dataset)
+    settings.require_mounts()
+    questions = _questions(dataset, settings)
     for path in settings.adapter:
         _require_unseen(Path(path), questions)
     require_libraries()
-    _enter(out, Terms(held_out=file_digest(dataset.held_out_file)), [*contenders])
+    _enter(out, EvaluationTerms(held_out=file_digest(dataset.held_out_file)), [*contenders])
     for contender, adapter in contenders.items():
         file = out.scores_file(contender.name)
         done = {(score.run, score.case) for score in _keep_judged(file)}
@@ -59,7 +60,7 @@ def evaluate_models(settings: EvaluateSettings) -> EvaluationFolder:
             weights = Weights.load(contender.model, adapter)
             shots = None if adapter else _shots(dataset, contender.shots)
             replies = _replies(weights, left, shots, settings)
-            scored = (_score(contender, question, reply, settings) for question, reply in replies)
+            scored = (_score(contender, question, reply) for question, reply in replies)
             progress.count_off(_appending(file, scored), len(left))
     return out
 
@@ -83,7 +84,7 @@ def _contenders(settings: EvaluateSettings) -> dict[Contender, Path | None]:
     return found
 
 
-def _questions(dataset: DatasetFolder) -> list[_Question]:
+def _questions(dataset: DatasetFolder, grants: SandboxSettings) -> list[_Question]:
     """What an answer is scored against comes from the sealed run, not from the dataset."""
     description, questions = dataset.description(), []
     if not (held_out := read_lines(dataset.held_out_file, HeldOut)):
@@ -91,13 +92,13 @@ def _questions(dataset: DatasetFolder) -> list[_Question]:
     for record in dict.fromkeys(each.run for each in held_out):
         if record not in description.runs:
             raise InputError(f"{dataset.held_out_file} names a run that dataset.json does not")
-        source = Source.verified(dataset.path / description.runs[record])
+        source = SourceRun(dataset.path / description.runs[record], grants)
         if source.record != record:
-            raise InputError(f"{source.run.path} has been sealed again; make the dataset anew")
-        folders = source.run.cases_by_id()
+            raise InputError(f"{source.folder.path} has been sealed again; make the dataset anew")
+        folders = source.folder.cases_by_id()
         for each in (each for each in held_out if each.run == record):
             if not (folder := folders.get(each.case)) or not (repair := folder.result().repair):
-                raise InputError(f"{source.run.path} has no repaired case {each.case}")
+                raise InputError(f"{source.folder.path} has no repaired case {each.case}")
             guess = description.commonest_spans.get(folder.stored_case().environment.kind)
             questions.append(_Question(each, source, folder, repair, guess))
     return list({(each.held_out.run, each.held_out.case): each for each in questions}.values())
@@ -116,9 +117,9 @@ def _require_unseen(adapter: Path, questions: Sequence[_Question]) -> None:
         )
 
 
-def _enter(out: EvaluationFolder, terms: Terms, contenders: Sequence[Contender]) -> None:
+def _enter(out: EvaluationFolder, terms: EvaluationTerms, contenders: Sequence[Contender]) -> None:
     require_ours(out.path, out.terms_file.name, "evaluation")
-    if out.terms_file.exists() and read_model(out.terms_file, Terms) != terms:
+    if out.terms_file.exists() and read_model(out.terms_file, EvaluationTerms) != terms:
         raise InputError(f"{out.path} was made with other held-out failures; give another --out")
     for contender in contenders:
         file, scores = out.contender_file(contender.name), out.scores_file(contender.name)
@@ -144,7 +145,7 @@ def _replies(
     questions: Sequence[_Question],
     shots: Sequence[Messages] | None,
     settings: EvaluateSettings,
-) -> Iterator[tuple[_Question, Reply | None]]:
+) -> Iterator[tuple[_Question, Completion | None]]:
     """None where the prompt does not fit. Like lengths share a batch, to spare padding."""
     fitting = []
     for question in questions:
@@ -176,10 +177,10 @@ def _appending(file: Path, scores: Iterator[Score]) -> Iterator[None]:
         yield None
 
 
-def _score(contender: Contender, question: _Question, reply: Reply | None, grants: Grants) -> Score:
+def _score(contender: Contender, question: _Question, reply: Completion | None) -> Score:
     case, repair = question.folder.case(), question.repair
     return Score(
-        **dict(judge_reply(reply, case, question.source, grants)),
+        **dict(judge_reply(reply, case, question.source)),
         contender=contender.name,
         run=question.held_out.run,
         case=case.id,
@@ -192,27 +193,27 @@ def _score(contender: Contender, question: _Question, reply: Reply | None, grant
     )
 
 
-def judge_reply(reply: Reply | None, case: Case, source: Source, grants: Grants) -> Judged:
+def judge_reply(reply: Completion | None, case: Case, source: SourceRun) -> Judged:
     if reply is None:
         return Judged(outcome="too_long", reason="the prompt does not fit the model's context")
     try:
         answer = answer_in(reply, case)
-        with source.bench(case, grants) as bench:
-            return _execute(answer, case, bench)
+        with source.failing_again(case) as runner:
+            return _execute(answer, case, runner)
     except Unreadable as problem:
         return Judged(outcome="unparseable", reason=str(problem))
     except EnvironmentFailure as failure:
         return Judged(outcome="error", reason=str(failure))
 
 
-def _execute(answer: Answer, case: Case, bench: Bench) -> Judged:
+def _execute(answer: ProposedRepair, case: Case, runner: AttemptRunner) -> Judged:
     """The failure has just been replayed here, so an answer that breaks the sandbox has failed."""
     replacement, passed = None, False
     try:
-        candidate = candidate_for(answer, case, bench.player)
-        replacement, (attempt, _) = candidate.replacement, bench.attempt(candidate, "search")
-        passed, reason = bool(attempt.passed and bench.confirm(candidate)), attempt.reason
-    except (Unresolved, BothVerdicts, EnvironmentFailure) as failure:
+        candidate = candidate_for(answer, case, runner.replayer)
+        replacement, outcome = candidate.actions, runner.attempt((candidate,))
+        passed, reason = bool(outcome.passed and runner.confirm((candidate,))), outcome.reason
+    except (Unresolved, FlakyCheck, EnvironmentFailure) as failure:
         reason = str(failure)
     return Judged(
         outcome="recovered" if passed else "failed",

@@ -20,7 +20,7 @@ M = TypeVar("M", bound=BaseModel)
 NOT_EXECUTED = "it could not be executed again"
 
 
-class Origin(Model):
+class ExampleOrigin(Model):
     """The sealed case that a line comes from."""
 
     case: str
@@ -32,21 +32,21 @@ class Origin(Model):
     """An allow-list. `recovered` is not on it: that repair does not keep the recorded suffix."""
 
 
-class Example(Origin):
+class Example(ExampleOrigin):
     messages: Messages = Field(min_length=3)
 
 
-class Preference(Origin):
+class Preference(ExampleOrigin):
     prompt: Messages
     chosen: Messages
     rejected: Messages
 
 
-class HeldOut(Origin):
+class HeldOut(ExampleOrigin):
     prompt: Messages = Field(min_length=2)
 
 
-class Description(Model):
+class DatasetDescription(Model):
     format: Literal[1] = 1
     definition: str
     """A digest of its runs and its settings."""
@@ -89,8 +89,8 @@ class DatasetFolder:
     def file(self, name: Supervision | Literal["preferences"], split: Split) -> Path:
         return self.path / name / f"{split}.jsonl"
 
-    def description(self) -> Description:
-        return read_model(self.description_file, Description)
+    def description(self) -> DatasetDescription:
+        return read_model(self.description_file, DatasetDescription)
 
 
 def write_lines(path: Path, lines: Iterable[BaseModel]) -> None:

@@ -12,7 +12,7 @@ Outcome = Literal["recovered", "failed", "unparseable", "too_long", "error"]
 """Only `error` is no verdict on the answer: the failure itself could not be set up again."""
 
 
-class Terms(Model):
+class EvaluationTerms(Model):
     format: Literal[1] = 1
     held_out: str
     """The digest of the dataset's file. Pairs need the same failures."""

@@ -1,17 +1,13 @@
 """The settings of `dataset`, `train`, `evaluate`, and of the flow that joins them."""
 
-from copy import copy
-from os.path import expanduser
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Literal, TypeVar, get_args
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
 from spanmend.base import Model
-from spanmend.errors import InputError
-from spanmend.runs.form import as_form
-from spanmend.runs.settings import PATH_FIELDS, SandboxSettings
-from spanmend.sandboxes.protocol import Backend, SandboxOptions
+from spanmend.settings.base import SettingsGroup
+from spanmend.settings.common import SandboxSettings
 from spanmend.text import split_at_commas
 
 Supervision = Literal["single_step", "mrs", "whole_suffix", "full_restart"]
@@ -22,39 +18,9 @@ _Dataset = Field(min_length=1, description="A folder that `dataset` wrote.")
 M = TypeVar("M", bound=Model)
 
 
-def _as_for_a_run(name: str) -> Any:
-    return copy(SandboxSettings.model_fields[name])
+class _Examples(SandboxSettings):
+    panel = "Dataset"
 
-
-class _WithPaths(Model):
-    @field_validator(*PATH_FIELDS, check_fields=False)
-    @classmethod
-    def _with_home(cls, value: str | list[str]) -> str | list[str]:
-        return expanduser(value) if isinstance(value, str) else [*map(expanduser, value)]  # noqa: PTH111
-
-
-class Grants(_WithPaths):
-    """A run's own are never reused: its folder may come from a stranger."""
-
-    sandbox: Backend = _as_for_a_run("sandbox")
-    max_memory: float = _as_for_a_run("max_memory")
-    max_processes: int = _as_for_a_run("max_processes")
-    allow_network: bool = _as_for_a_run("allow_network")
-    mount: list[str] = _as_for_a_run("mount")
-    python: str = _as_for_a_run("python")
-    secret: list[str] = _as_for_a_run("secret")
-    secret_files: list[str] = _as_for_a_run("secret_files")
-
-    def sandbox_options(self) -> SandboxOptions:
-        return SandboxSettings(**self.model_dump(include={*Grants.model_fields})).sandbox_options()
-
-    def require_present(self) -> None:
-        for mount in self.sandbox_options().mounts:
-            if not mount.is_dir():
-                raise InputError(f"mount: {mount} is not a folder")
-
-
-class _Examples(Grants):
     sets: list[Supervision] = Field(
         list(get_args(Supervision)),
         min_length=1,
@@ -72,7 +38,9 @@ class _Examples(Grants):
         return [*dict.fromkeys(split_at_commas(value))]
 
 
-class _Recipe(_WithPaths):
+class _Recipe(SettingsGroup):
+    panel = "Training"
+
     model: str = Field(
         DEFAULT_MODEL, min_length=1, description="A causal model: its Hugging Face name, or folder."
     )
@@ -89,7 +57,9 @@ class _Recipe(_WithPaths):
     checkpoint_steps: int = Field(50, ge=1, description="Steps between checkpoints.")
 
 
-class _Asking(Grants):
+class _Asking(SandboxSettings):
+    panel = "Evaluation"
+
     shots: int = Field(1, ge=0, description="Training examples shown to the untuned model.")
     max_reply_tokens: int = Field(1024, ge=1, description="A longer answer is unparseable.")
     replies_at_once: int = Field(16, ge=1, description="Failures in one batch.")
@@ -114,8 +84,6 @@ class EvaluateSettings(_Asking):
 
 
 class LearningSettings(_Examples, _Recipe, _Asking):
-    model_config = ConfigDict(json_schema_extra=as_form)
-
     runs: list[str] = _Runs
     out: str = Field("learning", min_length=1, description="A new folder, or one to resume.")
 

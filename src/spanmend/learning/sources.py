@@ -1,47 +1,32 @@
 """Sealed runs, and their failures set up to be executed again."""
 
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from spanmend.base import digest_of
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
 from spanmend.files import file_digest
-from spanmend.learning.settings import Grants
 from spanmend.records.case_folder import RECORD
 from spanmend.records.folder import RunFolder
 from spanmend.records.intact import require_intact
-from spanmend.runs.reopening import failing_again
-from spanmend.runs.settings import RepairSettings
-from spanmend.runs.supplied import redactor_for
-from spanmend.search.bench import Bench
+from spanmend.reexecution.reopening import SealedRun
+from spanmend.settings.common import SandboxSettings
 
 
-@dataclass(frozen=True)
-class Source:
-    run: RunFolder
-    record: str
-    searched: RepairSettings
+class SourceRun(SealedRun):
+    """A finished run of `repair`, or a study, whose seals verify."""
 
-    @classmethod
-    def verified(cls, path: Path) -> Self:
+    def __init__(self, path: Path, grants: SandboxSettings) -> None:
         run = RunFolder.existing(path.resolve())
         if not (run.path / RECORD).is_file():
             raise InputError(f"{path}: the run has not finished, so it is not sealed")
         found = require_intact(run)
         if faults := found.governance + found.ground_truth:
             raise InputError(f"{faults[0]}. Only a run whose seals verify is learnt from")
-        definition = run.manifest().definition
-        if definition.flow not in ("repair", "study"):
-            raise InputError(f"{path} is a run of {definition.flow}, not of repair, and no study")
-        searched = RepairSettings.of_a_run(definition.settings)
-        return cls(run, file_digest(run.path / RECORD), searched)
-
-    def bench(self, case: Case, grants: Grants) -> AbstractContextManager[Bench]:
-        redactor = redactor_for(case, grants)
-        return failing_again(case, self.searched, grants.sandbox_options(), redactor)
+        if (flow := run.manifest().definition.flow) not in ("repair", "study"):
+            raise InputError(f"{path} is a run of {flow}, not of repair, and no study")
+        super().__init__(run, grants)
+        self.record = file_digest(run.path / RECORD)
 
 
 def task_digests(case: Case) -> tuple[str, ...]:

@@ -1,33 +1,34 @@
 """One repaired failure as each kind of supervision. Every answer is executed as it is written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
 
 from spanmend.cases.actions import Actions, keys_of
 from spanmend.errors import EnvironmentFailure
+from spanmend.execution.replacement import SpanReplacement
+from spanmend.execution.replayer import Playback
+from spanmend.execution.runner import AttemptRunner
 from spanmend.learning.settings import Supervision
 from spanmend.proposers.protocol import Span
-from spanmend.search.bench import Bench
-from spanmend.search.player import Played
-from spanmend.search.spans import Candidate
+from spanmend.search.spans import spans_of
 from spanmend.studies.trials import Trials, Unsettled
-from spanmend.studies.units import first_repair, spans_of
+from spanmend.studies.units import whole_suffixes
 from spanmend.tuned.notation import read_answer, write_answer
 
 
 @dataclass(frozen=True)
 class Supervisor:
-    bench: Bench
+    runner: AttemptRunner
     trials: Trials
-    repair: Candidate
+    repair: SpanReplacement
 
     def answer(self, kind: Supervision) -> str | None:
         """None if no repair of that kind is known."""
         if (found := self._searched(kind) or self._widened(kind)) is None:
             return None
-        played = self.bench.replay(found)
+        played = self.runner.replay((found,))
         if not played.passed and kind == "mrs":
             raise EnvironmentFailure("its repair no longer passes the check")
         return self._written(found, played) if played.passed else None
@@ -36,28 +37,28 @@ class Supervisor:
         """A near miss, so that a pair differs in what matters."""
         misses = list(self._near_misses())
         for miss in random.sample(misses, len(misses)):
-            attempt, played = self.bench.attempt(miss, "search")
-            if played and attempt.passed is False:
-                return self._written(miss, played)
+            outcome = self.runner.attempt((miss,), anew=True)
+            if outcome.playback and outcome.passed is False:
+                return self._written(miss, outcome.playback)
         return None
 
-    def _searched(self, kind: Supervision) -> Candidate | None:
+    def _searched(self, kind: Supervision) -> SpanReplacement | None:
         """The unit that a study would find."""
-        steps, length = len(self.bench.actions), self.repair.span.length
+        steps, length = len(self.runner.actions), self.repair.span.length
         if kind == "mrs" or (kind == "single_step" and length == 1):
             return self.repair
-        spans = {
-            "single_step": spans_of([1], steps),
-            "whole_suffix": (Span(start, steps - start + 1) for start in range(steps, 0, -1)),
-            "full_restart": iter([Span(1, steps)]),
+        spans: dict[Supervision, Iterable[Span]] = {
+            "single_step": spans_of(1, steps),
+            "whole_suffix": whole_suffixes(steps),
+            "full_restart": [Span(1, steps)],
         }
         with suppress(Unsettled):
-            return first_repair(self.trials, spans[kind])
+            return self.trials.first_repair(spans[kind])
         return None
 
-    def _widened(self, kind: Supervision) -> Candidate | None:
+    def _widened(self, kind: Supervision) -> SpanReplacement | None:
         """The repaired run itself, cut elsewhere. A model's repair has no other alternative."""
-        actions, span = self.bench.actions, self.repair.span
+        actions, span = self.runner.actions, self.repair.span
         steps, first = len(actions), min(span.start, len(actions))
         if not steps or (kind == "single_step" and span.length):
             return None
@@ -65,10 +66,10 @@ class Supervisor:
         wider = Span(start, 1 if kind == "single_step" else steps - start + 1)
         before = actions[start - 1 : span.start - 1]
         after = actions[span.start - 1 + span.length : start - 1 + wider.length]
-        return Candidate(wider, before + self.repair.replacement + after, self.repair.proposer)
+        return SpanReplacement(wider, before + self.repair.actions + after, self.repair.proposer)
 
-    def _near_misses(self) -> Iterator[Candidate]:
-        span, replacement = self.repair.span, self.repair.replacement
+    def _near_misses(self) -> Iterator[SpanReplacement]:
+        span, replacement = self.repair.span, self.repair.actions
         changes: list[tuple[int, int, Actions]] = [
             (span.start - 1, span.length, replacement),
             (span.start + 1, span.length, replacement),
@@ -76,18 +77,18 @@ class Supervisor:
             (span.start, span.length, replacement[:-1]),
         ]
         for start, length, actions in changes:
-            if length >= 0 and 1 <= start <= len(self.bench.actions) - length + 1:
-                own = (moved := Span(start, length)).split(self.bench.actions)[1]
+            if length >= 0 and 1 <= start <= len(self.runner.actions) - length + 1:
+                own = (moved := Span(start, length)).split(self.runner.actions)[1]
                 is_the_repair = moved == span and len(actions) == len(replacement)
                 if keys_of(actions) != keys_of(own) and not is_the_repair:
-                    yield Candidate(moved, actions, self.repair.proposer)
+                    yield SpanReplacement(moved, actions, self.repair.proposer)
 
-    def _written(self, candidate: Candidate, played: Played) -> str:
+    def _written(self, candidate: SpanReplacement, played: Playback) -> str:
         """It must read back as the very actions that ran."""
-        actions = candidate.span.split(self.bench.actions)[0] + candidate.replacement
+        actions = candidate.span.split(self.runner.actions)[0] + candidate.actions
         seen = played.observations[: len(actions)]
         text, outputs = write_answer(candidate.span, actions, seen), iter(seen)
-        answer = read_answer(text, len(self.bench.actions))
-        resolved = answer.resolve(self.bench.actions, lambda action: next(outputs))
-        assert keys_of(resolved) == keys_of(candidate.replacement), text
+        answer = read_answer(text, len(self.runner.actions))
+        resolved = answer.resolve(self.runner.actions, lambda action: next(outputs))
+        assert keys_of(resolved) == keys_of(candidate.actions), text
         return text

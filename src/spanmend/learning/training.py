@@ -15,7 +15,7 @@ from spanmend.errors import InputError
 from spanmend.files import file_digest, read_model, write_model
 from spanmend.learning.files import DatasetFolder, Example, read_lines, require_ours
 from spanmend.learning.settings import TrainSettings
-from spanmend.tuned.card import CARD, Card, read_card
+from spanmend.records.adapter_card import CARD, Card, read_card
 from spanmend.tuned.weights import LIBRARIES, Weights
 
 _RECIPE = "training.json"

@@ -1,4 +1,4 @@
-"""A request, sent again with backoff until the service answers, and recorded each time."""
+"""Send a request within the caps, record it, and say how long to wait before another try."""
 
 import random
 import time
@@ -11,8 +11,7 @@ from typing import Any, Protocol
 
 from spanmend.models.answers import read_answers
 from spanmend.models.exchange import Asking, Exchange, Reply, Request, append_exchange
-from spanmend.models.failures import ModelFailure, NoLogprobs, TooLong, Unavailable
-from spanmend.repeat import Repeat, TryAgain
+from spanmend.models.failures import ModelFailure, NoLogprobs, TooLong
 
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.5, 30.0, 600.0
 
@@ -34,31 +33,10 @@ class Asker:
     provider: str
     log: Path
     allowance: Allowance
-    repeat: Repeat
     timeout: float
-    retries: int
 
     def ask(self, asking: Asking) -> Exchange:
-        failures = 0
-        pause = 0.0
-
-        def once() -> Exchange:
-            nonlocal failures, pause
-            self.allowance.wait(pause)
-            try:
-                return self._send(asking)
-            except Unavailable as failure:
-                pause = _pause(failures, failure.retry_after)
-                failures += 1
-                raise TryAgain(str(failure)) from None
-
-        try:
-            return self.repeat(once, self.retries + 1)
-        except TryAgain as last:
-            self.allowance.wait(0)  # a time cap, and not the service, may have cut the request off
-            raise ModelFailure(f"the model service failed {failures} times: {last}") from None
-
-    def _send(self, asking: Asking) -> Exchange:
+        """Send a request once, or twice if the endpoint gives no log-probabilities."""
         try:
             return self._exchange(asking)
         except NoLogprobs:
@@ -90,8 +68,16 @@ class Asker:
         return exchange
 
 
-def _pause(failures: int, retry_after: float | None) -> float:
-    backoff = min(_FIRST_PAUSE * 2 ** min(failures, 16), _LONGEST_PAUSE) * random.uniform(0.5, 1)
-    if retry_after is None:
-        return backoff
-    return min(retry_after, _LONGEST_RETRY_AFTER) + random.uniform(0, _FIRST_PAUSE)
+class Backoff:
+    """The tries of one request that have failed, and the seconds to wait before the next."""
+
+    def __init__(self) -> None:
+        self.failures, self.pause = 0, 0.0
+
+    def add_failure(self, retry_after: float | None) -> None:
+        if retry_after is None:
+            longest = min(_FIRST_PAUSE * 2 ** min(self.failures, 16), _LONGEST_PAUSE)
+            self.pause = longest * random.uniform(0.5, 1)
+        else:
+            self.pause = min(retry_after, _LONGEST_RETRY_AFTER) + random.uniform(0, _FIRST_PAUSE)
+        self.failures += 1

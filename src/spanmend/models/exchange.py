@@ -17,19 +17,19 @@ from spanmend.models.questions import Answer, Questions
 _CHARACTERS_A_TOKEN = 3
 
 
-class Text(Model):
+class TextPart(Model):
     type: Literal["text"] = "text"
     text: str
 
 
-class Image(Model):
+class ImagePart(Model):
     type: Literal["image_url"] = "image_url"
     image_url: dict[Literal["url"], str]
 
 
 class Message(Model):
     role: Literal["system", "user", "assistant"]
-    content: str | tuple[Text | Image, ...]
+    content: str | tuple[TextPart | ImagePart, ...]
 
 
 class Request(Model):

@@ -60,7 +60,7 @@ def plain(option: str) -> str:
     return " ".join(option.split()).casefold()
 
 
-class State(Model):
+class RunView(Model):
     """What the model is shown. A view builds it, and it is sent as it is."""
 
     text: str
@@ -68,7 +68,7 @@ class State(Model):
 
 
 class DecisionRequest(Model):
-    state: State
+    state: RunView
     questions: Questions = Field(min_length=1)
 
 

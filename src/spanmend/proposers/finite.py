@@ -1,6 +1,7 @@
 """The proposers that offer the same finite space for every span."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from spanmend.cases.actions import Actions, keys_of
 from spanmend.proposers.protocol import Material, Span
@@ -12,7 +13,11 @@ class _Fixed:
 
     def __init__(self, space: str, replacements: Iterable[Actions]) -> None:
         self.space = space
-        self._replacements = list({keys_of(each): each for each in replacements}.values())
+        self._offered = replacements
+
+    @cached_property
+    def _replacements(self) -> list[Actions]:
+        return list({keys_of(each): each for each in self._offered}.values())
 
     def propose(self, span: Span) -> Iterable[Actions]:
         return self._replacements

@@ -7,8 +7,8 @@ from pathlib import Path
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
 from spanmend.files import drafted_name, is_litter, read_model
-from spanmend.fixing.trail import Trail
 from spanmend.records.result import Result
+from spanmend.records.trail import Trail
 
 RECORD = "record.cbor"
 _OURS = re.compile(
@@ -71,9 +71,12 @@ class CaseFolder:
         return read_model(self.case_file, Case)
 
     def case(self) -> Case:
-        """With absolute paths. Only their names are believed, so none leads out of the run."""
+        return self.with_full_paths(self.stored_case())
+
+    def with_full_paths(self, stored: Case) -> Case:
+        """Only the names of its paths are believed, so none leads out of the run."""
         run = self.path.parents[1]
-        return self.stored_case().map_paths(lambda field, given: input_named(run, given.name))
+        return stored.map_paths(lambda field, given: input_named(run, given.name))
 
     def is_finished(self) -> bool:
         return self.result_file.exists()

@@ -1,18 +1,16 @@
 """result.json: how a case ended."""
 
-from typing import Literal
+import re
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from spanmend.base import Model
-from spanmend.comparison import ReplaySummary
-from spanmend.fixing.agent import AgentEnding
-from spanmend.fixing.failure import Reproduction
-from spanmend.fixing.prompts import Shown
 from spanmend.models.questions import Answer
-from spanmend.regeneration.claims import Regeneration
-from spanmend.search.claims import Repair, SearchSummary
-from spanmend.search.finding import FindingKind
+from spanmend.records.fixing import AgentEnding, Reproduction, Shown
+from spanmend.records.regeneration import Regeneration
+from spanmend.records.replay import ReplaySummary
+from spanmend.records.search import FindingKind, Repair, SearchSummary
 
 Ending = Literal[
     "reproduced",
@@ -73,8 +71,23 @@ class Result(Model):
     """The name of their file among the run's inputs."""
     re_executable: bool = True
     passed_after: tuple[int, ...] | None = None
+    unjudged_after: tuple[int, ...] = ()
+    """The steps after which the timeline has no verdict."""
+    snapshots_misled: bool = False
+    """If so, the attempts that were made on snapshots count for nothing."""
     flipped_at_attempt: int | None = None
     steps_executed: int = 0
     ran_on: dict[str, str] = Field(default_factory=dict)
     """Such as the sandbox, and the digest of the image."""
     warnings: tuple[str, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_the_first_release(cls, stored: Any) -> Any:
+        """The first release said these two things only in warnings, whose words are now fixed."""
+        if not isinstance(stored, dict) or "unjudged_after" in stored:
+            return stored
+        said = "\n".join(map(str, stored.get("warnings") or ()))
+        steps = re.findall(r"^the timeline has no verdict after step (\d+):", said, re.MULTILINE)
+        misled = "so the case was searched without snapshots" in said
+        return {"unjudged_after": sorted({*map(int, steps)}), "snapshots_misled": misled, **stored}

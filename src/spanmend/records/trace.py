@@ -9,10 +9,10 @@ from pydantic import Field, TypeAdapter
 
 from spanmend.base import Model
 from spanmend.cases.actions import Actions, Observation, keys_of
-from spanmend.comparison import Comparison
 from spanmend.environments.protocol import Verdict
+from spanmend.records.replay import Comparison
 from spanmend.records.result import Ending
-from spanmend.search.claims import Attempt
+from spanmend.records.search import Attempt
 
 Stage = Literal["replay", "audit", "search", "confirmation"]
 
@@ -88,7 +88,6 @@ ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="ty
 
 class TraceWriter:
     def __init__(self, path: Path) -> None:
-        self.stage: Stage = "replay"
         if path.exists():  # its worker died, perhaps in the middle of a line
             os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
         self._file = path.open("a", encoding="utf-8", buffering=1)
@@ -97,9 +96,6 @@ class TraceWriter:
 
     def write(self, entry: Entry) -> None:
         self._file.write(entry.model_dump_json() + "\n")
-
-    def checked(self, verdict: Verdict) -> None:
-        self.write(Checked(stage=self.stage, verdict=verdict))
 
     def attempted(self, attempt: Attempt, actions: Actions) -> None:
         if (key := keys_of(actions)) not in self._replacements:

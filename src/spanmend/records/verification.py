@@ -12,7 +12,7 @@ from spanmend.records.case_folder import RECORD, CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.records.seal import DERIVED, RUN_ORIGIN, SEALED, case_origin, shard_origin
 from spanmend.records.shards import Shard
-from spanmend.seal.encoding import Fault
+from spanmend.seal.encoding import RecordFault
 from spanmend.seal.events import check_governance, count_grounded_successes
 from spanmend.seal.keys import public_from_hex, public_hex
 from spanmend.seal.record import Record, read_record
@@ -93,7 +93,7 @@ class Verification:
         except OSError as error:
             self.integrity.append(f"{path}: {error.strerror}")
             return None
-        except Fault as fault:
+        except RecordFault as fault:
             self.integrity.append(f"{path}: {fault}")
             return None
         self.records += 1
@@ -105,11 +105,11 @@ class Verification:
             self.signer.append(f"{path}: signed by {signer}, not by {wanted}")
         try:
             check_governance(record.events)
-        except Fault as fault:
+        except RecordFault as fault:
             self.governance.append(f"{path}: {fault}")
         try:
             self.successes += count_grounded_successes(record.events)
-        except Fault as fault:
+        except RecordFault as fault:
             self.ground_truth.append(f"{path}: {fault}")
         return record
 

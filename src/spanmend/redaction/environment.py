@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from spanmend.cases.actions import Action, Actions, Observation, Speaker
 from spanmend.cases.case import Case
-from spanmend.environments.dialogue import Conversing, Dialogue, Line
+from spanmend.environments.dialogue import Conversing, Dialogue, DialogueLine
 from spanmend.environments.protocol import (
     Environment,
     Inventory,
@@ -43,36 +43,34 @@ class RedactingEnvironment:
         with _redacting_failures(redactor), ExitStack() as stack:
             restored = redactor.restore_case(case)
             if self._lacking and needs_a_file(restored):
-                raise EnvironmentFailure("its steps use a secret of a withheld file")
+                raise EnvironmentFailure(f"its steps use a secret of {ask_for(self._lacking)}")
             whole = stack.enter_context(with_its_files(restored, redactor.files))
-            self._inner: Environment = stack.enter_context(
-                closing(open_environment(whole, options))
-            )
+            self.inner: Environment = stack.enter_context(closing(open_environment(whole, options)))
             self._resources = stack.pop_all()
-        self.fidelity = self._inner.fidelity
-        self.can_judge = self._inner.can_judge
-        self.ran_on = self._inner.ran_on
-        self.slow_to_fork = is_slow_to_fork(self._inner)
+        self.fidelity = self.inner.fidelity
+        self.can_judge = self.inner.can_judge
+        self.ran_on = self.inner.ran_on
+        self.slow_to_fork = is_slow_to_fork(self.inner)
 
     @property
     def warnings(self) -> tuple[str, ...]:
         without = [f"it ran without {ask_for(self._lacking)}"] if self._lacking else []
-        return (*map(self._redactor.redact, self._inner.warnings), *without)
+        return (*map(self._redactor.redact, self.inner.warnings), *without)
 
     def reference(self) -> Actions:
         with _redacting_failures(self._redactor):
-            return self._redactor.redact_actions(self._inner.reference())
+            return self._redactor.redact_actions(self.inner.reference())
 
     def instructions(self) -> str:
-        return self._redactor.redact(self._inner.instructions())
+        return self._redactor.redact(self.inner.instructions())
 
     def beyond_repair(self) -> str | None:
-        return (reason := self._inner.beyond_repair()) and self._redactor.redact(reason)
+        return (reason := self.inner.beyond_repair()) and self._redactor.redact(reason)
 
     def dialogue(self) -> "RedactingDialogue | None":
-        if isinstance(self._inner, Conversing):
+        if isinstance(self.inner, Conversing):
             with _redacting_failures(self._redactor):
-                return RedactingDialogue(self._inner.dialogue(), self._redactor)
+                return RedactingDialogue(self.inner.dialogue(), self._redactor)
         return None
 
     def has_planner(self) -> bool:
@@ -81,7 +79,7 @@ class RedactingEnvironment:
 
     def start(self, *, confirming: bool = False) -> "RedactingLive":
         with _redacting_failures(self._redactor):
-            return RedactingLive(self._inner.start(confirming=confirming), self._redactor)
+            return RedactingLive(self.inner.start(confirming=confirming), self._redactor)
 
     def close(self) -> None:
         self._resources.close()
@@ -96,7 +94,7 @@ class RedactingDialogue:
         self.greeting, self.farewell = inner.greeting, inner.farewell
         self.tools, self.ends = inner.tools, inner.ends
 
-    def view(self, speaker: Speaker, heard: list[Line]) -> tuple[str, list[Line]]:
+    def view(self, speaker: Speaker, heard: list[DialogueLine]) -> tuple[str, list[DialogueLine]]:
         instructions, lines = self._inner.view(speaker, heard)
         return self._redact(instructions), lines
 
@@ -118,9 +116,9 @@ class RedactingLive:
         with _redacting_failures(self.redactor):
             verdict = self.inner.judge()
         redact = self.redactor.redact_output
-        return verdict.model_copy(
-            update={"output": redact(verdict.output), "reason": redact(verdict.reason)}
-        )
+        texts = {"output": redact(verdict.output), "reason": redact(verdict.reason)}
+        tests = {redact(name): result for name, result in verdict.tests.items()}
+        return verdict.model_copy(update={**texts, "tests": tests})
 
     def differences(self) -> tuple[str, ...] | None:
         with _redacting_failures(self.redactor):

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from spanmend.cases.actions import Action, Actions, Observation, Speaker, ToolCall, Utterance
-from spanmend.environments.dialogue import Dialogue, Line
+from spanmend.environments.dialogue import Dialogue, DialogueLine
+from spanmend.errors import OutOfBudget
 from spanmend.fixing.agent import MOST_UNUSABLE_IN_A_ROW, ending_in
 from spanmend.fixing.notation import ToolCalls, Unusable, last_block
 from spanmend.fixing.prompts import Templates
 from spanmend.models.exchange import Asking, Message, Reply, Request, reply_to
 from spanmend.regeneration.policies import Episode
-from spanmend.search.spans import OutOfBudget
 from spanmend.text import fenced
 
 
@@ -39,7 +39,7 @@ class _Talk:
         self._policy, self._dialogue, self._episode = policy, policy.dialogue, episode
         self._turns = self._requests = 0
         self._speaker: Speaker = "assistant"
-        self._heard: dict[Speaker, list[Line]] = {"assistant": [], "user": []}
+        self._heard: dict[Speaker, list[DialogueLine]] = {"assistant": [], "user": []}
         said = (action.turn - 1 for action, _ in episode.prefix if isinstance(action, Utterance))
         recorded = self._dialogue.recorded[: min(said, default=None)]
         for steps, done in enumerate(episode.prefix):
@@ -113,8 +113,8 @@ class _Talk:
     def _hear(self, speaker: Speaker, text: str) -> None:
         self._turns += 1
         self._speaker = "user" if speaker == "assistant" else "assistant"
-        self._heard[speaker].append(Line(own=True, text=text))
-        self._heard[self._speaker].append(Line(own=False, text=text))
+        self._heard[speaker].append(DialogueLine(own=True, text=text))
+        self._heard[self._speaker].append(DialogueLine(own=False, text=text))
 
     def _note(self, call: ToolCall, output: str) -> None:
         """Only its caller sees a call, and speaks next."""
@@ -123,10 +123,13 @@ class _Talk:
         self._tell(self._speaker, fenced(written, "json"), f"The tool answered:\n{output}")
 
     def _tell(self, speaker: Speaker, wrote: str, answer: str) -> None:
-        self._heard[speaker] += [Line(own=True, text=wrote), Line(own=False, text=answer)]
+        self._heard[speaker] += [
+            DialogueLine(own=True, text=wrote),
+            DialogueLine(own=False, text=answer),
+        ]
 
 
-def _as_messages(lines: list[Line]) -> Iterator[Message]:
+def _as_messages(lines: list[DialogueLine]) -> Iterator[Message]:
     if not lines or lines[0].own:  # many chat templates insist that the user speaks first
         yield Message(role="user", content="Begin.")
     for line in lines:

@@ -6,19 +6,19 @@ from typing import Protocol
 
 from spanmend.cases.actions import Action, Observation
 from spanmend.environments.protocol import plan_of, standing_of
+from spanmend.execution.replayer import CountingLive
 from spanmend.fixing.agent import Agent
 from spanmend.fixing.notation import Notation
 from spanmend.fixing.prompts import Templates
 from spanmend.models.exchange import Ask, Request
 from spanmend.models.failures import TooLong
-from spanmend.search.player import Counted
 
 Done = tuple[Action, Observation]
 
 
 @dataclass
 class Episode:
-    position: Counted
+    position: CountingLive
     prefix: Sequence[Done]
     most_steps: int
     ask: Ask

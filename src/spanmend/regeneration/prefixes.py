@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from spanmend.regeneration.claims import Method, Rollout
+from spanmend.records.regeneration import Method, Rollout
 
 
 def prefixes(

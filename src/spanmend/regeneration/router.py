@@ -3,8 +3,8 @@
 from contextlib import closing
 
 from spanmend.environments.protocol import standing_of
-from spanmend.regeneration.claims import Route, Signals
-from spanmend.search.bench import Bench
+from spanmend.execution.runner import AttemptRunner
+from spanmend.records.regeneration import Route, Signals
 
 
 def route(signals: Signals) -> Route:
@@ -28,12 +28,12 @@ def _reason_to_restart(signals: Signals) -> str | None:
     return None
 
 
-def progress_gained(bench: Bench) -> float | None:
-    with closing(bench.after_prefix(0)) as position:
+def progress_gained(runner: AttemptRunner) -> float | None:
+    with closing(runner.after_prefix(0)) as position:
         if (first := standing_of(position.live).progress) is None:
             return None
         most = first
-        for action in bench.actions:
+        for action in runner.actions:
             position.step(action)
             most = max(most, standing_of(position.live).progress or 0)
     return most - first

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 
 from spanmend.cases.actions import keys_of
 from spanmend.errors import EnvironmentFailure
+from spanmend.execution.protocol import Outcome
+from spanmend.execution.replacement import SpanReplacement
+from spanmend.execution.runner import AttemptRunner
 from spanmend.models.exchange import Ask
 from spanmend.models.failures import TooLong
 from spanmend.proposers.protocol import Span
-from spanmend.regeneration.claims import Method, Rollout, Terms, Trial
+from spanmend.records.regeneration import Method, RegenerationTerms, Rollout, Trial
+from spanmend.regeneration.budget import Stop, TrialBudget
 from spanmend.regeneration.policies import Episode, Policy
 from spanmend.regeneration.prefixes import allowed_prefixes, prefixes
-from spanmend.regeneration.purse import Purse, Stop
-from spanmend.search.bench import Bench
-from spanmend.search.spans import Candidate
 
 
 @dataclass(frozen=True)
@@ -26,33 +27,33 @@ class Hint:
 
 
 @dataclass
-class Trials:
-    bench: Bench
+class Regenerator:
+    """Runs one case's trials, and keeps their results."""
+
+    runner: AttemptRunner
     policy: Policy
-    terms: Terms
+    terms: RegenerationTerms
     ask: Ask
     stop: Stop
     spend_attempt: Callable[[], None]
-    confirm: Callable[[Candidate], object]
-    """Raises BothVerdicts unless it passes again."""
     finished: list[Trial] = field(default_factory=list)
-    winner: Candidate | None = None
+    winner: SpanReplacement | None = None
     """The recovery with the longest prefix so far."""
     _confirmed: set[tuple[Span, tuple[str, ...]]] = field(default_factory=set)
 
     def run(self, method: Method, sample: int, hint: Hint) -> None:
         """Raises OutOfBudget at a cap of the case or the run."""
-        purse = Purse(self.terms, self.stop, hint.tokens * (method in ("search", "keep")))
+        budget = TrialBudget(self.terms, self.stop, hint.tokens * (method in ("search", "keep")))
         made: list[Rollout] = []
-        steps = len(self.bench.actions)
+        steps = len(self.runner.actions)
         for kept in prefixes(method, steps, hint.step, made, again=self.policy.varies):
-            if not purse.allows(name := f"{method} {sample}.{len(made) + 1} from {kept}"):
+            if not budget.allows(name := f"{method} {sample}.{len(made) + 1} from {kept}"):
                 break
             self.spend_attempt()
-            made.append(self._roll_out(kept, purse, name))
-            purse.steps += max(1, made[-1].steps)  # or a policy that gives up would never be done
-            if purse.overruled:
-                raise purse.overruled
+            made.append(self._roll_out(kept, budget, name))
+            budget.steps += max(1, made[-1].steps)  # or a policy that gives up would never be done
+            if budget.overruled:
+                raise budget.overruled
         best = max((each.kept for each in made if each.recovered), default=None)
         judged = allowed_prefixes(method, steps) and all(r.recovered is not None for r in made)
         self.finished.append(
@@ -61,38 +62,42 @@ class Trials:
                 sample=sample,
                 recovered=True if best is not None else False if judged else None,
                 kept=best,
-                steps=purse.steps,
-                tokens=purse.tokens,
+                steps=budget.steps,
+                tokens=budget.tokens,
                 rollouts=tuple(made),
             )
         )
 
-    def _roll_out(self, kept: int, purse: Purse, name: str) -> Rollout:
-        bench, episode = self.bench, None
-        prefix = [*zip(bench.actions[:kept], bench.replayed.observations, strict=False)]
+    def _roll_out(self, kept: int, budget: TrialBudget, name: str) -> Rollout:
+        runner, episode = self.runner, None
+        prefix = [*zip(runner.actions[:kept], runner.recorded.observations, strict=False)]
         try:
-            with closing(bench.after_prefix(kept)) as position:
-                ask = purse.paying(self.ask, name)
-                episode = Episode(position, prefix, purse.steps_for_a_rollout, ask)
+            with closing(runner.after_prefix(kept)) as position:
+                ask = budget.paying(self.ask, name)
+                episode = Episode(position, prefix, budget.steps_for_a_rollout, ask)
                 stopped, passed, reason = self._play(episode)
         except EnvironmentFailure as failure:
             stopped, passed, reason = str(failure), None, str(failure)
         added = tuple(action for action, _ in episode.added) if episode else ()
-        candidate = Candidate(Span(kept + 1, len(bench.actions) - kept), added, self.terms.policy)
-        bench.record(candidate, "regenerate", passed, reason)
+        candidate = SpanReplacement(
+            Span(kept + 1, len(runner.actions) - kept), added, self.terms.policy
+        )
+        runner.record(candidate, Outcome("regenerate", passed, reason))
         if passed:
             self._confirm(candidate)
             if not self.winner or self.winner.span.start < candidate.span.start:
                 self.winner = candidate
-        cut = purse.out_of_tokens or purse.steps_for_a_rollout <= len(added) < self.terms.max_steps
+        cut = (
+            budget.out_of_tokens or budget.steps_for_a_rollout <= len(added) < self.terms.max_steps
+        )
         return Rollout(
             kept=kept, steps=len(added), stopped=stopped, recovered=passed, cut_short=cut
         )
 
-    def _confirm(self, candidate: Candidate) -> None:
+    def _confirm(self, candidate: SpanReplacement) -> None:
         """Samples often agree to the letter, and one confirmation then serves them all."""
-        if (key := (candidate.span, keys_of(candidate.replacement))) not in self._confirmed:
-            self.confirm(candidate)
+        if (key := (candidate.span, keys_of(candidate.actions))) not in self._confirmed:
+            self.runner.confirm((candidate,), may_search_again=False)
             self._confirmed.add(key)
 
     def _play(self, episode: Episode) -> tuple[str, bool | None, str]:

@@ -1,8 +1,8 @@
 """What regenerating showed, in plain words. It never says that a step was to blame."""
 
-from spanmend.regeneration.claims import Regeneration
-from spanmend.search.claims import Repair
-from spanmend.search.finding import count, name_numbers
+from spanmend.records.regeneration import Regeneration
+from spanmend.records.search import Repair
+from spanmend.text import count, name_numbers
 
 _WHO = {"model": "the model", "planner": "the planner, an oracle,"}
 

@@ -1,1 +1,1 @@
-"""A run from its settings to its folder, without Prefect."""
+"""A run's life: open or resume its folder, hand its jobs out to workers, and close it."""

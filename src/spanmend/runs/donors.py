@@ -2,26 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from contextlib import closing
 from operator import methodcaller
-from typing import Literal
 
-from spanmend.base import Model, digest_of
+from spanmend.base import digest_of
 from spanmend.cases.case import Case
 from spanmend.errors import EnvironmentFailure
-from spanmend.files import read_model
+from spanmend.execution.opening import open_case
 from spanmend.proposers.protocol import Donor
+from spanmend.records.donors import Donors
 from spanmend.records.folder import RunFolder
-from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.redaction.redactor import needs_a_file
-from spanmend.runs.job import Job
-from spanmend.runs.settings import RepairSettings, Settings
-from spanmend.search.player import Player
-
-
-class Donors(Model):
-    format: Literal[1] = 1
-    donors: tuple[Donor, ...]
+from spanmend.settings.flows import RepairSettings, Settings
+from spanmend.stages.job import Job
 
 
 def wants_donors(settings: Settings) -> bool:
@@ -47,13 +39,6 @@ def store_donors(jobs: Sequence[Job], ids: Collection[str]) -> dict[str, str]:
     return names
 
 
-def load_donors(run: RunFolder, name: str | None, case_id: str) -> tuple[Donor, ...]:
-    if name is None:
-        return ()
-    donors = read_model(run.input_named(name), Donors).donors
-    return tuple(donor for donor in donors if donor.id != case_id)
-
-
 def _task_and_start(case: Case) -> str:
     """Where a case states no task, its check is all that says what the task was."""
     task = case.task or (case.check.command if case.check else None)
@@ -69,10 +54,9 @@ def _as_donor(job: Job) -> Donor | None:
 
 
 def _passes(job: Job, case: Case) -> bool:
-    options = job.settings.sandbox_options()
+    options = job.settings.execution_options(job.settings)
     try:
-        with closing(RedactingEnvironment(case, options, job.redactor())) as environment:
-            player = Player(environment, on_check=lambda verdict: None)
-            return environment.can_judge and player.play(player.start(), case.actions).passed
+        with open_case(case, options, job.redactor()) as replayer:
+            return replayer.judges and replayer.replay(case.actions, recheck=False).passed
     except EnvironmentFailure:  # the case itself will end in this error
         return False

@@ -1,35 +1,35 @@
 """What a run would do. No step runs, no model is asked, and nothing is left behind."""
 
 import tempfile
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 
 from spanmend.cases.case import Case
-from spanmend.environments.protocol import open_environment
 from spanmend.errors import EnvironmentFailure
+from spanmend.execution.opening import open_case
 from spanmend.fixing.failure import choose_target
-from spanmend.runs.job import Job
 from spanmend.runs.opening import open_run
-from spanmend.runs.selection import OUTSIDE_THE_SAMPLE
-from spanmend.runs.settings import FixSettings, RepairSettings, RunSettings, Settings, regenerates
-from spanmend.search.finding import count
+from spanmend.settings.flows import FixSettings, RepairSettings, RunSettings, Settings
+from spanmend.stages.exclusions import OUTSIDE_THE_SAMPLE
+from spanmend.stages.job import Job
+from spanmend.text import count
 
 
 @dataclass(frozen=True)
-class Plan:
+class DryRun:
     cases: list[tuple[str, str]]
     """Each id, with what would be done."""
     rejected: tuple[str, ...]
 
 
-def plan_run(settings: Settings) -> Plan:
+def plan_run(settings: Settings) -> DryRun:
     with (
         tempfile.TemporaryDirectory() as folder,
         open_run(settings.model_copy(update={"out": folder}), vault=None) as batch,
     ):
         cases = [(job.case_id, _intention(job, job.folder.case())) for job in batch.jobs]
         cases += [(id, f"left out by --{setting}") for id, setting in batch.left_out.items()]
-        return Plan(cases, batch.run.manifest().rejected)
+        return DryRun(cases, batch.run.manifest().rejected)
 
 
 def _intention(job: Job, case: Case) -> str:
@@ -38,7 +38,7 @@ def _intention(job: Job, case: Case) -> str:
         return f"excluded: {job.excluded}"
     if isinstance(settings, RunSettings):
         return f"work on the goal for up to {count(settings.max_steps, 'step')}"
-    if isinstance(settings, RepairSettings) and regenerates(settings):
+    if isinstance(settings, RepairSettings) and settings.regenerates:
         if not job.sampled:
             return f"excluded: {OUTSIDE_THE_SAMPLE}"
         return f"replay, and if it fails let the {settings.policy} go on from its prefixes"
@@ -59,10 +59,8 @@ def _intention(job: Job, case: Case) -> str:
 
 def _beyond_repair(job: Job, case: Case) -> str | None:
     if not case.environment.takes_check:
-        with (
-            suppress(EnvironmentFailure),
-            closing(open_environment(case, job.settings.sandbox_options())) as environment,
-        ):
-            if reason := environment.beyond_repair():
+        options = job.settings.execution_options(job.settings)
+        with suppress(EnvironmentFailure), open_case(case, options, job.redactor()) as replayer:
+            if reason := replayer.environment.beyond_repair():
                 return f"excluded: {reason}"
     return None

@@ -8,14 +8,13 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from spanmend.records.folder import RunFolder
+from spanmend.records.ledger import Ledger
 from spanmend.records.locks import sole_worker, without_workers
 from spanmend.records.seal import is_sealed, seal_case
-from spanmend.runs.job import Job
-from spanmend.runs.ledger import Ledger
 from spanmend.runs.resuming import begin_again
-from spanmend.runs.settings import PATH_FIELDS
-from spanmend.runs.sharing import JobShard
 from spanmend.sandboxes import scratch
+from spanmend.settings.base import PATH_FIELDS
+from spanmend.stages.job import Job
 
 # Engines such as tau2's keep state that threads would share.
 _ONE_AT_A_TIME = threading.Lock()
@@ -45,10 +44,7 @@ def _for_elsewhere(jobs: Sequence[Job]) -> list[Job]:
 
 @contextmanager
 def claimed(job: Job) -> Iterator[bool]:
-    """Whether the job is still to be done. What a lost worker left of it is cleared away."""
-    if not job.elsewhere:
-        yield True
-        return
+    """Say whether the job is still to be done. What a lost worker left of it is cleared away."""
     if not Ledger(job.run).is_leased(job.run_started):
         yield False
         return
@@ -59,12 +55,12 @@ def claimed(job: Job) -> Iterator[bool]:
         yield to_do
 
 
-def sealed_here(shard: JobShard, result: Callable[[], object], key: Ed25519PrivateKey) -> None:
-    """Also those that were finished before the shard failed."""
+def sealed_here(jobs: Sequence[Job], result: Callable[[], object], key: Ed25519PrivateKey) -> None:
+    """Seal the jobs that a task finished, also if it then failed."""
     try:
         result()
     finally:
-        _seal_finished(shard.jobs, key)
+        _seal_finished(jobs, key)
 
 
 def _seal_finished(jobs: Sequence[Job], key: Ed25519PrivateKey) -> None:

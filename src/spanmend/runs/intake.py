@@ -23,10 +23,10 @@ from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.records.intact import require_intact_input
 from spanmend.redaction.redactor import Redactor
+from spanmend.redaction.supplied import redactor_for, require_supplied
 from spanmend.redaction.withholding import learn_from_files, write_without_secrets
-from spanmend.runs.selection import Choice
-from spanmend.runs.settings import InputSettings, RunSettings, Settings
-from spanmend.runs.supplied import redactor_for, require_supplied
+from spanmend.runs.planning import Choice
+from spanmend.settings.flows import RecordingSettings, RunSettings, Settings
 from spanmend.text import first_lines, looks_generated, without_home
 
 _MOST_NAMED = 20
@@ -37,7 +37,7 @@ _LOST_SECRET = "a secret was taken out of its actions, so it is not re-executabl
 def read_cases(settings: Settings, *skip: Path) -> Iterator[Found]:
     if isinstance(settings, RunSettings):
         return iter([("the goal", _case_to_begin(settings))])
-    assert isinstance(settings, InputSettings)
+    assert isinstance(settings, RecordingSettings)
     inputs, allowed = [*map(Path, settings.inputs)], [*map(Path, settings.allow_path)]
     for path in inputs:
         require_intact_input(path)
@@ -119,13 +119,13 @@ class Intake:
 
     @property
     def rejected(self) -> tuple[str, ...]:
-        problems = [_told(each) for each in self._rejected if not each.harmless]
+        problems = [_redacted(each) for each in self._rejected if not each.harmless]
         return first_lines(problems, _MOST_KEPT)
 
     @property
     def skipped(self) -> tuple[str, ...]:
         """Without the files' names: a stray file is the user's own business."""
-        problems = Counter(_told(each.problem) for each in self._rejected if each.harmless)
+        problems = Counter(_redacted(each.problem) for each in self._rejected if each.harmless)
         counted = [f"{n} of the input's files: {problem}" for problem, n in problems.items()]
         return first_lines(counted, _MOST_NAMED)
 
@@ -141,7 +141,9 @@ class Intake:
             raise InputError(
                 "--python would have no effect on shell cases; --mount shows them an interpreter"
             )
-        for remark in first_lines([_told(e) for e in self._rejected if e.harmless], _MOST_NAMED):
+        for remark in first_lines(
+            [_redacted(e) for e in self._rejected if e.harmless], _MOST_NAMED
+        ):
             warn(remark)
         if self.settings.allow_network and self.digests and not self._asked_for_network:
             warn("no case asks for the network, so none gets it; a case asks by `network: true`")
@@ -214,5 +216,5 @@ class Intake:
             return self.run.add_input(write), contents
 
 
-def _told(problem: object) -> str:
+def _redacted(problem: object) -> str:
     return without_home(Redactor().redact(str(problem)))

@@ -10,11 +10,11 @@ from spanmend.records.case_folder import RECORD, CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.records.intact import require_intact
 from spanmend.records.manifest import Manifest
-from spanmend.runs.decisions import decisions_in, steers
-from spanmend.runs.job import Source
-from spanmend.runs.settings import FLOWS, ReplaySettings, Settings
-from spanmend.runs.vault import Vault
 from spanmend.seal.keys import public_hex
+from spanmend.settings.flows import FLOWS, ReplaySettings, Settings
+from spanmend.settings.vault import Vault
+from spanmend.stages.decisions import decisions_in, steers
+from spanmend.stages.job import EarlierRun
 from spanmend.text import flag
 
 _GRANTS = ("sandbox", "allow_network", "mount", "python", "secret", "max_memory", "max_processes")
@@ -22,7 +22,7 @@ _GRANTS = ("sandbox", "allow_network", "mount", "python", "secret", "max_memory"
 
 def resolve(
     settings: Settings, vault: Vault | None
-) -> tuple[Settings, Source | None, list[CaseFolder]]:
+) -> tuple[Settings, EarlierRun | None, list[CaseFolder]]:
     """The settings to run with, the run that they repeat, and the cases to take from it. For
     `replay RUN` they are that run's, but for those that were given."""
     if settings.state_from:
@@ -31,7 +31,7 @@ def resolve(
         earlier, given = run.manifest().definition, settings.defining()
         stored = earlier.settings
         same_caps = all(stored.get(k, v) == v for k, v in given.items() if k.startswith("max_"))
-        source = Source(run=run.path, obeys_stops=same_caps and earlier.flow == settings.flow)
+        source = EarlierRun(run=run.path, obeys_stops=same_caps and earlier.flow == settings.flow)
     else:
         source = None
     if not isinstance(settings, ReplaySettings):
@@ -46,7 +46,7 @@ def resolve(
 
 def _replay_of(
     run: RunFolder, given: ReplaySettings, vault: Vault | None
-) -> tuple[Settings, Source | None, list[CaseFolder]]:
+) -> tuple[Settings, EarlierRun | None, list[CaseFolder]]:
     signer, manifest = signer_of(run), run.manifest()
     cases = run.cases_by_id()
     unwanted = {id for id, plan in manifest.plans.items() if not plan.wanted}
@@ -84,7 +84,7 @@ def _replay_of(
     except ValidationError as error:
         raise InputError(f"{run.manifest_file}: {describe_invalid(error)}") from None
     asks = bool(given.questions)
-    source = Source(
+    source = EarlierRun(
         run=run.path,
         replays=True,
         exact=exact,

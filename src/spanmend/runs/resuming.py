@@ -12,15 +12,16 @@ from spanmend.models.exchange import read_exchanges
 from spanmend.records.case_folder import RECORD, CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.records.intact import examine, own_reports
+from spanmend.records.ledger import Ledger
 from spanmend.records.manifest import Definition, Manifest
 from spanmend.records.seal import is_sealed
 from spanmend.records.trace import Attempted, read_trace
 from spanmend.records.verification import Verification
 from spanmend.runs.intake import content_of
-from spanmend.runs.ledger import Ledger
 from spanmend.runs.mounts import changed_since
-from spanmend.runs.settings import OutputSettings, with_no_home
 from spanmend.runs.staging import foreign_files
+from spanmend.settings.base import with_no_home
+from spanmend.settings.common import OutputSettings
 from spanmend.text import clip, name_some
 
 
@@ -114,6 +115,16 @@ def is_complete(run: RunFolder) -> bool:
     return all(path.exists() for path in (run.path / RECORD, *run.derived_files))
 
 
+def reopen(run: RunFolder, staging: RunFolder, again: list[str]) -> None:
+    """Unseal a run, and clear the cases that are to be done again."""
+    _require_mendable(run, staging, again)
+    unseal(run)
+    for id in again:
+        begin_again(run.case_folder(id), staging.case_folder(id))
+    finished = run.manifest().definition.cases.keys() - {*again}
+    _recount(run, [*map(run.case_folder, finished)])
+
+
 def unseal(run: RunFolder) -> None:
     """The record goes last, since it shows that the reports are ours."""
     for path in (*run.derived_files, run.path / RECORD):
@@ -130,7 +141,7 @@ def begin_again(folder: CaseFolder, given: CaseFolder | None = None) -> None:
     write_text(folder.requests_file, "".join(whole))
 
 
-def require_mendable(run: RunFolder, staging: RunFolder, again: list[str]) -> None:
+def _require_mendable(run: RunFolder, staging: RunFolder, again: list[str]) -> None:
     """Sealing must not vouch for a case that has changed, and that the input does not give anew."""
     digests = run.manifest().definition.cases
     for id in again:
@@ -139,7 +150,7 @@ def require_mendable(run: RunFolder, staging: RunFolder, again: list[str]) -> No
             raise InputError(f"the case {id} has changed since it was stored; give its file again")
 
 
-def recount(run: RunFolder, finished: list[CaseFolder]) -> None:
+def _recount(run: RunFolder, finished: list[CaseFolder]) -> None:
     """What the finished cases spent counts against the run's caps. The others spend theirs anew."""
     (ledger := Ledger(run.path)).remove()
     with ledger.spent() as spent:

@@ -2,27 +2,52 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import islice
+from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
+from spanmend import progress
 from spanmend.files import is_full_disk
-from spanmend.runs import progress
-from spanmend.runs.job import Job
-from spanmend.runs.ledger import Ledger
+from spanmend.records.folder import RunFolder
+from spanmend.records.ledger import Ledger
+from spanmend.records.locks import as_worker
+from spanmend.runs.elsewhere import claimed
+from spanmend.runs.workers import killed_on_interruption
+from spanmend.settings.common import OutputSettings
+from spanmend.stages.job import Job
 
 _SHARDS_A_WORKER, _LARGEST_SHARD = 12, 200
 _WAITING_A_WORKER = 8
 
 
-class JobShard:
-    """What one task does. It is no dataclass, since Prefect would walk through every field."""
+class Work(Protocol):
+    """A job: one case of a run, or one shard of a study."""
 
-    def __init__(self, jobs: Sequence[Job]) -> None:
+    @property
+    def run(self) -> Path: ...
+
+    @property
+    def settings(self) -> OutputSettings: ...
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def small(self) -> bool:
+        """Whether it takes less than a task costs, so that it may share one."""
+
+
+J = TypeVar("J", bound=Work)
+
+
+class JobShard(Generic[J]):
+    """The jobs of one task. This is no dataclass, since Prefect would walk through every field."""
+
+    def __init__(self, jobs: Sequence[J]) -> None:
         self.jobs = jobs
-        more = f" and {len(jobs) - 1} more" if len(jobs) > 1 else ""
-        self.name = f"case {jobs[0].case_id}{more}"
+        self.name = jobs[0].name + (f" and {len(jobs) - 1} more" if len(jobs) > 1 else "")
 
 
 class Pending(Protocol):
@@ -31,11 +56,11 @@ class Pending(Protocol):
     def result(self) -> object: ...
 
 
-Finishing = Iterator[tuple[JobShard, Callable[[], object]]]
+Finishing = Iterator[tuple[JobShard[J], Callable[[], object]]]
 """Each shard, with what gives its result or raises its failure."""
 
 
-def shards_of(jobs: Sequence[Job], workers: int) -> Iterator[JobShard]:
+def shards_of(jobs: Sequence[J], workers: int) -> Iterator[JobShard[J]]:
     """Small cases go together, since a task would cost more than one of them does."""
     yield from (JobShard([job]) for job in jobs if not job.small)
     small = [job for job in jobs if job.small]
@@ -43,15 +68,31 @@ def shards_of(jobs: Sequence[Job], workers: int) -> Iterator[JobShard]:
     yield from (JobShard(small[first : first + size]) for first in range(0, len(small), size))
 
 
+def hand_out(jobs: Sequence[J], count: int, submit: Callable[[JobShard[J]], Pending]) -> None:
+    """Run the jobs on a pool of so many processes. Call it inside that pool's own `with`."""
+    with killed_on_interruption() as kill:
+        if not wait_for(submitted(jobs, count, submit), jobs):
+            kill()
+
+
+def in_hand(shard: JobShard[J]) -> Iterator[J]:
+    """In a worker, give each job that is still to be done, and hold its locks meanwhile."""
+    for job in shard.jobs:
+        claim = claimed(job) if isinstance(job, Job) and job.elsewhere else nullcontext(True)
+        with as_worker(RunFolder(job.run)), claim as to_do:
+            if to_do:
+                yield job
+
+
 def submitted(
-    jobs: Sequence[Job], workers: int, submit: Callable[[JobShard], Pending]
-) -> Finishing:
+    jobs: Sequence[J], workers: int, submit: Callable[[JobShard[J]], Pending]
+) -> Finishing[J]:
     """Only a few wait at a time, so that memory does not grow with the run."""
     shards = shards_of(jobs, workers)
-    done: SimpleQueue[tuple[JobShard, Pending]] = SimpleQueue()
+    done: SimpleQueue[tuple[JobShard[J], Pending]] = SimpleQueue()
     held = set()  # Dask drops a task whose future nobody holds
 
-    def hand_over(shard: JobShard) -> None:
+    def hand_over(shard: JobShard[J]) -> None:
         held.add(future := submit(shard))
         future.add_done_callback(lambda _: done.put((shard, future)))
 
@@ -66,16 +107,17 @@ def submitted(
         yield shard, future.result
 
 
-def wait_for(finishing: Finishing, jobs: Sequence[Job]) -> bool:
-    """False if a case stopped the run before all were done. A full disk is raised."""
+def wait_for(finishing: Finishing[J], jobs: Sequence[J]) -> bool:
+    """Count the jobs off. Returns False if a case stopped the run before all were done."""
     ledger = Ledger(jobs[0].run)
 
     def sizes() -> Iterator[int]:
         for shard, result in finishing:
             try:
                 result()
-            except Exception as error:  # any other leaves its cases unsealed, to end in `error`
-                if is_full_disk(error):
+            except Exception as error:
+                # Any other leaves its cases unsealed, to end in `error`. A study has no such end.
+                if is_full_disk(error) or not isinstance(shard.jobs[0], Job):
                     raise
             yield len(shard.jobs)
             if ledger.stopped():

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from spanmend.logs import show_log
-from spanmend.runs.settings import OutputSettings
 from spanmend.sandboxes import scratch
+from spanmend.settings.common import OutputSettings
 
 _MOST_BY_DEFAULT = 8
 

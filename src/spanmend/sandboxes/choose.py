@@ -8,12 +8,12 @@ from pathlib import Path
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes import scratch
 from spanmend.sandboxes.bubblewrap.sandbox import Bubblewrap
-from spanmend.sandboxes.protocol import Sandbox, SandboxOptions, Shell
+from spanmend.sandboxes.protocol import SandboxBackend, SandboxOptions, Shell
 
 
 def open_sandbox(
     options: SandboxOptions, image: str | Path | None = None, *, wants_network: bool = False
-) -> Sandbox:
+) -> SandboxBackend:
     granted = options.model_copy(update={"allow_network": wants_network and options.allow_network})
     if not uses_docker(options):
         return Bubblewrap(granted, image)

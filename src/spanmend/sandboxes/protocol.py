@@ -93,7 +93,7 @@ class Machine(Protocol):
         """Returns once every process inside has ended."""
 
 
-class Sandbox(Protocol):
+class SandboxBackend(Protocol):
     @property
     def name(self) -> str: ...
 

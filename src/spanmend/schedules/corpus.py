@@ -9,7 +9,6 @@ from spanmend.records.folder import RunFolder
 from spanmend.records.manifest import Manifest
 from spanmend.records.result import Result
 from spanmend.runs.intake import read_cases
-from spanmend.runs.settings import ReplaySettings
 from spanmend.schedules.series import (
     NothingToDo,
     Series,
@@ -18,6 +17,7 @@ from spanmend.schedules.series import (
     says_it_is_empty,
 )
 from spanmend.schedules.settings import CorpusSettings
+from spanmend.settings.flows import ReplaySettings
 
 _VERDICTS = {True: "passed", False: "failed", None: "none"}
 
@@ -30,7 +30,7 @@ class Change(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Changes:
+class CorpusChanges:
     previous: RunFolder | None
     cases: int
     rows: list[Change]
@@ -52,11 +52,11 @@ def for_today(settings: CorpusSettings, series: Series) -> ReplaySettings:
     return settings.for_replay().model_copy(update={"out": str(series.new_folder())})
 
 
-def compare_with_previous(run: RunFolder, series: Series) -> Changes:
+def compare_with_previous(run: RunFolder, series: Series) -> CorpusChanges:
     now = run.manifest()
     earlier = (each for each in reversed(series.runs()) if each.path.name < run.path.name)
     if not (previous := next(filter(is_whole, earlier), None)):
-        return Changes(None, len(now.definition.cases), [], [])
+        return CorpusChanges(None, len(now.definition.cases), [], [])
     then = previous.manifest()
     was, has = then.definition.cases, now.definition.cases
     rows = []
@@ -71,7 +71,9 @@ def compare_with_previous(run: RunFolder, series: Series) -> Changes:
             rows += [
                 Change(id, what, old[what], new[what]) for what in new if old[what] != new[what]
             ]
-    return Changes(previous, len(was.keys() | has.keys()), rows, list(_circumstances(then, now)))
+    return CorpusChanges(
+        previous, len(was.keys() | has.keys()), rows, list(_circumstances(then, now))
+    )
 
 
 def _facts(result: Result) -> dict[str, str]:

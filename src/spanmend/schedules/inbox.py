@@ -13,14 +13,15 @@ from spanmend.errors import InputError
 from spanmend.files import read_model, write_model
 from spanmend.records.folder import RunFolder
 from spanmend.records.seal import is_sealed
-from spanmend.runs.job import Batch
+from spanmend.runs.holding import Batch
 from spanmend.runs.opening import open_run
-from spanmend.runs.selection import OUTSIDE_THE_SAMPLE
-from spanmend.runs.settings import Settings
-from spanmend.runs.vault import Vault
 from spanmend.schedules.arrivals import Arrivals, sort_inbox
 from spanmend.schedules.series import NothingToDo, Series, is_whole
 from spanmend.schedules.settings import InboxSettings
+from spanmend.settings.flows import Settings
+from spanmend.settings.vault import Vault
+from spanmend.stages.exclusions import OUTSIDE_THE_SAMPLE
+from spanmend.stages.job import Job
 
 _TAKEN = "inbox.json"
 
@@ -47,13 +48,13 @@ def look_into(settings: InboxSettings, series: Series) -> Arrivals:
 @contextmanager
 def open_night(
     series: Series, arrivals: Arrivals, settings: Settings, vault: Vault
-) -> Iterator[Batch]:
+) -> Iterator[Batch[Settings, Job]]:
     """A run that was cut short is resumed, if the settings and the new cases fit it."""
     cut_short = [run for run in series.runs()[-1:] if not is_whole(run)]
     with ExitStack() as stack, tempfile.TemporaryDirectory() as folder:
         settings = _reading_only(arrivals, settings, Path(folder, "cases.jsonl"))
 
-        def open_at(path: Path) -> Batch:
+        def open_at(path: Path) -> Batch[Settings, Job]:
             return stack.enter_context(
                 open_run(settings.model_copy(update={"out": str(path)}), vault)
             )

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from spanmend.runs.settings import RepairSettings, ReplaySettings
+from spanmend.settings.flows import RepairSettings, ReplaySettings
 
 
 class InboxSettings(RepairSettings):

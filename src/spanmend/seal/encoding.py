@@ -8,7 +8,7 @@ import cbor2
 PROVETRAIL_VERSION = "0.1.0-draft"
 
 
-class Fault(Exception):
+class RecordFault(Exception):
     """`code` is one of Provetrail's failure codes."""
 
     def __init__(self, code: str, detail: str) -> None:
@@ -28,9 +28,9 @@ def decode(data: bytes, code: str | None = None) -> Any:
         decoder = cbor2.CBORDecoder(stream, allow_indefinite=False, allow_duplicate_keys=False)
         value = decoder.decode()
     except cbor2.CBORError as error:
-        raise Fault(code or _rule_broken(data), f"not strict CBOR: {error}") from None
+        raise RecordFault(code or _rule_broken(data), f"not strict CBOR: {error}") from None
     if stream.tell() != len(data):
-        raise Fault(code or "enc.trailing_bytes", "bytes follow the CBOR value")
+        raise RecordFault(code or "enc.trailing_bytes", "bytes follow the CBOR value")
     return value
 
 

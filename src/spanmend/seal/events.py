@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from spanmend.errors import describe_invalid
-from spanmend.seal.encoding import Fault, decode, encode
+from spanmend.seal.encoding import RecordFault, decode, encode
 
 _Int64 = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 _LEFT_OUT_WHEN_EMPTY = ("causation_id", "principal", "origin_instance_id", "trace_id", "span_id")
@@ -39,17 +39,17 @@ class Event(BaseModel):
 
 def read_events(carried: Sequence[bytes]) -> list[Event]:
     if not carried:
-        raise Fault("chain.empty", "there are no events")
+        raise RecordFault("chain.empty", "there are no events")
     events: list[Event] = []
     for number, data in enumerate(carried, 1):
         try:
             event = _read_event(data)
-        except Fault as fault:
-            raise Fault(fault.code, f"event {number} is malformed") from None
+        except RecordFault as fault:
+            raise RecordFault(fault.code, f"event {number} is malformed") from None
         if events and event.stream != events[0].stream:
-            raise Fault("chain.stream_mismatch", f"{event} belongs to another stream")
+            raise RecordFault("chain.stream_mismatch", f"{event} belongs to another stream")
         if event.seq <= (events[-1].seq if events else 0):
-            raise Fault("chain.non_monotonic_seq", f"{event} is out of order")
+            raise RecordFault("chain.non_monotonic_seq", f"{event} is out of order")
         events.append(event)
     return events
 
@@ -63,9 +63,11 @@ def check_governance(events: Sequence[Event]) -> None:
         if event.type == "dispatch.start" and call is not None:
             admitted.add(call)
         elif event.type == "dispatch.end" and call is not None and call in rejected:
-            raise Fault("gov.admission_denied_but_executed", f"{event} ends a rejected action")
+            raise RecordFault(
+                "gov.admission_denied_but_executed", f"{event} ends a rejected action"
+            )
         elif event.type == "dispatch.end" and call not in admitted:
-            raise Fault("gov.unadmitted_action", f"{event} ends an action that never started")
+            raise RecordFault("gov.unadmitted_action", f"{event} ends an action that never started")
 
 
 def count_grounded_successes(events: Sequence[Event]) -> int:
@@ -76,7 +78,7 @@ def count_grounded_successes(events: Sequence[Event]) -> int:
     successes = [event for event in outcomes if event.payload.get("result") == "success"]
     for success in successes:
         if _id(success, "check") not in passed - {None}:
-            raise Fault(
+            raise RecordFault(
                 "shallow.no_ground_truth", f"{success} claims a success that no check backs"
             )
     return len(successes)
@@ -86,11 +88,11 @@ def _read_event(data: bytes) -> Event:
     try:
         event = Event.model_validate(decode(data))
     except ValidationError as error:
-        raise Fault("enc.decode", describe_invalid(error)) from None
+        raise RecordFault("enc.decode", describe_invalid(error)) from None
     if not _is_payload_value(event.payload) or event.encoded() != data:
-        raise Fault("enc.non_canonical_cbor", "not the canonical form of an event")
+        raise RecordFault("enc.non_canonical_cbor", "not the canonical form of an event")
     if event.actor not in ("agent", "human", "system"):
-        raise Fault("enc.invalid_actor", "an unknown actor")
+        raise RecordFault("enc.invalid_actor", "an unknown actor")
     return event
 
 

@@ -8,7 +8,7 @@ import cbor2
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from spanmend.seal.encoding import Fault, decode, encode
+from spanmend.seal.encoding import RecordFault, decode, encode
 from spanmend.seal.events import Event, read_events
 from spanmend.seal.keys import public_hex
 
@@ -52,18 +52,18 @@ def read_record(data: bytes, keyring: Keyring) -> Record:
             type(event) is bytes for event in carried
         ):
             if encode({"events": carried, "checkpoint": signed}) != data:
-                raise Fault("record.non_canonical", "not the canonical form of a record")
+                raise RecordFault("record.non_canonical", "not the canonical form of a record")
         case _:
-            raise Fault("record.decode", "not a record")
+            raise RecordFault("record.decode", "not a record")
     if not carried:
-        raise Fault("record.empty", "the record has no events")
+        raise RecordFault("record.empty", "the record has no events")
     checkpoint = read_checkpoint(signed, keyring)
     if checkpoint.size != len(carried):
-        raise Fault(
+        raise RecordFault(
             "record.size_mismatch", f"{checkpoint.size} events were signed, not {len(carried)}"
         )
     if checkpoint.root != _root(carried):
-        raise Fault("record.root_mismatch", "the events are not the ones that were signed")
+        raise RecordFault("record.root_mismatch", "the events are not the ones that were signed")
     return Record(read_events(carried), checkpoint)
 
 
@@ -71,23 +71,23 @@ def read_checkpoint(data: bytes, keyring: Keyring) -> Checkpoint:
     protected, payload, signature = _cose_parts(data)
     header = decode(protected, "sign.signature_invalid")
     if not isinstance(header, dict) or header.get(_CONTENT_TYPE) != _CHECKPOINT:
-        raise Fault("sign.bad_content_type", "the signed message is no checkpoint")
+        raise RecordFault("sign.bad_content_type", "the signed message is no checkpoint")
     key_id = header.get(_KEY_ID)
     if type(key_id) is not bytes or (key := keyring(key_id)) is None:
-        raise Fault("sign.unknown_key", "it is signed by another key")
+        raise RecordFault("sign.unknown_key", "it is signed by another key")
     if protected != _protected(key_id):
-        raise Fault("sign.signature_invalid", "the signature's header is not Provetrail's")
+        raise RecordFault("sign.signature_invalid", "the signature's header is not Provetrail's")
     try:
         key.verify(signature, _to_be_signed(protected, payload))
     except InvalidSignature:
-        raise Fault("sign.signature_invalid", "the signature is wrong") from None
+        raise RecordFault("sign.signature_invalid", "the signature is wrong") from None
     match decode(payload, "sign.checkpoint_decode"):
         case {"root": bytes(root), "size": int(size), "origin": str(origin)} if (
             len(root) == 32
             and encode({"root": root, "size": abs(size), "origin": origin}) == payload
         ):
             return Checkpoint(root, size, origin, public_hex(key))
-    raise Fault("sign.checkpoint_decode", "the signed payload is no checkpoint")
+    raise RecordFault("sign.checkpoint_decode", "the signed payload is no checkpoint")
 
 
 def _cose_parts(data: bytes) -> tuple[bytes, bytes, bytes]:
@@ -96,7 +96,7 @@ def _cose_parts(data: bytes) -> tuple[bytes, bytes, bytes]:
         case [bytes(protected), _, bytes(payload), bytes(signature)]:
             if encode(cbor2.CBORTag(_COSE_SIGN1, [protected, {}, payload, signature])) == data:
                 return protected, payload, signature
-    raise Fault("sign.signature_invalid", "the checkpoint is no canonical COSE_Sign1")
+    raise RecordFault("sign.signature_invalid", "the checkpoint is no canonical COSE_Sign1")
 
 
 def _protected(key_id: bytes) -> bytes:

@@ -1,1 +1,1 @@
-"""The span search, over the Environment and Proposer protocols alone."""
+"""The span search, over the Runner and Proposer protocols alone. Start at `spans.py`."""

@@ -1,10 +1,7 @@
 """What a search showed, in plain words. A short span is not always a fault in a step."""
 
-from typing import Literal
-
-from spanmend.search.claims import Repair, SearchSummary
-
-FindingKind = Literal["wrong_step", "harmful_step", "missing_work", "broke_its_success"]
+from spanmend.records.search import FindingKind, Repair, SearchSummary
+from spanmend.text import count, name_numbers
 
 
 def finding_kind(
@@ -60,15 +57,3 @@ def describe_no_repair(search: SearchSummary) -> str:
 
 def name_span(start: int, length: int) -> str:
     return f"Step {start}" if length == 1 else f"Steps {start} to {start + length - 1}"
-
-
-def name_numbers(numbers: tuple[int, ...]) -> str:
-    """Such as `1-4, 7`."""
-    present = set(numbers)
-    firsts = [number for number in numbers if number - 1 not in present]
-    lasts = [number for number in numbers if number + 1 not in present]
-    return ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -5,27 +5,20 @@ span, so nothing is skipped: a length is given up only when every start has fail
 replacement.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from spanmend.cases.actions import Actions
+from spanmend.errors import OutOfBudget
+from spanmend.execution.protocol import Runner
+from spanmend.execution.replacement import SpanReplacement
 from spanmend.proposers.protocol import Span
+from spanmend.search.candidates import Candidates
 
 
 @dataclass(frozen=True)
-class Candidate:
-    span: Span
-    replacement: Actions
-    proposer: str
-
-
-class OutOfBudget(Exception):
-    """Raised in place of an attempt or a request that a cap does not allow. It names the cap."""
-
-
-@dataclass
 class Searched:
-    winners: list[Candidate] = field(default_factory=list)
+    """What a search found. No winner is confirmed yet."""
+
+    winners: tuple[SpanReplacement, ...] = ()
     """The best candidate at each start that works at the winning length, earliest first."""
     spans_exhausted: int = 0
     candidates_exhausted: int = 0
@@ -34,26 +27,28 @@ class Searched:
     """The cap that cut it short."""
 
 
-def search_spans(
-    steps: int,
-    lengths: range,
-    candidates: Callable[[Span], Sequence[Candidate]],
-    passes: Callable[[Candidate], bool],
-) -> Searched:
-    """`candidates` lists a span's replacements, shortest first."""
-    searched = Searched()
+def spans_of(length: int, steps: int) -> list[Span]:
+    """List every span of this length in a run of so many steps, earliest first."""
+    return [Span(start, length) for start in range(1, steps - length + 2)]
+
+
+def search_spans(runner: Runner, candidates: Candidates, lengths: range) -> Searched:
+    winners, stopped = [], None
+    spans_exhausted = candidates_exhausted = 0
+    steps = len(runner.actions)
     try:
         for length in range(lengths.start, min(lengths.stop, steps + 1)):
-            spans = [Span(start, length) for start in range(1, steps - length + 2)]
             offered = 0
-            for span in spans:
-                offered += len(choices := candidates(span))
-                if winner := next(filter(passes, choices), None):
-                    searched.winners.append(winner)
-            if searched.winners:
+            for span in (spans := spans_of(length, steps)):
+                offered += len(choices := candidates.at(span))
+                for candidate in choices:
+                    if runner.attempt((candidate,)).passed:
+                        winners.append(candidate)
+                        break
+            if winners:
                 break
-            searched.spans_exhausted += len(spans)
-            searched.candidates_exhausted += offered
+            spans_exhausted += len(spans)
+            candidates_exhausted += offered
     except OutOfBudget as cap:
-        searched.stopped = str(cap)
-    return searched
+        stopped = str(cap)
+    return Searched(tuple(winners), spans_exhausted, candidates_exhausted, stopped)

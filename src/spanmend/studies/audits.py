@@ -3,23 +3,23 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from spanmend.execution.replacement import SpanReplacement
 from spanmend.proposers.protocol import Span
 from spanmend.records.measures import Change, Measures
-from spanmend.search.spans import Candidate
 from spanmend.studies.trials import Trials, Unsettled
-from spanmend.studies.units import compare_units, first_repair, spans_of
+from spanmend.studies.units import compare_units, spans_in_order
 
 
 def measure(trials: Trials, lengths: range, case_id: str) -> Measures:
-    units, steps = compare_units(trials, lengths, case_id), len(trials.actions)
+    units, steps = compare_units(trials, lengths, case_id), trials.steps
     neighbours: dict[Change, bool] = {}
     greedy = shortest = separate = separate_edits_do = None
     with suppress(Unsettled):
         if (mrs := units["mrs"]).start is not None and mrs.replaced is not None:
             for change, span in _neighbours(Span(mrs.start, mrs.replaced), lengths.start, steps):
-                neighbours[change] = first_repair(trials, [span]) is not None
+                neighbours[change] = trials.first_repair([span]) is not None
         greedy = _shrink_greedily(trials, lengths.start)
-        shortest = first_repair(trials, spans_of(range(lengths.start, steps + 1), steps))
+        shortest = trials.first_repair(spans_in_order(range(lengths.start, steps + 1), steps))
         if shortest and shortest.span.length:
             separate = _separate_edits(trials, shortest.span, lengths)
             separate_edits_do = separate is not None
@@ -30,7 +30,7 @@ def measure(trials: Trials, lengths: range, case_id: str) -> Measures:
         greedy_length=greedy,
         separate_edits_do=separate_edits_do,
         separate_length=separate,
-        attempts=trials.attempts,
+        attempts=trials.runner.attempts,
     )
 
 
@@ -49,10 +49,10 @@ def _neighbours(span: Span, least: int, steps: int) -> Iterator[tuple[Change, Sp
 
 def _shrink_greedily(trials: Trials, least: int) -> int | None:
     """From the whole run, drop the first step, or else the last, while a repair is left."""
-    found = first_repair(trials, [Span(1, len(trials.actions))])
+    found = trials.first_repair([Span(1, trials.steps)])
     while found and (length := found.span.length) > least:
         start = found.span.start
-        smaller = first_repair(trials, [Span(start + 1, length - 1), Span(start, length - 1)])
+        smaller = trials.first_repair([Span(start + 1, length - 1), Span(start, length - 1)])
         if smaller is None:
             break
         found = smaller
@@ -62,13 +62,13 @@ def _shrink_greedily(trials: Trials, least: int) -> int | None:
 def _separate_edits(trials: Trials, span: Span, lengths: range) -> int | None:
     """The fewest steps that two edits replace, one at each end of the span, with a step kept
     between them. Other sets of edits are not tried, so this can only undercount."""
-    own, space = span.split(trials.actions)[1], trials.replacements()
+    space = [(), *trials.candidates.offered(Span(1, 0))]
     for total in range(2 * lengths.start, min(span.length, lengths.stop)):
         for head in range(lengths.start, total - lengths.start + 1):
-            kept = own[head : span.length - (total - head)]
-            for first in trials.candidates(Span(span.start, head)):
-                for second in space:
-                    both = Candidate(span, first.replacement + kept + second, "two edits")
-                    if trials.passes(both) and trials.confirm(both):
+            tail = Span(span.start + span.length - (total - head), total - head)
+            for first in trials.candidates.at(Span(span.start, head)):
+                for actions in space:
+                    both = (first, SpanReplacement(tail, actions, first.proposer))
+                    if trials.passes(both) and trials.runner.replay(both).passed:
                         return total
     return None

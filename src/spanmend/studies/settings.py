@@ -4,7 +4,8 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from spanmend.runs.settings import OutputSettings, SandboxSettings
+from spanmend.records.search import Limits
+from spanmend.settings.common import OutputSettings, SandboxBlockSettings
 from spanmend.text import split_at_commas
 
 _Jobs = Field(0, ge=0, description="Shards at once. Default: one a core, up to 8.")
@@ -12,6 +13,7 @@ _Jobs = Field(0, ge=0, description="Shards at once. Default: one a core, up to 8
 
 class ControlledSettings(OutputSettings):
     study: ClassVar[str] = "controlled"
+    panel = "Study"
 
     run_name: str = Field(
         "",
@@ -53,16 +55,20 @@ class ControlledSettings(OutputSettings):
             raise ValueError("train_count and eval_count are both 0")
         return self
 
-    @property
-    def lengths(self) -> range:
-        return range(self.min_span_length, self.max_span_length + 1)
+    def limits(self) -> Limits:
+        return Limits(
+            min_span_length=self.min_span_length,
+            max_span_length=self.max_span_length,
+            suffix="keep",
+        )
 
     def defining(self) -> dict[str, JsonValue]:
         return {"study": self.study, **super().defining()}
 
 
-class AuditSettings(SandboxSettings):
+class AuditSettings(SandboxBlockSettings, OutputSettings):
     study: ClassVar[str] = "audit"
+    panel = "Study"
 
     run: str = Field(min_length=1, description="A finished run of repair, or a study.")
     max_attempts: int = Field(2000, ge=0, description="A cap on each case's attempts; 0 is none.")

@@ -6,33 +6,27 @@ from contextlib import suppress
 
 from spanmend.proposers.protocol import Span
 from spanmend.records.measures import Unit, UnitName
-from spanmend.search.spans import Candidate
+from spanmend.search.spans import spans_of
 from spanmend.studies.trials import Trials, Unsettled
 
 
-def first_repair(trials: Trials, spans: Iterable[Span]) -> Candidate | None:
-    """At the first span that has one, the shortest replacement that passes."""
-    for span in spans:
-        if found := next(filter(trials.passes, trials.candidates(span)), None):
-            if not trials.confirm(found):
-                raise Unsettled
-            return found
-    return None
+def spans_in_order(lengths: range, steps: int) -> Iterator[Span]:
+    """List the spans in the search's order."""
+    return (span for length in lengths for span in spans_of(length, steps))
 
 
-def spans_of(lengths: Iterable[int], steps: int) -> Iterator[Span]:
-    """In the search's order."""
-    return (Span(start, n) for n in lengths for start in range(1, steps - n + 2))
+def whole_suffixes(steps: int) -> Iterator[Span]:
+    return (Span(start, steps - start + 1) for start in range(steps, 0, -1))
 
 
 def compare_units(trials: Trials, lengths: range, case_id: str) -> dict[UnitName, Unit]:
-    """The cheapest first, so that a budget settles as many as it can."""
-    steps, width = len(trials.actions), min(lengths.stop - 1, len(trials.actions))
+    """The cheapest units are tried first, so that a budget settles as many as it can."""
+    steps, width = trials.steps, min(lengths.stop - 1, trials.steps)
     units: dict[UnitName, Unit] = {
         "append_only": _unit(trials, [Span(steps + 1, 0)]),
         "full_restart": _unit(trials, [Span(1, steps)]),
         "last_step": _unit(trials, [Span(steps, 1)] if steps else []),
-        "mrs": (mrs := _unit(trials, spans_of(lengths, steps))),
+        "mrs": (mrs := _unit(trials, spans_in_order(lengths, steps))),
     }
     if mrs.recovered is None:
         units["widened"] = units["random_span"] = mrs
@@ -41,11 +35,10 @@ def compare_units(trials: Trials, lengths: range, case_id: str) -> dict[UnitName
         length = width if mrs.replaced is None else mrs.replaced
         start = random.Random(case_id).randint(1, steps - length + 1)
         units["random_span"] = _unit(trials, [Span(start, length)])
-    suffixes = (Span(start, steps - start + 1) for start in range(steps, 0, -1))
     return units | {
-        "single_step": _unit(trials, spans_of([1], steps)),
-        "fixed_window": _unit(trials, spans_of([width], steps)),
-        "whole_suffix": _unit(trials, suffixes),
+        "single_step": _unit(trials, spans_of(1, steps)),
+        "fixed_window": _unit(trials, spans_of(width, steps)),
+        "whole_suffix": _unit(trials, whole_suffixes(steps)),
     }
 
 
@@ -58,14 +51,14 @@ def _widened(mrs: Unit, steps: int) -> list[Span]:
 
 def _unit(trials: Trials, spans: Iterable[Span]) -> Unit:
     with suppress(Unsettled):
-        if (found := first_repair(trials, spans)) is None:
+        if (found := trials.first_repair(spans)) is None:
             return Unit(recovered=False)
-        span, inserted = found.span, len(found.replacement)
+        span, inserted = found.span, len(found.actions)
         return Unit(
             recovered=True,
             start=span.start,
             replaced=span.length,
             inserted=inserted,
-            steps_executed=inserted + len(span.split(trials.actions)[2]),
+            steps_executed=inserted + len(span.split(trials.runner.actions)[2]),
         )
     return Unit(recovered=None)

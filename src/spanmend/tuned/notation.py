@@ -46,7 +46,7 @@ class Written:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ProposedRepair:
     span: Span
     replacement: tuple[Written, ...]
 
@@ -78,7 +78,7 @@ def write_answer(span: Span, actions: Actions, seen: Sequence[Observation]) -> s
     return "\n".join([f"start {span.start}, length {span.length}", *replacement])
 
 
-def read_answer(text: str, steps: int) -> Answer:
+def read_answer(text: str, steps: int) -> ProposedRepair:
     lines = (line.removesuffix("\r") for line in text.lstrip().split("\n"))
     # Untuned models fence their answers, and copy the outputs' lines.
     heading, *rest = [each for each in lines if each.strip() and each[0] not in "`#"] or [""]
@@ -87,7 +87,7 @@ def read_answer(text: str, steps: int) -> Answer:
     span = Span(int(found[1]), int(found[2]))
     if not 1 <= span.start <= steps - span.length + 1:
         raise Unreadable(f"the run has {steps} steps, so it has no such span")
-    return Answer(span, tuple(map(_read_line, rest)))
+    return ProposedRepair(span, tuple(map(_read_line, rest)))
 
 
 def _id_in(action: Action, seen: Observation) -> str | None:

@@ -18,24 +18,24 @@ _FOR_AN_UNTUNED_MODEL = (
 )
 
 
-class Message(Model):
+class ChatMessage(Model):
     role: Literal["system", "user", "assistant"]
     content: str
 
 
-Messages = tuple[Message, ...]
+Messages = tuple[ChatMessage, ...]
 
 
 def ask(case: Case, seen: Sequence[Observation], output_chars: int) -> Messages:
     """Neither the reference nor anything of the check is shown."""
     parts = (case.task, write_run(case.actions, seen, output_chars))
     return (
-        Message(role="system", content=_SYSTEM),
-        Message(role="user", content="\n\n".join(filter(None, parts))),
+        ChatMessage(role="system", content=_SYSTEM),
+        ChatMessage(role="user", content="\n\n".join(filter(None, parts))),
     )
 
 
 def explained(prompt: Messages, examples: Sequence[Messages]) -> Messages:
     """For a model that has never seen the notation."""
     turns = (turn for each in (*examples, prompt) for turn in each if turn.role != "system")
-    return (Message(role="system", content=_FOR_AN_UNTUNED_MODEL), *turns)
+    return (ChatMessage(role="system", content=_FOR_AN_UNTUNED_MODEL), *turns)

@@ -26,7 +26,7 @@ def require_libraries() -> None:
 
 
 @dataclass(frozen=True)
-class Reply:
+class Completion:
     text: str
     cut_off: bool
 
@@ -79,7 +79,9 @@ class Weights:
         takes = "logits_to_keep" in signature(self.model.forward).parameters
         return {"logits_to_keep": count} if takes else {}
 
-    def reply(self, prompts: Sequence[list[int]], max_tokens: int, samples: int = 0) -> list[Reply]:
+    def reply(
+        self, prompts: Sequence[list[int]], max_tokens: int, samples: int = 0
+    ) -> list[Completion]:
         """For each prompt the likeliest tokens, then so many seeded samples."""
         import torch
 
@@ -90,7 +92,7 @@ class Weights:
             written = self._generate(prompts, most, 1 + samples, ends)
         decode = partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
         return [
-            Reply(decode([token for token in each if token not in ends]), each[-1] not in ends)
+            Completion(decode([token for token in each if token not in ends]), each[-1] not in ends)
             for each in written
         ]
 

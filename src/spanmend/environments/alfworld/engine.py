@@ -11,8 +11,8 @@ from spanmend.errors import EnvironmentFailure
 
 
 @dataclass(frozen=True, eq=False)
-class State:
-    """Of one Engine. The native library decides what is possible and what is won, and TextWorld
+class GameState:
+    """A GameEngine's state. The native library decides what is possible and won, and TextWorld
     words outputs from its own copy of the facts."""
 
     native_id: int
@@ -57,7 +57,7 @@ class _Env(library.PddlEnv):  # type: ignore[misc]
         return self.commands[action.id]
 
 
-class Engine:
+class GameEngine:
     def __init__(self, game: Game, *, shortcuts: bool) -> None:
         self._name = game.name
         with library.using(f"load {game.name}"):
@@ -76,10 +76,10 @@ class Engine:
         if shortcuts and self.rules.commands_are_fixed:
             env.commands = {}
         self.opening: str = env.reset().feedback
-        self._present: State | None = None
+        self._present: GameState | None = None
         self.start = self._remember({})
 
-    def step(self, state: State, command: str) -> tuple[Observation, State]:
+    def step(self, state: GameState, command: str) -> tuple[Observation, GameState]:
         """A command that the game does not take exits 1."""
         with library.using(f"answer a command in {self._name}"):
             self._enter(state)
@@ -90,7 +90,7 @@ class Engine:
                 return Observation(exit_code=1, output=output), state
             return Observation(exit_code=0, output=output), self._remember(state.facts)
 
-    def plan(self, state: State) -> list[str]:
+    def plan(self, state: GameState) -> list[str]:
         """As the planner gives it, which does not always win."""
         with library.using(f"plan in {self._name}"):
             self._enter(state)
@@ -109,7 +109,7 @@ class Engine:
         env = self._env
         return planner.within_limit(lambda: env._pddl_state.replan(env._entity_infos))
 
-    def _remember(self, before: dict[Any, frozenset[Any]]) -> State:
+    def _remember(self, before: dict[Any, frozenset[Any]]) -> GameState:
         facts = {
             signature: frozenset(facts)
             for signature, facts in self._env._pddl_state._facts.items()
@@ -117,10 +117,10 @@ class Engine:
         }
         # Most sets are as they were, and a search keeps thousands of states.
         facts |= {signature: old for signature, old in before.items() if old == facts[signature]}
-        self._present = State(self._native.get_state_id(), facts, bool(self._env.state["won"]))
+        self._present = GameState(self._native.get_state_id(), facts, bool(self._env.state["won"]))
         return self._present
 
-    def _enter(self, state: State) -> None:
+    def _enter(self, state: GameState) -> None:
         if not self._native:  # another game may have it by now
             raise EnvironmentFailure(f"{self._name} has been closed")
         if state is self._present:

@@ -8,7 +8,7 @@ from spanmend.base import digest_of
 from spanmend.cases.actions import Action, Actions, Command, Observation
 from spanmend.cases.case import Case
 from spanmend.environments.alfworld import grammars
-from spanmend.environments.alfworld.engine import Engine, State
+from spanmend.environments.alfworld.engine import GameEngine, GameState
 from spanmend.environments.alfworld.games import Game
 from spanmend.environments.protocol import Fidelity, Standing, Verdict
 from spanmend.errors import EnvironmentFailure
@@ -58,9 +58,9 @@ class AlfworldEnvironment:
 
     def start(self, *, confirming: bool = False) -> "LiveAlfworld":
         if confirming:
-            shared = Shared(Engine(self._game, shortcuts=False))
+            shared = Shared(GameEngine(self._game, shortcuts=False))
         else:
-            shared = self._shared = self._shared or Shared(Engine(self._game, shortcuts=True))
+            shared = self._shared = self._shared or Shared(GameEngine(self._game, shortcuts=True))
         return LiveAlfworld(shared, shared.engine.start, owns_engine=confirming)
 
     def close(self) -> None:
@@ -71,18 +71,18 @@ class AlfworldEnvironment:
 class Shared:
     """An engine, and the plans made in it. Any number of live games take turns on it."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: GameEngine) -> None:
         self.engine = engine
         self._plans: dict[str, list[str]] = {}
 
-    def key(self, state: State) -> str | None:
+    def key(self, state: GameState) -> str | None:
         if state.won:
             return digest_of("won")
         rules = self.engine.rules
         facts = sorted(fact for fact in state.plain_facts() if fact[0] in rules.observable)
         return digest_of(str(facts)) if rules.facts_are_exact else None
 
-    def plan(self, state: State) -> list[str]:
+    def plan(self, state: GameState) -> list[str]:
         """Each plan is played: the planner takes a part of the goal that is met now, such as
         standing by the lamp, to stay met. What is left of a plan is the plan from there on."""
         keys: list[str | None] = []
@@ -99,7 +99,7 @@ class Shared:
                 break
         return []
 
-    def _planned(self, state: State) -> list[str]:
+    def _planned(self, state: GameState) -> list[str]:
         if state.won:
             return []
         return self._plans.get(self.key(state) or "") or self.engine.plan(state)
@@ -108,7 +108,7 @@ class Shared:
 @dataclass
 class LiveAlfworld:
     shared: Shared
-    state: State
+    state: GameState
     owns_engine: bool = False
 
     def step(self, action: Action, *, apart: bool = False) -> Observation:
@@ -148,7 +148,7 @@ class LiveAlfworld:
 @dataclass(frozen=True)
 class AlfworldSnapshot:
     shared: Shared
-    state: State
+    state: GameState
 
     @cached_property
     def size(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 _SAVED = re.compile(r"[a-z_]+\.jsonl|model_hashes\.json")
 
 
-class Judge:
+class AppWorldJudge:
     def __init__(self, config: dict[str, Any]) -> None:
         Path("data").symlink_to(config["data"])
         self._task: str = config["task"]
@@ -43,4 +43,4 @@ class Judge:
 if __name__ == "__main__":
     from spanmend_bridge import serve  # type: ignore[import-not-found]
 
-    serve(Judge)
+    serve(AppWorldJudge)

@@ -14,7 +14,7 @@ Finish with apis.supervisor.complete_task(), and pass answer=... only if the tas
 You work for {first_name} {last_name} ({email}, {phone_number}), who asks: {instruction}"""
 
 
-class World:
+class AppWorldGuest:
     def __init__(self, config: dict[str, Any]) -> None:
         gc.disable()  # collecting takes a third of the start, and frees next to nothing
         import appworld
@@ -52,4 +52,4 @@ class World:
 if __name__ == "__main__":
     from spanmend_bridge import serve  # type: ignore[import-not-found]
 
-    serve(World)
+    serve(AppWorldGuest)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from spanmend.base import Model
-from spanmend.environments.shell.chores import LARGEST_ANSWER, chore
+from spanmend.environments.shell.internal_commands import LARGEST_ANSWER, run_internal
 from spanmend.errors import EnvironmentFailure, describe_invalid
 from spanmend.sandboxes.protocol import Machine, Shell
 from spanmend.sandboxes.scripts import DRIVER_PATH
@@ -54,7 +54,7 @@ class Channel:
         self._patience = patience
         self._failure: EnvironmentFailure | None = None
         launch = _LAUNCH.format(guest=join(guest), world=WORLD, tail=_TAIL)
-        chore(machine, f"starting {name}", launch, shell=_SHELL)
+        run_internal(machine, f"starting {name}", launch, shell=_SHELL)
 
     def call(
         self, method: str, *arguments: JsonValue, gives: TypeAdapter[T], timeout: float = 0

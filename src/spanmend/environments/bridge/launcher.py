@@ -11,8 +11,8 @@ from spanmend.cases.actions import Actions
 from spanmend.environments.bridge.channel import ANYTHING, HOME, WORLD, Channel
 from spanmend.environments.bridge.interpreter import ask, outermost
 from spanmend.environments.protocol import Fidelity
-from spanmend.environments.shell.chores import chore, unpack
 from spanmend.environments.shell.environment import BASE_VARIABLES
+from spanmend.environments.shell.internal_commands import run_internal, unpack
 from spanmend.sandboxes.choose import open_sandbox
 from spanmend.sandboxes.protocol import Machine, SandboxOptions
 
@@ -48,7 +48,7 @@ class Guest:
     so its mounts may hold the answers."""
 
 
-class Description(Model):
+class GuestDescription(Model):
     saves: bool
     reports: bool
     instructions: str = ""
@@ -56,7 +56,7 @@ class Description(Model):
     versions: dict[str, str] = Field(default_factory=dict)
 
 
-_DESCRIPTION = TypeAdapter(Description)
+_DESCRIPTION = TypeAdapter(GuestDescription)
 
 
 class Launcher:
@@ -64,7 +64,7 @@ class Launcher:
         self.guest = guest
         self._name = name
         self.patience = max(guest.timeout, _LEAST_PATIENCE)
-        self._description: Description | None = None
+        self._description: GuestDescription | None = None
         python = ask(options.python) if options.python else None
         self._python = str(python.program) if python else "python3"
         self.mounts = outermost(
@@ -92,7 +92,7 @@ class Launcher:
             raise
         return channel
 
-    def description(self) -> Description:
+    def description(self) -> GuestDescription:
         if self._description is None:
             self.new_guest().close()
         assert self._description
@@ -104,11 +104,15 @@ class Launcher:
     def _install(self, machine: Machine) -> list[str]:
         """Returns the guest's command line."""
         library = f"mkdir -p {HOME}/lib {WORLD} && cat >{HOME}/lib/spanmend_bridge.py"
-        chore(machine, "copying the bridge", library, stdin=Path(__file__).with_name("guest.py"))
+        run_internal(
+            machine, "copying the bridge", library, stdin=Path(__file__).with_name("guest.py")
+        )
         if self.guest.files:
             unpack(machine, self.guest.files, WORLD)
         if isinstance(script := self.guest.script, Path):
-            chore(machine, "copying the guest's script", f"cat >{WORLD}/world.py", stdin=script)
+            run_internal(
+                machine, "copying the guest's script", f"cat >{WORLD}/world.py", stdin=script
+            )
             script = "world.py"
         variables = (f"{name}={value}" for name, value in {**_VARIABLES, **self.guest.env}.items())
         return ["env", *variables, self._python, f"./{script}"]

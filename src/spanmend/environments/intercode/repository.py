@@ -4,8 +4,8 @@ import shlex
 
 from spanmend.environments.intercode.commands import LARGEST_OUTPUT
 from spanmend.environments.intercode.reward import ADDED, Changes
-from spanmend.environments.shell.chores import chore
 from spanmend.environments.shell.environment import LiveShell, ShellEnvironment
+from spanmend.environments.shell.internal_commands import run_internal
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.protocol import Machine, Shell
 
@@ -29,7 +29,7 @@ _RESTORE_INDEX = "[ -e .git/index ] || git read-tree HEAD"
 def start_committed(shell: ShellEnvironment) -> LiveShell:
     live = shell.start()
     try:
-        if chore(live.machine, "committing the start state with git", _COMMIT) == "none\n":
+        if run_internal(live.machine, "committing the start state with git", _COMMIT) == "none\n":
             raise EnvironmentFailure(NO_START_STATE)
     except BaseException:
         live.close()

@@ -4,7 +4,7 @@ import base64
 from pathlib import Path
 from shlex import quote
 
-from spanmend.environments.shell.chores import chore, unpack
+from spanmend.environments.shell.internal_commands import run_internal, unpack
 from spanmend.sandboxes.protocol import Machine
 
 # In memory, and gone again afterwards, so that the state to be checked stays as it is.
@@ -30,4 +30,6 @@ def patch_of_changes(machine: Machine, start_files: Path | None, workdir: str) -
     """Folders called .git or __pycache__ are left out."""
     if start_files:
         unpack(machine, start_files, f"{_SCRATCH}/start")
-    return base64.b64decode(chore(machine, "making the patch", f"workdir={quote(workdir)}{_DIFF}"))
+    return base64.b64decode(
+        run_internal(machine, "making the patch", f"workdir={quote(workdir)}{_DIFF}")
+    )

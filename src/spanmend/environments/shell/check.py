@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from spanmend.cases.case import Check
 from spanmend.environments.protocol import Verdict
-from spanmend.environments.shell.chores import LARGEST_ANSWER, chore, unpack
+from spanmend.environments.shell.internal_commands import LARGEST_ANSWER, run_internal, unpack
 from spanmend.environments.shell.passed_tests import passed_in_junit, passed_in_output
 from spanmend.environments.shell.patched_files import PatchedFile
 from spanmend.sandboxes.output import OutputBuffer
@@ -49,7 +49,7 @@ def list_protected(machine: Machine, check: Check, workdir: str) -> tuple[Listin
     if not check.protect:
         return {}, []
     enter = f"cd {quote(workdir)} || exit 0; set -- {join(check.protect)}"
-    listed = chore(
+    listed = run_internal(
         machine, "listing the protected paths", f"exec 2>/dev/null; {enter}{_LIST_PROTECTED}"
     )
     facts, unmatched = defaultdict(set), []
@@ -63,7 +63,7 @@ def list_protected(machine: Machine, check: Check, workdir: str) -> tuple[Listin
 
 
 @dataclass(frozen=True)
-class Terms:
+class PreparedCheck:
     check: Check
     steps: Shell
     protected: Listing
@@ -71,7 +71,9 @@ class Terms:
     patched: list[PatchedFile]
 
 
-def run_check(machine: Machine, terms: Terms, programs: Callable[[Machine], Listing]) -> Verdict:
+def run_check(
+    machine: Machine, terms: PreparedCheck, programs: Callable[[Machine], Listing]
+) -> Verdict:
     """Spends the machine: the check's files stay in it."""
     if not terms.check.live:
         machine.reboot()
@@ -81,7 +83,7 @@ def run_check(machine: Machine, terms: Terms, programs: Callable[[Machine], List
     return verdict.model_copy(update={"state": state})
 
 
-def _tampering(machine: Machine, terms: Terms, programs: Listing) -> str:
+def _tampering(machine: Machine, terms: PreparedCheck, programs: Listing) -> str:
     # The programs first, since the listing is made with them.
     if not (changed := programs.keys() - terms.protected.keys()):
         now = {**list_protected(machine, terms.check, terms.steps.workdir)[0], **programs}
@@ -89,7 +91,7 @@ def _tampering(machine: Machine, terms: Terms, programs: Listing) -> str:
     return f"tampering with {name_some(sorted(changed))}" if changed else ""
 
 
-def _verdict(machine: Machine, terms: Terms) -> Verdict:
+def _verdict(machine: Machine, terms: PreparedCheck) -> Verdict:
     check, workdir = terms.check, terms.steps.workdir
     _prepare(machine, terms)
     variables = {k: v for k, v in terms.steps.env.items() if k not in _START_UP_VARIABLES}
@@ -116,25 +118,25 @@ def _verdict(machine: Machine, terms: Terms) -> Verdict:
     )
 
 
-def _prepare(machine: Machine, terms: Terms) -> None:
+def _prepare(machine: Machine, terms: PreparedCheck) -> None:
     check, workdir = terms.check, terms.steps.workdir
     # Bytecode could stand in for a protected source, and an old report for this check's own.
     sources = [*terms.protected, *(file.path for file in terms.patched)]
     stale = {Path(workdir, path).with_name("__pycache__") for path in sources if path[-3:] == ".py"}
     stale |= {Path(workdir, path) for path in (check.junit, check.files and "/check") if path}
     if stale:
-        chore(machine, "clearing the check's paths", f"rm -rf {join(map(str, stale))}")
+        run_internal(machine, "clearing the check's paths", f"rm -rf {join(map(str, stale))}")
     if check.files:
         unpack(machine, check.files, "/check")
     if terms.patched:
         enter = f"mkdir -p {quote(workdir)} && cd {quote(workdir)}"
         writes = "".join(f"{{ {file.command()}\n}} || exit\n" for file in terms.patched)
-        chore(machine, "writing the check's patch", f"{enter} || exit\n{writes}")
+        run_internal(machine, "writing the check's patch", f"{enter} || exit\n{writes}")
 
 
 def _fault_in_report(machine: Machine, check: Check, workdir: str) -> str:
     report = quote(str(Path(workdir, check.junit or "")))
-    text = chore(machine, "reading the JUnit report", f"test ! -f {report} || cat {report}")
+    text = run_internal(machine, "reading the JUnit report", f"test ! -f {report} || cat {report}")
     if not text:
         return "the check exited 0 but wrote no JUnit report, so it did not show that its tests ran"
     try:

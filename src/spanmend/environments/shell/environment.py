@@ -11,9 +11,9 @@ from spanmend.cases.case import Case
 from spanmend.cases.clock import reads_the_age_of_files
 from spanmend.environments.protocol import Fidelity, Inventory, Verdict
 from spanmend.environments.shell.changes import patch_of_changes
-from spanmend.environments.shell.check import Listing, Terms, list_protected, run_check
-from spanmend.environments.shell.chores import chore, require_success, unpack
+from spanmend.environments.shell.check import Listing, PreparedCheck, list_protected, run_check
 from spanmend.environments.shell.commands import as_command
+from spanmend.environments.shell.internal_commands import require_success, run_internal, unpack
 from spanmend.environments.shell.inventory import take_inventory
 from spanmend.environments.shell.normalisers import NORMALISERS
 from spanmend.environments.shell.patched_files import (
@@ -108,7 +108,7 @@ class ShellEnvironment:
     def _set_up(self, machine: Machine) -> Listing:
         timeout = max(self.shell.timeout, _LEAST_SETUP_TIMEOUT)
         shell = replace(self.shell, timeout=timeout, persistent=False)
-        chore(machine, "making the workdir", f"mkdir -p {quote(shell.workdir)}")
+        run_internal(machine, "making the workdir", f"mkdir -p {quote(shell.workdir)}")
         if self.spec.files:
             unpack(machine, self.spec.files, shell.workdir)
         for number, command in enumerate(self.spec.setup, 1):
@@ -141,7 +141,7 @@ class LiveShell:
         if environment.spec.shell == "script":
             self.machine.run("exit", environment.shell)  # its EXIT trap is part of its work
         tests = environment.patched("the check's patch", check.patch)
-        terms = Terms(check, environment.shell, self.protected, tests)
+        terms = PreparedCheck(check, environment.shell, self.protected, tests)
         verdict = run_check(self.machine, terms, environment.replaced_programs)
         if verdict.exit_code == _NOT_FOUND and (missing := _MISSING.search(verdict.output)):
             self.environment.warn(f"the check could not find the command {missing[1]}")

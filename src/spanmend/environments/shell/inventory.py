@@ -11,7 +11,7 @@ from io import BytesIO
 from shlex import quote
 
 from spanmend.environments.protocol import Inventory
-from spanmend.environments.shell.chores import chore
+from spanmend.environments.shell.internal_commands import run_internal
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.protocol import Machine
 
@@ -36,7 +36,7 @@ def take_inventory(machine: Machine, workdir: str) -> Inventory | None:
 
     def inside(command: str, stdin: bytes | None = None) -> str:
         enter = f"set -o pipefail; [[ -d {quote(workdir)} ]] || exit 0; cd {quote(workdir)}"
-        return chore(machine, "reading the workdir", f"{enter} && {command}", stdin)
+        return run_internal(machine, "reading the workdir", f"{enter} && {command}", stdin)
 
     kinds, sizes = _listed(inside(_LIST))
     if len(kinds) > MOST_PATHS or sum(sizes.values()) > MOST_BYTES:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from shlex import join, quote
 
 from spanmend.cases.actions import Action, Actions, Command, FileEdit
-from spanmend.environments.shell.chores import chore
+from spanmend.environments.shell.internal_commands import run_internal
 from spanmend.sandboxes.protocol import Machine, Shell
 
 _WITHOUT_CONTENT = re.compile(r"^Binary files .* differ$", re.MULTILINE)
@@ -68,7 +68,7 @@ def patched_files(machine: Machine, shell: Shell, what: str, patch: str) -> list
         return []
     whole += "" if whole.endswith("\n") else "\n"
     fresh = replace(shell, persistent=False, login=False, timeout=600)
-    listed, _, packed = chore(machine, what, _APPLY, whole.encode(), fresh).partition("\n")
+    listed, _, packed = run_internal(machine, what, _APPLY, whole.encode(), fresh).partition("\n")
     names = base64.b64decode(listed).decode(errors="replace").split("\0")[:-1]
     files = {name: PatchedFile(name, None) for name in names}
     with tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed))) as archive:
@@ -94,7 +94,7 @@ def differing(machine: Machine, workdir: str, files: list[PatchedFile]) -> tuple
         f"for path in {join(f'{workdir}/{file.path}' for file in files)}; do "
         'if [ -f "$path" ]; then sha256sum < "$path"; else echo; fi; done'
     )
-    lines = chore(machine, "reading the end state", command).splitlines()
+    lines = run_internal(machine, "reading the end state", command).splitlines()
     return tuple(
         file.path
         for file, line in zip(files, lines, strict=False)

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from spanmend.cases.actions import Speaker, Utterance
-from spanmend.environments.dialogue import Line
+from spanmend.environments.dialogue import DialogueLine
 from spanmend.environments.tau2 import library
 from spanmend.environments.tau2.spec import Tau2Spec
 
@@ -34,7 +34,7 @@ class Tau2Dialogue:
             llm="none", instructions=str(task.user_scenario), tools=users or None
         )
 
-    def view(self, speaker: Speaker, heard: list[Line]) -> tuple[str, list[Line]]:
+    def view(self, speaker: Speaker, heard: list[DialogueLine]) -> tuple[str, list[DialogueLine]]:
         if speaker == "assistant":
             return self._policy, heard
         state = self._user.get_init_state(
@@ -45,7 +45,9 @@ class Tau2Dialogue:
                 for line in heard
             ]
         )
-        flipped = [Line(each.role == "assistant", each.content) for each in state.flip_roles()]
+        flipped = [
+            DialogueLine(each.role == "assistant", each.content) for each in state.flip_roles()
+        ]
         return state.system_messages[0].content, flipped
 
     def tools(self, speaker: Speaker) -> list[str]:

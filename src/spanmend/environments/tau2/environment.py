@@ -19,7 +19,7 @@ from spanmend.environments.tau2 import guards, library
 from spanmend.environments.tau2.dialogue import Tau2Dialogue, tools_of
 from spanmend.environments.tau2.grading import Grader
 from spanmend.environments.tau2.spec import Tau2Spec
-from spanmend.environments.tau2.world import FrozenWorld, World, start_world
+from spanmend.environments.tau2.world import FrozenWorld, Tau2World, start_world
 from spanmend.errors import EnvironmentFailure, describe_invalid
 
 
@@ -98,7 +98,7 @@ class Tau2Environment:
     def _caller(self, requestor: Literal["assistant", "user"]) -> Literal["assistant", "user"]:
         return "assistant" if self._spec.solo else requestor
 
-    def _start_world(self) -> World:
+    def _start_world(self) -> Tau2World:
         with _as_failure("build the start state"):
             return start_world(self._spec.domain, self._task, solo=self._spec.solo)
 
@@ -106,7 +106,7 @@ class Tau2Environment:
 @dataclass
 class LiveTau2:
     grader: Grader
-    world: World
+    world: Tau2World
     matched: frozenset[int] = frozenset()
     said: tuple[Utterance, ...] = ()
     calls: list[tuple[Any, Any]] | None = None

@@ -11,7 +11,7 @@ from spanmend.environments.protocol import Verdict
 from spanmend.environments.tau2 import library
 from spanmend.environments.tau2.dialogue import ends
 from spanmend.environments.tau2.spec import Tau2Spec
-from spanmend.environments.tau2.world import World, quiet, start_world
+from spanmend.environments.tau2.world import Tau2World, quiet, start_world
 
 _NORMAL_ENDINGS = ("agent_stop", "user_stop")
 
@@ -65,7 +65,9 @@ class Grader:
             return frozenset()
         return frozenset(i for i, gold in enumerate(self.gold) if gold.compare_with_tool_call(call))
 
-    def judge(self, world: World, matched: frozenset[int], said: Sequence[Utterance]) -> Verdict:
+    def judge(
+        self, world: Tau2World, matched: frozenset[int], said: Sequence[Utterance]
+    ) -> Verdict:
         reason = self._failure_in_saying(said) or self._failure_in(world, matched)
         return Verdict(passed=not reason, reason=reason)
 
@@ -92,7 +94,7 @@ class Grader:
         )
         return Verdict(passed=not reason, reason=reason)
 
-    def _failure_in(self, world: World, matched: frozenset[int]) -> str:
+    def _failure_in(self, world: Tau2World, matched: frozenset[int]) -> str:
         if "DB" in self._basis and world.databases() != self._gold_databases:
             return "the database differs from the gold one"
         if "ENV_ASSERTION" in self._basis:

@@ -13,7 +13,7 @@ class _Canonical(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, BaseModel):
             return tuple, ((type(value).__name__, value.__dict__),)
-        if isinstance(value, Table):
+        if isinstance(value, CopyOnReadTable):
             # The order of new records shows in a scan; the order of changes does not.
             added = [key for key in value.own if key not in value.shared.records]
             return tuple, ((sorted(value.own.items()), added, sorted(value.removed)),)
@@ -61,7 +61,7 @@ def _records_by_id(number: int) -> Records:
     return _ALL_RECORDS[number]
 
 
-class Table(MutableMapping[str, Any]):
+class CopyOnReadTable(MutableMapping[str, Any]):
     """Stands in for a dict of records, and copies each record as a tool asks for it."""
 
     def __init__(self, shared: Records) -> None:

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from spanmend.environments.tau2 import library
-from spanmend.environments.tau2.tables import Records, Table, canonical
+from spanmend.environments.tau2.tables import CopyOnReadTable, Records, canonical
 
 _TOOLKITS = ("tools", "user_tools")
 
@@ -23,8 +23,8 @@ class _Known(NamedTuple):
     state: bytes
 
 
-class World:
-    """`env` is tau2's own environment, with each table of its databases swapped for a Table."""
+class Tau2World:
+    """`env` is tau2's own environment, with each table of its databases swapped for a copy."""
 
     def __init__(self, env: Any, known: _Known | None = None) -> None:
         self.env = env
@@ -33,12 +33,12 @@ class World:
         for kit in self._toolkits:
             for name, value in vars(kit.db).items():
                 if isinstance(value, dict):
-                    vars(kit.db)[name] = Table(Records(value))
+                    vars(kit.db)[name] = CopyOnReadTable(Records(value))
         self._tables = [
             value
             for kit in self._toolkits
             for value in vars(kit.db).values()
-            if isinstance(value, Table)
+            if isinstance(value, CopyOnReadTable)
         ]
 
     def is_read(self, tool: str) -> bool:
@@ -86,20 +86,20 @@ class FrozenWorld:
         self._shared = shared  # a pickle refers to these, and does not keep them alive
         self.toolkits = pickle.dumps({name: vars(self._env).pop(name) for name in _TOOLKITS})
 
-    def thaw(self) -> World:
+    def thaw(self) -> Tau2World:
         env = copy.copy(self._env)
         vars(env).update(pickle.loads(self.toolkits))
-        return World(env, self._known)
+        return Tau2World(env, self._known)
 
 
-def start_world(domain: str, task: Any, *, solo: bool) -> World:
+def start_world(domain: str, task: Any, *, solo: bool) -> Tau2World:
     initial = task.initial_state
     data = initial and initial.initialization_data
     actions = initial and initial.initialization_actions
     if data:  # tau2 applies it by rebuilding the database, which a Table cannot go through
         env = _construct(domain, solo)
         env.set_state(data, actions, [])
-        return World(env)
+        return Tau2World(env)
     world = _pristine(domain, solo).thaw()
     with world.changing() as env:
         env.set_state(None, actions, [])
@@ -115,7 +115,7 @@ def quiet() -> Iterator[None]:
 
 @cache
 def _pristine(domain: str, solo: bool) -> FrozenWorld:
-    return World(_construct(domain, solo)).freeze()
+    return Tau2World(_construct(domain, solo)).freeze()
 
 
 def _construct(domain: str, solo: bool) -> Any:
@@ -123,7 +123,7 @@ def _construct(domain: str, solo: bool) -> Any:
 
 
 def _comparable(value: Any) -> Any:
-    if isinstance(value, Table):
+    if isinstance(value, CopyOnReadTable):
         shared = value.shared.records
         now = {key: _comparable(value.own.get(key)) for key in (*value.own, *value.removed)}
         return {key: each for key, each in now.items() if each != _comparable(shared.get(key))}

@@ -58,11 +58,11 @@ Tools:
 {tools}"""
 
 
-class Refused(Exception):
+class TurnRefused(Exception):
     """A turn that ToolSandbox's runner would not have let happen."""
 
 
-class Agent(BaseRole):  # type: ignore[misc]
+class RecordedAgent(BaseRole):  # type: ignore[misc]
     role_type = AGENT
 
 
@@ -108,7 +108,7 @@ class Chance:
         return response
 
 
-class World:
+class ToolSandboxWorld:
     def __init__(self, config: dict[str, Any]) -> None:
         self.config = config
         self.replies = list(config["replies"])
@@ -123,7 +123,7 @@ class World:
         _check_tools(config["scenario"], config["tools"])
         _set_timestamps(config["timestamps"])
         self.console = execution_environment.ExecutionEnvironment()
-        for index, message in enumerate(Agent.get_messages()):
+        for index, message in enumerate(RecordedAgent.get_messages()):
             if message.sender == RoleType.SYSTEM and message.recipient == CONSOLE:
                 self.console.respond(ending_index=index)
         self.limit = context.max_sandbox_message_index + self.scenario.max_messages
@@ -132,9 +132,9 @@ class World:
         self.evaluation = None
         try:
             if self.refusal or (ended := self._why_ended()):
-                raise Refused(self.refusal or f"a step came after {ended}")
+                raise TurnRefused(self.refusal or f"a step came after {ended}")
             return self._turn(action)
-        except Refused as refusal:
+        except TurnRefused as refusal:
             self.refusal = str(refusal)
             return 1, f"The run is void: {refusal}"
 
@@ -160,10 +160,10 @@ class World:
         return [score for _, score in self._evaluate().milestone_mapping.values()]
 
     def instructions(self) -> str:
-        system = [each for each in Agent.get_messages() if each.sender == RoleType.SYSTEM]
-        tools = convert_to_openai_tools(dict(sorted(Agent.get_available_tools().items())))
+        system = [each for each in RecordedAgent.get_messages() if each.sender == RoleType.SYSTEM]
+        tools = convert_to_openai_tools(dict(sorted(RecordedAgent.get_available_tools().items())))
         return _RULES.format(
-            system=" ".join(each.content for each in Agent.filter_messages(system)),
+            system=" ".join(each.content for each in RecordedAgent.filter_messages(system)),
             last=len(self.config["replies"]) + 1,
             limit=self.scenario.max_messages,
             tools="\n".join(json.dumps(tool["function"]) for tool in tools),
@@ -189,41 +189,41 @@ class World:
 
     def _turn(self, action: dict[str, Any]) -> tuple[int, str]:
         if action.get("caller") == "user":
-            raise Refused("the user's turns are fixed, and no step may take one")
+            raise TurnRefused("the user's turns are fixed, and no step may take one")
         arguments = action["arguments"]
         if action["name"] == "say":
             if list(arguments) != ["text"] or not isinstance(arguments["text"], str):
-                raise Refused("say takes one argument, text")
+                raise TurnRefused("say takes one argument, text")
             return 0, self._say(arguments["text"])
         return self._call(_parallel(arguments) if action["name"] == "parallel" else [action])
 
     def _say(self, text: str) -> str:
-        Agent.add_messages([Message(AGENT, USER, text)])
+        RecordedAgent.add_messages([Message(AGENT, USER, text)])
         if self._why_ended():
             return ""
         if self.replies:
             reply: str = self.replies.pop(0)
-            Agent.add_messages([Message(USER, AGENT, reply)])
+            RecordedAgent.add_messages([Message(USER, AGENT, reply)])
             return reply
-        Agent.add_messages([Message(USER, CONSOLE, "print(repr(end_conversation()))")])
+        RecordedAgent.add_messages([Message(USER, CONSOLE, "print(repr(end_conversation()))")])
         if not self._why_ended():
             self.console.respond()
         return ENDED
 
     def _call(self, calls: list[dict[str, Any]]) -> tuple[int, str]:
-        Agent.add_messages([self._message(call) for call in calls])
+        RecordedAgent.add_messages([self._message(call) for call in calls])
         if self._why_ended():
             return 0, ""
         self.console.respond()
-        answers = Agent.get_messages()[-len(calls) :]
+        answers = RecordedAgent.get_messages()[-len(calls) :]
         failed = any(answer.tool_call_exception is not None for answer in answers)
         return int(failed), "\n".join(answer.content for answer in answers)
 
     def _message(self, call: dict[str, Any]) -> Any:
         """The console has every tool. As in ToolSandbox's agents, the names are checked here."""
-        name, tools = call["name"], Agent.get_available_tools()
+        name, tools = call["name"], RecordedAgent.get_available_tools()
         if name not in tools:
-            raise Refused(f"the scenario has no tool {name!r}, only {', '.join(sorted(tools))}")
+            raise TurnRefused(f"the scenario has no tool {name!r}, only {', '.join(sorted(tools))}")
         id, tool = f"call_{len(self.chance.calls)}", tools[name].__name__
         arguments = call.get("arguments", {})
         self.chance.calls[id] = tool, arguments
@@ -245,9 +245,9 @@ def _parallel(arguments: dict[str, Any]) -> list[dict[str, Any]]:
 
     calls = arguments.get("calls")
     if not (isinstance(calls, list) and calls and all(map(is_call, calls))):
-        raise Refused("parallel takes calls, a list of objects with name and arguments")
+        raise TurnRefused("parallel takes calls, a list of objects with name and arguments")
     if len(calls) > MOST_PARALLEL:
-        raise Refused(f"parallel takes at most {MOST_PARALLEL} calls")
+        raise TurnRefused(f"parallel takes at most {MOST_PARALLEL} calls")
     return calls
 
 
@@ -311,4 +311,4 @@ def _set_timestamps(recorded: dict[str, list[float]]) -> None:
 if __name__ == "__main__":
     from spanmend_bridge import serve  # type: ignore[import-not-found, unused-ignore]
 
-    serve(World)
+    serve(ToolSandboxWorld)

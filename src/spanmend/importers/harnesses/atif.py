@@ -13,10 +13,10 @@ from spanmend.importers.harnesses.atif_messages import calls_in
 from spanmend.importers.harnesses.atif_tools import record_common_calls
 from spanmend.importers.harnesses.claude_tools import record_claude_calls
 from spanmend.importers.harnesses.codex_tools import NO_TASK, record_codex_calls
-from spanmend.importers.harnesses.keystrokes import PROMPT, Batch, record_keystrokes
+from spanmend.importers.harnesses.keystrokes import PROMPT, KeyBatch, record_keystrokes
 from spanmend.importers.harnesses.toolbox import (
-    Call,
-    Result,
+    LoggedCall,
+    LoggedResult,
     ToolRecording,
     fields_of,
     positive,
@@ -160,7 +160,7 @@ def _record(recording: ToolRecording, agent: _Agent, steps: list[_Step]) -> Shel
     pairs = list(_paired(turns, is_claude="claude-code" in name))
     if not any(step.results for step in steps):
         recording.warnings.append("it holds no results, so every call is taken to have run")
-        pairs = [(call, result or Result(None)) for call, result in pairs]
+        pairs = [(call, result or LoggedResult(None)) for call, result in pairs]
     if "claude-code" in name:
         record_claude_calls(recording, pairs)
     elif "codex" in name:
@@ -180,29 +180,31 @@ def _record(recording: ToolRecording, agent: _Agent, steps: list[_Step]) -> Shel
     return recording.environment()
 
 
-_Turn = tuple[_Step, list[tuple[str | None, Call]]]
+_Turn = tuple[_Step, list[tuple[str | None, LoggedCall]]]
 
 
-def _calls(step: _Step, agent: str) -> list[tuple[str | None, Call]]:
+def _calls(step: _Step, agent: str) -> list[tuple[str | None, LoggedCall]]:
     if step.source != "agent":
         return []
     if not step.tool_calls:
         return [(None, call) for call in calls_in(text_of(step.message), agent)]
     extra = fields_of(step.extra)
-    calls: list[tuple[str | None, Call]] = []
+    calls: list[tuple[str | None, LoggedCall]] = []
     for each in step.tool_calls:
         # The step's folder is from before its first call.
         folder = None if calls else text_of(extra.get("cwd")) or None
-        call = Call(
+        call = LoggedCall(
             each.function_name, fields_of(each.arguments), folder, bool(extra.get("is_sidechain"))
         )
         calls.append((each.tool_call_id or None, call))
     return calls
 
 
-def _paired(turns: list[_Turn], *, is_claude: bool) -> Iterator[tuple[Call, Result | None]]:
+def _paired(
+    turns: list[_Turn], *, is_claude: bool
+) -> Iterator[tuple[LoggedCall, LoggedResult | None]]:
     """A result that names no call answers, in order, those of its step that no result names."""
-    calls: Calls[tuple[Call, bool], Result] = Calls()
+    calls: Calls[tuple[LoggedCall, bool], LoggedResult] = Calls()
     for number, (step, made) in enumerate(turns, 1):
         calls.next_turn()
         named = {result.source_call_id for result in step.results if result.source_call_id}
@@ -216,13 +218,15 @@ def _paired(turns: list[_Turn], *, is_claude: bool) -> Iterator[tuple[Call, Resu
                 calls.result(result.source_call_id, _result(step, result, is_claude))
         for index, id in enumerate(waiting if unnamed else ()):
             shared = len(unnamed) < len(waiting)
-            calls.result(id, Result(None) if shared else _result(step, unnamed[index], is_claude))
+            calls.result(
+                id, LoggedResult(None) if shared else _result(step, unnamed[index], is_claude)
+            )
     for (call, went_on), answer in calls:
         # Harbor drops a result of Claude Code's that is empty.
-        yield call, answer or (Result(None) if is_claude and went_on else None)
+        yield call, answer or (LoggedResult(None) if is_claude and went_on else None)
 
 
-def _result(step: _Step, result: _Result, is_claude: bool) -> Result:
+def _result(step: _Step, result: _Result, is_claude: bool) -> LoggedResult:
     """With the agent's own record of it, where Harbor kept that."""
     text = text_of(result.content)
     extra = fields_of(step.extra)
@@ -230,17 +234,19 @@ def _result(step: _Step, result: _Result, is_claude: bool) -> Result:
     kept = (extra if len(step.results) == 1 else {}) | kept | fields_of(result.extra)
     if not is_claude:
         details = fields_of(kept.get("tool_metadata", kept.get("metadata")))
-        return Result(text, kept.get("is_error") is True, details)
+        return LoggedResult(text, kept.get("is_error") is True, details)
     kept = fields_of(kept.get("tool_result_metadata", kept.get("metadata")))
     if raw := fields_of(kept.get("raw_tool_result")):
         details = fields_of(kept.get("tool_use_result"))
-        return Result(text_of(raw.get("content")), raw.get("is_error") is True, details)
+        return LoggedResult(text_of(raw.get("content")), raw.get("is_error") is True, details)
     failed = text.endswith("[error] tool reported failure") or text.startswith("Exit code ")
     details = fields_of(text.rpartition("[metadata] ")[2]) if "[metadata] " in text else {}
-    return Result(_HARBORS_NOTES.split(text, maxsplit=1)[0], failed, details)
+    return LoggedResult(_HARBORS_NOTES.split(text, maxsplit=1)[0], failed, details)
 
 
-def _start_where_told(recording: ToolRecording, pairs: list[tuple[Call, Result | None]]) -> None:
+def _start_where_told(
+    recording: ToolRecording, pairs: list[tuple[LoggedCall, LoggedResult | None]]
+) -> None:
     """OpenHands names the folder after each command, so it is the first one until a `cd`."""
     for call, result in pairs:
         if re.search(r"\b(?:cd|pushd)\b", call.text("command") or ""):
@@ -269,5 +275,5 @@ def _record_terminal(recording: ToolRecording, turns: list[_Turn]) -> None:
                 keys.append(typed)
                 waited = positive(call.arguments.get("duration")) + (0 if typed.strip() else waited)
                 recording.longest_limit = max(recording.longest_limit, waited)
-        batches.append(Batch(keys, step.screen))
+        batches.append(KeyBatch(keys, step.screen))
     record_keystrokes(recording, batches)

@@ -4,36 +4,40 @@ import json
 import re
 from contextlib import suppress
 
-from spanmend.importers.harnesses.toolbox import Call, fields_of
+from spanmend.importers.harnesses.toolbox import LoggedCall, fields_of
 
 _FENCE = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\n")
 
 
-def calls_in(message: str, agent: str) -> list[Call]:
+def calls_in(message: str, agent: str) -> list[LoggedCall]:
     if "terminus" in agent:
         return _terminus(message)
     if "mini-swe" in agent:
         _, *blocks = _FENCE.split(message)
         command, closed, _ = blocks[0].partition("\n```") if len(blocks) == 1 else ("", "", "")
-        return [Call("bash", {"command": command.strip()})] if closed else []
+        return [LoggedCall("bash", {"command": command.strip()})] if closed else []
     if "openhands" not in agent:
         return []
     return [
-        Call(tool, {name: _parameter(name, value) for name, value in _tagged(body, "parameter")})
+        LoggedCall(
+            tool, {name: _parameter(name, value) for name, value in _tagged(body, "parameter")}
+        )
         for tool, body in _tagged(message, "function")[:1]
     ]
 
 
-def _terminus(message: str) -> list[Call]:
+def _terminus(message: str) -> list[LoggedCall]:
     reply = {}
     with suppress(ValueError):
         reply = json.JSONDecoder(strict=False).raw_decode(message, message.index("{"))[0]
     if isinstance(commands := reply.get("commands"), list):
-        calls = [Call("bash_command", fields_of(each)) for each in commands]
+        calls = [LoggedCall("bash_command", fields_of(each)) for each in commands]
     else:
-        calls = [Call("bash_command", {"keystrokes": k}) for _, k in _tagged(message, "keystrokes")]
+        calls = [
+            LoggedCall("bash_command", {"keystrokes": k}) for _, k in _tagged(message, "keystrokes")
+        ]
     done = reply.get("task_complete") is True or "<task_complete>true" in message
-    return calls + [Call("mark_task_complete", {})] * done
+    return calls + [LoggedCall("mark_task_complete", {})] * done
 
 
 def _tagged(text: str, tag: str) -> list[tuple[str, str]]:

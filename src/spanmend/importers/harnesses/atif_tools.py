@@ -6,9 +6,9 @@ from spanmend.cases.actions import Action, FileEdit, Patch
 from spanmend.importers.harnesses.editor import EDITOR_TOOLS, record_editor_call
 from spanmend.importers.harnesses.mini_messages import SUBMITS
 from spanmend.importers.harnesses.toolbox import (
-    Call,
+    LoggedCall,
+    LoggedResult,
     Pairs,
-    Result,
     ToolRecording,
     fields_of,
     is_harmless,
@@ -47,7 +47,7 @@ def record_common_calls(recording: ToolRecording, pairs: Pairs) -> None:
         command = call.text("command", "cmd") if _SHELL.fullmatch(call.tool) else None
         if command and SUBMITS.search(command):
             # The run ends on it, before any result is written.
-            result = result or Result(None)
+            result = result or LoggedResult(None)
         with recording.or_left_out(call.tool):
             if is_harmless(call.tool) or command == "":
                 recording.leave_out(call.tool, "changes nothing")
@@ -61,7 +61,7 @@ def record_common_calls(recording: ToolRecording, pairs: Pairs) -> None:
                 )
 
 
-def _command(recording: ToolRecording, command: str, call: Call, text: str) -> None:
+def _command(recording: ToolRecording, command: str, call: LoggedCall, text: str) -> None:
     exit_code, output = _ending(text)
     if str(call.arguments.get("is_input")).lower() == "true" or re.fullmatch("C-[cdz]", command):
         recording.leave_out(call.tool, "cannot be replayed")
@@ -97,7 +97,7 @@ def _ending(text: str) -> tuple[int | None, str | None]:
     return code, output if isinstance(output, str) else None
 
 
-def _file_tool(recording: ToolRecording, call: Call, failed: bool) -> None:
+def _file_tool(recording: ToolRecording, call: LoggedCall, failed: bool) -> None:
     if call.tool in (*EDITOR_TOOLS, "file_editor"):
         record_editor_call(recording, call.tool, call.arguments, failed=failed)
     elif not (action := _file_action(call)):
@@ -108,7 +108,7 @@ def _file_tool(recording: ToolRecording, call: Call, failed: bool) -> None:
         recording.ran(action, exit_code=0)
 
 
-def _file_action(call: Call) -> Action | None:
+def _file_action(call: LoggedCall) -> Action | None:
     tool, given = call.tool.lower(), call.arguments
     path = call.text("file_path", "filePath", "path", "absolute_path")
     if tool == "apply_patch" and (patch := call.text("input", "patch", "patchText")):

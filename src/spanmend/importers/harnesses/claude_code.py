@@ -12,7 +12,13 @@ from pydantic import AliasChoices, Field
 from spanmend.cases.case import Case
 from spanmend.importers.documents import read_documents
 from spanmend.importers.harnesses.claude_tools import record_claude_calls
-from spanmend.importers.harnesses.toolbox import Call, Result, ToolRecording, fields_of, text_of
+from spanmend.importers.harnesses.toolbox import (
+    LoggedCall,
+    LoggedResult,
+    ToolRecording,
+    fields_of,
+    text_of,
+)
 from spanmend.importers.protocol import Log, Part, Rejected
 from spanmend.importers.recording import Calls, or_rejected
 
@@ -96,7 +102,7 @@ def _case(log: Log, lines: list[dict[str, Any]]) -> Case:
         if isinstance(denials := line.get("permission_denials"), list)
         for denial in denials
     }
-    calls: Calls[Call, Result] = Calls()
+    calls: Calls[LoggedCall, LoggedResult] = Calls()
     seen: set[tuple[str, str | None]] = set()
     task = turn = placed = None
     for event in _with_sub_agents(own, log.path, recording):
@@ -112,14 +118,14 @@ def _case(log: Log, lines: list[dict[str, Any]]) -> Case:
                 # All calls of a turn are logged with the folder from before the first one ran.
                 folder = event.cwd if not turn or placed != (turn, event.cwd) else None
                 placed = turn, event.cwd
-                call = Call(block.name, fields_of(block.input), folder, bool(event.delegated))
+                call = LoggedCall(block.name, fields_of(block.input), folder, bool(event.delegated))
                 calls.call(block.id, call)
             elif block.type == "tool_result":
                 details = event.details if isinstance(event.details, dict) else {}
                 if block.is_error and (event.denial or block.id in denied):
                     details = {"denied": True}
                 calls.result(
-                    block.id, Result(text_of(block.content), bool(block.is_error), details)
+                    block.id, LoggedResult(text_of(block.content), bool(block.is_error), details)
                 )
             elif event.type == "user" and block.text and not event.is_meta:
                 if block.text.startswith("<bash-input>"):

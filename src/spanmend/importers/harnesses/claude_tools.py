@@ -6,9 +6,9 @@ from typing import Any
 from spanmend.cases.actions import Action, FileEdit, FileEdits
 from spanmend.importers.harnesses.shell_text import folder_after
 from spanmend.importers.harnesses.toolbox import (
-    Call,
+    LoggedCall,
+    LoggedResult,
     Pairs,
-    Result,
     ToolRecording,
     fields_of,
     is_harmless,
@@ -64,7 +64,7 @@ def record_claude_calls(recording: ToolRecording, pairs: Pairs) -> None:
                     recording.leave_out(call.tool, "cannot be replayed")
 
 
-def _was_refused(call: Call, result: Result, states_codes: bool) -> bool:
+def _was_refused(call: LoggedCall, result: LoggedResult, states_codes: bool) -> bool:
     text = result.text or ""
     if not result.is_error or _EXIT_CODE.match(text) or _TIMED_OUT.search(text):
         return False
@@ -74,7 +74,9 @@ def _was_refused(call: Call, result: Result, states_codes: bool) -> bool:
     return bool(result.details.get("denied") or _REFUSED.match(text) or (is_bash and states_codes))
 
 
-def _bash(recording: ToolRecording, command: str, call: Call, result: Result, folder: str) -> bool:
+def _bash(
+    recording: ToolRecording, command: str, call: LoggedCall, result: LoggedResult, folder: str
+) -> bool:
     """Gives whether the folder that it ended in was kept."""
     text, details = result.text or "", result.details
     timed_out = bool((result.is_error or details.get("interrupted")) and _TIMED_OUT.search(text))
@@ -125,7 +127,7 @@ def _next_folder(recording: ToolRecording, command: str, output: str, folder: st
     return after or folder
 
 
-def _file_action(call: Call, details: dict[str, Any]) -> Action | None:
+def _file_action(call: LoggedCall, details: dict[str, Any]) -> Action | None:
     """The details tell what was really done, after quotes were matched or the user stepped in."""
     given = call.arguments
     path = call.text("file_path") or ""

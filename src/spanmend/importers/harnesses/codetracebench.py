@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
 from spanmend.importers.harnesses.codetracebench_files import RunFiles, first_of
-from spanmend.importers.harnesses.codetracebench_runs import Run, mark_of, read_run
+from spanmend.importers.harnesses.codetracebench_runs import BenchmarkRun, mark_of, read_run
 from spanmend.importers.protocol import Log, Part, Rejected
 from spanmend.importers.recording import or_rejected, whole_text
 
@@ -110,7 +110,7 @@ def _files(log: Log, row: _Row) -> tuple[RunFiles, RunFiles | None]:
     return files or RunFiles(), normalised
 
 
-def _labels(row: _Row, run: Run) -> tuple[tuple[int, ...], list[str]]:
+def _labels(row: _Row, run: BenchmarkRun) -> tuple[tuple[int, ...], list[str]]:
     """A label is placed by the turn that it quotes, or else by its number if our count of turns
     is the manifest's."""
     counted = run.numbered and row.step_count in (None, len(run.turns))

@@ -17,18 +17,18 @@ from spanmend.importers.harnesses.atif import Atif
 from spanmend.importers.harnesses.atif_messages import calls_in
 from spanmend.importers.harnesses.codetracebench_files import RunFiles, only_one
 from spanmend.importers.harnesses.container import shell_spec
-from spanmend.importers.harnesses.mini_messages import Message, record
+from spanmend.importers.harnesses.mini_messages import MiniMessage, record
 from spanmend.importers.harnesses.mini_swe_agent import MiniSweAgent
 from spanmend.importers.harnesses.openhands import environment_of
 from spanmend.importers.harnesses.openhands_calls import is_event, read_events, read_messages
-from spanmend.importers.harnesses.openhands_steps import Session
-from spanmend.importers.harnesses.swe_agent_tools import Tools
+from spanmend.importers.harnesses.openhands_steps import OpenHandsTerminal
+from spanmend.importers.harnesses.swe_agent_tools import SweAgentTools
 from spanmend.importers.protocol import Log, Part
 from spanmend.importers.recording import Recording
 
 
 @dataclass(frozen=True)
-class Turn:
+class BenchmarkTurn:
     steps: Sequence[int]
     """The case's steps that it became."""
     mark: Hashable = None
@@ -36,9 +36,9 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Run:
+class BenchmarkRun:
     case: Case
-    turns: list[Turn]
+    turns: list[BenchmarkTurn]
     numbered: bool = True
     """Whether the data set is known to number these turns from 1, in this order."""
 
@@ -75,14 +75,16 @@ class _Request(Part):
     response: _Response | None = None
 
 
-def read_run(files: RunFiles, normalised: RunFiles | None, log: Log, task_id: str | None) -> Run:
+def read_run(
+    files: RunFiles, normalised: RunFiles | None, log: Log, task_id: str | None
+) -> BenchmarkRun:
     """`log` is the manifest. Raises InputError."""
     if name := files.only(r"[^/]*\.traj\.json"):
         return _mini(files.value(name), normalised, log, task_id)
     if name := files.only(r"[^/]*\.traj"):
         return _swe_agent(files.value(name), log)
     if events := _events(files):
-        return _openhands(Session.of(read_events(events)), files, task_id, numbered=False)
+        return _openhands(OpenHandsTerminal.of(read_events(events)), files, task_id, numbered=False)
     if requests := files.named(r"[^/]*-\d{9,}(?:\.\d+)?\.json"):
         return _openhands(_longest_request(files, requests), files, task_id, numbered=True)
     if replies := files.named(r"episode-\d{1,9}/response\.txt"):
@@ -95,7 +97,9 @@ def read_run(files: RunFiles, normalised: RunFiles | None, log: Log, task_id: st
     )
 
 
-def _mini(document: Any, normalised: RunFiles | None, log: Log, task_id: str | None) -> Run:
+def _mini(
+    document: Any, normalised: RunFiles | None, log: Log, task_id: str | None
+) -> BenchmarkRun:
     run = _Mini.model_validate(document)
     messages, task = run.messages, None
     if normalised and not any(each.get("role") == "assistant" for each in messages):
@@ -108,15 +112,15 @@ def _mini(document: Any, normalised: RunFiles | None, log: Log, task_id: str | N
     starts = [n for n, each in enumerate(messages) if each.get("role") == "assistant"]
     turns, steps = [], 0
     for start, end in pairwise([*starts, len(messages)]):
-        turn = [Message.model_validate(each) for each in messages[start:end]]
+        turn = [MiniMessage.model_validate(each) for each in messages[start:end]]
         first, steps = (
             steps + 1,
             steps + len(record(turn, [], submitted=False, outputs=False).steps),
         )
         # A reply that has two commands, and so ran none, is counted. One in prose alone is not.
         if "```bash" in turn[0].content:
-            turns.append(Turn(range(first, steps + 1), mark_of(messages[start])))
-    return Run(case, turns if steps == len(case.steps) else [])
+            turns.append(BenchmarkTurn(range(first, steps + 1), mark_of(messages[start])))
+    return BenchmarkRun(case, turns if steps == len(case.steps) else [])
 
 
 def _as_messages(normalised: RunFiles) -> list[dict[str, Any]]:
@@ -151,20 +155,20 @@ def mark_of(turn: Any) -> Hashable:
     return mark if isinstance(mark, int | float | str) else None
 
 
-def _swe_agent(document: Any, log: Log) -> Run:
-    trajectory = swe_agent.Run.model_validate(document).trajectory
+def _swe_agent(document: Any, log: Log) -> BenchmarkRun:
+    trajectory = swe_agent.SweAgentRun.model_validate(document).trajectory
     document = {**document, "attempts": None}
     case = cast(Case, next(swe_agent.SweAgent().cases(replace(log, document=document))))
-    tools = Tools(Recording(), on_terminal=False)
+    tools = SweAgentTools(Recording(), on_terminal=False)
     turns = []
     for step in trajectory:
         first = len(tools.recording.steps) + 1
         tools.record(step.turn())
-        turns.append(Turn(range(first, len(tools.recording.steps) + 1)))
-    return Run(case, turns)
+        turns.append(BenchmarkTurn(range(first, len(tools.recording.steps) + 1)))
+    return BenchmarkRun(case, turns)
 
 
-def _terminus(files: RunFiles, replies: list[str], log: Log) -> Run:
+def _terminus(files: RunFiles, replies: list[str], log: Log) -> BenchmarkRun:
     """Its episodes, as Harbor would write them. An episode's screen is in the next one's prompt."""
     stem = only_one(name.rpartition("-")[0] for name in replies)
     numbers = sorted(int(name.rpartition("-")[2].partition("/")[0]) for name in replies)
@@ -191,8 +195,8 @@ def _terminus(files: RunFiles, replies: list[str], log: Log) -> Run:
     for number, episode in typed.items():
         became = [next(whole[keys]) for keys in episode if keys in whole]
         if len(became) == len(episode) == 1:
-            turns.append(Turn(became, f"episode-{number}"))
-    return Run(case, turns, numbered=False)
+            turns.append(BenchmarkTurn(became, f"episode-{number}"))
+    return BenchmarkRun(case, turns, numbered=False)
 
 
 def _events(files: RunFiles) -> list[Any]:
@@ -206,7 +210,7 @@ def _events(files: RunFiles) -> list[Any]:
     return lists[name] if (name := only_one(logs)) else []
 
 
-def _longest_request(files: RunFiles, names: list[str]) -> Session:
+def _longest_request(files: RunFiles, names: list[str]) -> OpenHandsTerminal:
     """Each request to the model repeats the run so far. The data set counts the longest's calls."""
     longest, most, seen = _Request(), 0, set()
     for name in sorted(names, key=lambda name: name.rpartition("-")[2]):
@@ -216,7 +220,9 @@ def _longest_request(files: RunFiles, names: list[str]) -> Session:
         if len(ids) >= most:
             longest, most = request, len(ids)
     reply = longest.response.choices[:1] if longest.response else []
-    session = Session.of(read_messages([*longest.messages, *(each.message for each in reply)]))
+    session = OpenHandsTerminal.of(
+        read_messages([*longest.messages, *(each.message for each in reply)])
+    )
     if others := len(seen - {call.id for call, _ in session.numbers}):
         session.recording.warnings.append(
             f"{others} calls are only in shorter requests, and were not read: "
@@ -226,11 +232,15 @@ def _longest_request(files: RunFiles, names: list[str]) -> Session:
     return session
 
 
-def _openhands(session: Session, files: RunFiles, task_id: str | None, *, numbered: bool) -> Run:
+def _openhands(
+    session: OpenHandsTerminal, files: RunFiles, task_id: str | None, *, numbered: bool
+) -> BenchmarkRun:
     case = session.recording.case(
         "run",
         session.task,
         environment_of(session, task_id, session.task),
         patch=swebench_runs.git_diff(files.text(files.only(r"patch\.diff"))),
     )
-    return Run(case, [Turn(steps, call.id) for call, steps in session.numbers], numbered)
+    return BenchmarkRun(
+        case, [BenchmarkTurn(steps, call.id) for call, steps in session.numbers], numbered
+    )

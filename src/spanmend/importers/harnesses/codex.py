@@ -9,7 +9,13 @@ from urllib.parse import unquote
 from spanmend.cases.case import Case
 from spanmend.importers.harnesses.codex_tools import NO_TASK, record_codex_calls
 from spanmend.importers.harnesses.shell_text import split_words
-from spanmend.importers.harnesses.toolbox import Call, Result, ToolRecording, fields_of, text_of
+from spanmend.importers.harnesses.toolbox import (
+    LoggedCall,
+    LoggedResult,
+    ToolRecording,
+    fields_of,
+    text_of,
+)
 from spanmend.importers.protocol import Log
 from spanmend.importers.recording import Calls
 
@@ -60,7 +66,7 @@ class _Run:
     task: str | None = None
     folder: str | None = None
     turn: int = 0
-    calls: Calls[tuple[str, Call | None], Result] = field(default_factory=Calls)
+    calls: Calls[tuple[str, LoggedCall | None], LoggedResult] = field(default_factory=Calls)
     asked: set[str] = field(default_factory=set)
     events: dict[str, dict[str, Any]] = field(default_factory=dict)
 
@@ -86,13 +92,13 @@ class _Run:
         elif kind == "user_message":
             self._hear(text_of(item.get("message")))
         elif kind.endswith("_call_output"):
-            self.calls.result(id, Result(_output(item.get("output"))))
+            self.calls.result(id, LoggedResult(_output(item.get("output"))))
             self.calls.next_turn()
         elif kind.endswith("_call") and line.get("type") in ("response_item", kind):
             self.asked.add(id)
             self.calls.call(id, (id, self._call(kind, item)))
 
-    def pairs(self) -> Iterator[tuple[Call, Result | None]]:
+    def pairs(self) -> Iterator[tuple[LoggedCall, LoggedResult | None]]:
         # In code mode the model writes a script, and events tell what that ran.
         scripts_are_told = bool(self.events.keys() - self.asked)
         for (id, call), result in self.calls:
@@ -103,7 +109,7 @@ class _Run:
             elif call.tool == "exec" and scripts_are_told:
                 self.recording.leave_out(call.tool, "changes nothing")
             elif "exit_code" in event:
-                yield call, Result(result.text if result else None, details=event)
+                yield call, LoggedResult(result.text if result else None, details=event)
             else:
                 yield call, result
 
@@ -118,37 +124,39 @@ class _Run:
         elif found := _FOLDER.search(text):
             self._move(found[1] or found[2])
 
-    def _call(self, kind: str, item: dict[str, Any]) -> Call:
+    def _call(self, kind: str, item: dict[str, Any]) -> LoggedCall:
         given = item.get("arguments", item.get("input", item.get("action")))
         tool = text_of(item.get("name")) or kind.removesuffix("_call")
-        return Call(tool, fields_of(given) or {"input": given}, self.folder)
+        return LoggedCall(tool, fields_of(given) or {"input": given}, self.folder)
 
 
 def _output(output: Any) -> str:
     return text_of(output.get("content", output) if isinstance(output, dict) else output)
 
 
-def _of_event(event: dict[str, Any]) -> tuple[Call, Result | None]:
+def _of_event(event: dict[str, Any]) -> tuple[LoggedCall, LoggedResult | None]:
     kind, status = event["type"], event.get("status")
     if kind in _OTHERS:
-        return Call(text_of(event.get("tool")) or kind, {}), None
+        return LoggedCall(text_of(event.get("tool")) or kind, {}), None
     if kind in _PATCHES:
-        call = Call("apply_patch", {"input": _patch_of(event.get("changes"))})
+        call = LoggedCall("apply_patch", {"input": _patch_of(event.get("changes"))})
         if status in ("failed", "declined") or event.get("success") is False:
-            return call, Result("rejected")
-        return call, Result("Success") if status == "completed" or event.get("success") else None
+            return call, LoggedResult("rejected")
+        return call, LoggedResult("Success") if status == "completed" or event.get(
+            "success"
+        ) else None
     command = event.get("command")
     argv = split_words(command) if isinstance(command, str) else command
     is_wrapped = isinstance(argv, list) and len(argv) == 3 and argv[1] in ("-lc", "-c")
     folder = text_of(event.get("cwd"))
     folder = unquote(folder.removeprefix("file://")) if folder.startswith("file://") else folder
-    call = Call("exec_command", {"command": argv if is_wrapped else command}, folder)
+    call = LoggedCall("exec_command", {"command": argv if is_wrapped else command}, folder)
     if status == "declined":
-        return call, Result("rejected")
+        return call, LoggedResult("rejected")
     if event.get("exit_code") is None:
         return call, None
     output = event.get("aggregated_output")
-    return call, Result(output if isinstance(output, str) else None, details=event)
+    return call, LoggedResult(output if isinstance(output, str) else None, details=event)
 
 
 def _patch_of(changes: Any) -> str | None:

@@ -9,9 +9,9 @@ from spanmend.cases.actions import Patch
 from spanmend.environments.shell.commands import as_command
 from spanmend.importers.harnesses.shell_text import split_words
 from spanmend.importers.harnesses.toolbox import (
-    Call,
+    LoggedCall,
+    LoggedResult,
     Pairs,
-    Result,
     ToolRecording,
     fields_of,
     positive,
@@ -72,7 +72,7 @@ def record_codex_calls(recording: ToolRecording, pairs: Pairs) -> None:
                 _record(recording, call, ending)
 
 
-def _ending(result: Result) -> _Ending:
+def _ending(result: LoggedResult) -> _Ending:
     """Versions report as JSON, or as text with a header."""
     text, code, header = result.text or "", result.details.get("exit_code"), ""
     if "output" in (fields := fields_of(text)) and "metadata" in fields:
@@ -89,7 +89,7 @@ def _ending(result: Result) -> _Ending:
     return _Ending(text, code, text if is_whole else None)
 
 
-def _follow_processes(calls: list[tuple[Call, _Ending | None]]) -> None:
+def _follow_processes(calls: list[tuple[LoggedCall, _Ending | None]]) -> None:
     """A command that outlasts its call is polled. If it then ends unaided, it is a plain step."""
     running: dict[str, _Ending] = {}
     for call, ending in calls:
@@ -107,7 +107,7 @@ def _follow_processes(calls: list[tuple[Call, _Ending | None]]) -> None:
             ending.process = None
 
 
-def _record(recording: ToolRecording, call: Call, ending: _Ending) -> None:
+def _record(recording: ToolRecording, call: LoggedCall, ending: _Ending) -> None:
     folder = posixpath.join(call.folder or "", call.text("workdir", "working_directory") or "")
     if call.tool == "apply_patch":
         _patch(recording, call.text("input", "patch"), folder, ending)

@@ -59,7 +59,7 @@ class _Span(Part):
     action: str | None = None
 
 
-class Message(Part):
+class InspectMessage(Part):
     role: str
     content: Content = ""
     tool_calls: list[ToolEvent] | None = None
@@ -68,14 +68,14 @@ class Message(Part):
 
 
 @dataclass
-class Call:
+class InspectCall:
     tool: ToolEvent
     sandbox: list[SandboxEvent] = field(default_factory=list)
 
 
-def from_messages(messages: Iterable[Message]) -> Iterator[Call]:
+def from_messages(messages: Iterable[InspectMessage]) -> Iterator[InspectCall]:
     """For a log with no tool events. Messages may have been trimmed, so events come first."""
-    calls: Calls[ToolEvent, Message] = Calls()
+    calls: Calls[ToolEvent, InspectMessage] = Calls()
     for message in messages:
         if message.role == "tool":
             calls.result(message.tool_call_id, message)
@@ -85,7 +85,7 @@ def from_messages(messages: Iterable[Message]) -> Iterator[Call]:
                 calls.call(call.id, call)
     for call, reply in calls:
         told = {"result": reply.content, "error": reply.error} if reply else {"pending": True}
-        yield Call(call.model_copy(update=told))
+        yield InspectCall(call.model_copy(update=told))
 
 
 @dataclass
@@ -94,13 +94,13 @@ class Transcript:
 
     attachments: Mapping[str, str]
     recording: Recording
-    calls: list[Call] = field(default_factory=list)
-    _owners: dict[str | None, Call] = field(default_factory=dict)
+    calls: list[InspectCall] = field(default_factory=list)
+    _owners: dict[str | None, InspectCall] = field(default_factory=dict)
     _opened: str | None = None
     """The span of a tool whose event is yet to come."""
     _not_the_agents: set[str | None] = field(default_factory=set)
 
-    def read(self, events: Iterable[dict[str, Any]], within: Call | None = None) -> None:
+    def read(self, events: Iterable[dict[str, Any]], within: InspectCall | None = None) -> None:
         for fields in events:
             event = _Event.model_validate(fields)
             if event.event in ("span_begin", "step"):
@@ -144,9 +144,9 @@ class Transcript:
         elif span.type == "tool":
             self._opened = span.id
 
-    def _call(self, event: _Event, fields: dict[str, Any]) -> Call:
+    def _call(self, event: _Event, fields: dict[str, Any]) -> InspectCall:
         own = {name: value for name, value in fields.items() if name != "events"}
-        self.calls.append(call := Call(ToolEvent.model_validate(self.resolved(own))))
+        self.calls.append(call := InspectCall(ToolEvent.model_validate(self.resolved(own))))
         self._owners[self._opened or event.span_id] = call
         self._opened = None
         return call

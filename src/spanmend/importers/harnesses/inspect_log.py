@@ -12,8 +12,13 @@ from spanmend.environments.shell.spec import ShellSpec
 from spanmend.errors import InputError
 from spanmend.importers.harnesses import inspect_archive
 from spanmend.importers.harnesses.container import shell_spec
-from spanmend.importers.harnesses.inspect_calls import Call, Message, Transcript, from_messages
-from spanmend.importers.harnesses.inspect_tools import Tools
+from spanmend.importers.harnesses.inspect_calls import (
+    InspectCall,
+    InspectMessage,
+    Transcript,
+    from_messages,
+)
+from spanmend.importers.harnesses.inspect_tools import InspectTools
 from spanmend.importers.protocol import Log, Part, Rejected
 from spanmend.importers.recording import Recording, or_rejected
 
@@ -44,7 +49,7 @@ class _OldTranscript(Part):
 class _Sample(Part):
     id: int | str
     epoch: int = 1
-    input: str | list[Message] = ""
+    input: str | list[InspectMessage] = ""
     sandbox: Any = None
     files: list[str] | None = None
     setup: str | None = None
@@ -94,9 +99,11 @@ def _case(run: _Eval, read: Callable[[], Any]) -> Case:
     recording = Recording()
     transcript = Transcript(sample.attachments or sample.transcript.content, recording)
     transcript.read(sample.events or sample.transcript.events)
-    messages = (Message.model_validate(transcript.resolved(each)) for each in sample.messages)
+    messages = (
+        InspectMessage.model_validate(transcript.resolved(each)) for each in sample.messages
+    )
     calls = transcript.calls or list(from_messages(messages))
-    tools = Tools(recording, any(call.tool.function == "bash_session" for call in calls))
+    tools = InspectTools(recording, any(call.tool.function == "bash_session" for call in calls))
     for call in calls:
         tools.record(call)
     prompts = [sample.input] if isinstance(sample.input, str) else _said_by_user(sample.input)
@@ -109,11 +116,13 @@ def _case(run: _Eval, read: Callable[[], Any]) -> Case:
     )
 
 
-def _said_by_user(messages: list[Message]) -> list[str]:
+def _said_by_user(messages: list[InspectMessage]) -> list[str]:
     return [message.content for message in messages if message.role == "user"]
 
 
-def _environment(run: _Eval, sample: _Sample, calls: list[Call], tools: Tools) -> ShellSpec:
+def _environment(
+    run: _Eval, sample: _Sample, calls: list[InspectCall], tools: InspectTools
+) -> ShellSpec:
     warn = tools.recording.warnings.append
     options = [each.options for each in tools.executions if each.options]
     service = _service(sample.sandbox or run.sandbox, tools.recording)

@@ -6,7 +6,7 @@ from shlex import join, quote
 
 from spanmend.cases.actions import Command
 from spanmend.importers.harnesses.editor import EDITOR_TOOLS, record_editor_call
-from spanmend.importers.harnesses.inspect_calls import Call, SandboxEvent, ToolEvent
+from spanmend.importers.harnesses.inspect_calls import InspectCall, SandboxEvent, ToolEvent
 from spanmend.importers.recording import Recording, whole_text
 
 _CHANGE_NOTHING = {
@@ -25,7 +25,7 @@ _LOST = ("attachment://", "tc://")
 
 
 @dataclass
-class Tools:
+class InspectTools:
     recording: Recording
     persistent: bool
     """Whether bash_session is among them."""
@@ -33,7 +33,7 @@ class Tools:
     """Those of the steps, which say how they ran."""
     _typed: list[str] = field(default_factory=list)
 
-    def record(self, call: Call) -> None:
+    def record(self, call: InspectCall) -> None:
         tool, name = call.tool, call.tool.function
         error = tool.error.type if tool.error else None
         if error in _REFUSALS:
@@ -55,7 +55,7 @@ class Tools:
         else:
             self.recording.leave_out(name, "cannot be replayed")
 
-    def _executed(self, call: Call, command: str, endings: tuple[str, ...]) -> None:
+    def _executed(self, call: InspectCall, command: str, endings: tuple[str, ...]) -> None:
         seen = next((each for each in call.sandbox if (each.cmd or "").endswith(endings)), None)
         if self.persistent:
             command = join(["bash", "-c", command])

@@ -34,14 +34,14 @@ _CLOSERS |= dict.fromkeys(("for", "while", "until"), "done")
 
 
 @dataclass(frozen=True)
-class Batch:
+class KeyBatch:
     keys: Sequence[str]
     """Each is text, or tmux's name for one key, such as `C-c`."""
     screen: str = ""
     """What the terminal showed afterwards, if that is known."""
 
 
-def record_keystrokes(recording: Recording, batches: Iterable[Batch]) -> None:
+def record_keystrokes(recording: Recording, batches: Iterable[KeyBatch]) -> None:
     """The steps need a persistent shell. A terminal tells neither exit codes nor whose output
     it shows, so they have none. What was typed to a program, and not to bash, is left out."""
     typed = _Typed()

@@ -67,7 +67,7 @@ class _Item(_Function):
     call_id: str | None = None
 
 
-class Message(_Item):
+class MiniMessage(_Item):
     role: str | None = None
     content: Content = ""
     tool_calls: list[_ToolCall] | None = None
@@ -95,7 +95,7 @@ class _Turn:
 
 
 def record(
-    messages: Sequence[Message], interpreter: Sequence[str], *, submitted: bool, outputs: bool
+    messages: Sequence[MiniMessage], interpreter: Sequence[str], *, submitted: bool, outputs: bool
 ) -> Recording:
     """Commands are handed to the `interpreter`, if there is one. Without `outputs`, only exit
     codes are kept."""
@@ -135,12 +135,12 @@ def _ran(recording: Recording, action: Command, result: _Result, outputs: bool) 
 
 
 def _paired(
-    messages: Sequence[Message], submitted: bool, recording: Recording
+    messages: Sequence[MiniMessage], submitted: bool, recording: Recording
 ) -> list[tuple[tuple[_Turn, int], _Result | None]]:
     calls: Calls[tuple[_Turn, int], _Result] = Calls()
     turns = [turn := _Turn()]
     awaited = 0  # calls of this turn that have no id, which the user's next messages answer
-    for before, message in zip([Message(), *messages], messages, strict=False):
+    for before, message in zip([MiniMessage(), *messages], messages, strict=False):
         if (made := _calls_in(message)) is not None:
             if not message.type == before.type == "function_call":
                 turns.append(turn := _Turn())
@@ -174,7 +174,7 @@ def _paired(
     return list(calls)
 
 
-def _account_for(turns: list[_Turn], messages: Sequence[Message], recording: Recording) -> None:
+def _account_for(turns: list[_Turn], messages: Sequence[MiniMessage], recording: Recording) -> None:
     """Submitting ends the turn at once, so the calls up to there ran and have no results."""
     # Where the model calls tools, the harness drops a reply that calls none.
     in_text = not any(message.type == "function_call" for message in messages)
@@ -188,7 +188,7 @@ def _account_for(turns: list[_Turn], messages: Sequence[Message], recording: Rec
             turn.last_ran = marked[0]
 
 
-def _calls_in(message: Message) -> list[tuple[str | None, str, Any]] | None:
+def _calls_in(message: MiniMessage) -> list[tuple[str | None, str, Any]] | None:
     """None if it is no turn of the agent's."""
     if message.extra.actions is not None:
         return [(each.tool_call_id, "bash", each.command) for each in message.extra.actions]
@@ -219,7 +219,7 @@ def _fenced(text: str, opening: re.Pattern[str], closing: str) -> Iterator[str]:
         at = end + len(closing)
 
 
-def _result(message: Message, text: str) -> _Result:
+def _result(message: MiniMessage, text: str) -> _Result:
     """Version 2 keeps the whole result. Otherwise there is only what the model was shown."""
     if message.extra.returncode is not None:
         return message.extra

@@ -9,7 +9,7 @@ from spanmend.cases.case import Case
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.importers.benchmarks import swebench_runs
 from spanmend.importers.harnesses.container import shell_spec
-from spanmend.importers.harnesses.mini_messages import SUBMITS, Message, record
+from spanmend.importers.harnesses.mini_messages import SUBMITS, MiniMessage, record
 from spanmend.importers.protocol import Log, Part
 from spanmend.importers.recording import Recording
 
@@ -50,17 +50,17 @@ class _Info(Part):
 
 class _Trajectory(Part):
     info: _Info = _Info()
-    messages: list[Message]
+    messages: list[MiniMessage]
     instance_id: str | None = None
     reward: float | None = None
 
 
 class _Request(Part):
-    input: list[Message]
+    input: list[MiniMessage]
 
 
 class _Response(Part):
-    output: list[Message]
+    output: list[MiniMessage]
 
 
 class _Metadata(Part):
@@ -154,7 +154,7 @@ def _environment(
     return shell_spec(recording, given.image, given.cwd, env=env, login=login, **timeout)
 
 
-def _task(messages: list[Message]) -> str | None:
+def _task(messages: list[MiniMessage]) -> str | None:
     prompt = next((message.content for message in messages if message.role == "user"), "")
     for before, after in _AROUND_THE_TASK:
         if prompt.startswith(before) and after in prompt:

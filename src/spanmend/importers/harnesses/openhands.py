@@ -9,7 +9,7 @@ from spanmend.cases.case import Case
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.importers.benchmarks import swebench_runs
 from spanmend.importers.harnesses.openhands_calls import is_event, read_events
-from spanmend.importers.harnesses.openhands_steps import Session
+from spanmend.importers.harnesses.openhands_steps import OpenHandsTerminal
 from spanmend.importers.protocol import Log, Part, Rejected
 from spanmend.importers.recording import or_rejected, whole_text
 
@@ -83,7 +83,7 @@ def _case(log: Log, document: Any) -> Case:
     run = _Run.model_validate({} if _events_in(document) is document else document)
     history = read_events(_events_in(document))
     history.task = history.task or run.instruction
-    session = Session.of(history)
+    session = OpenHandsTerminal.of(history)
     instance = None if run.instance_id is None else whole_text(str(run.instance_id))
     return session.recording.case(
         instance or log.name,
@@ -95,7 +95,7 @@ def _case(log: Log, document: Any) -> Case:
     )
 
 
-def environment_of(session: Session, instance: str | None, task: str | None) -> ShellSpec:
+def environment_of(session: OpenHandsTerminal, instance: str | None, task: str | None) -> ShellSpec:
     """An evaluation copies the image's repository to the folder that its task names."""
     spec = session.environment
     if not (instance and (named := _REPOSITORY.search(task or ""))):

@@ -28,7 +28,7 @@ _PREFIX = re.compile(r"\[(?:Below is the output|Previous command outputs|Command
 
 
 @dataclass(frozen=True)
-class Call:
+class OpenHandsCall:
     id: int | str | None
     tool: str
     arguments: dict[str, Any]
@@ -37,7 +37,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Result:
+class OpenHandsResult:
     text: str = ""
     failed: bool = False
     exit_code: int | None = None
@@ -54,11 +54,11 @@ class Result:
 @dataclass
 class History:
     task: str | None = None
-    calls: Calls[Call, Result] = field(default_factory=Calls)
+    calls: Calls[OpenHandsCall, OpenHandsResult] = field(default_factory=Calls)
 
-    def add(self, tool: str, result: Result) -> None:
+    def add(self, tool: str, result: OpenHandsResult) -> None:
         """A call of which only this much is known."""
-        self.calls.call(key := object(), Call(None, tool, {}))
+        self.calls.call(key := object(), OpenHandsCall(None, tool, {}))
         self.calls.result(key, result)
 
 
@@ -169,7 +169,9 @@ def _read_stream(events: list[_Event], history: History) -> None:
             if event.action != "read" and (edit := _editor_arguments(code)):
                 tool, arguments = "edit", edit
             history.calls.next_turn()
-            history.calls.call(event.id, Call(event.id, tool, arguments, event.time, event.timeout))
+            history.calls.call(
+                event.id, OpenHandsCall(event.id, tool, arguments, event.time, event.timeout)
+            )
         elif isinstance(event.observation, str) and event.observation not in _NO_RESULTS:
             result = _result(event, event.extras or _Observation(), event.observation)
             if event.cause is not None:
@@ -191,17 +193,19 @@ def _read_sdk(events: list[_Event], history: History) -> None:
                 history.calls.next_turn()
             response = event.llm_response_id
             arguments = event.action if isinstance(event.action, dict) else {}
-            call = Call(event.id, event.tool_name, arguments, event.time, arguments.get("timeout"))
+            call = OpenHandsCall(
+                event.id, event.tool_name, arguments, event.time, arguments.get("timeout")
+            )
             history.calls.call(event.tool_call_id, call)
         elif event.kind == "ACPToolCallEvent":  # another agent's, reported as it progresses
-            history.add(event.kind, Result())
+            history.add(event.kind, OpenHandsResult())
         elif isinstance(event.observation, _Observation) or event.kind in _REFUSALS:
             seen = event.observation if isinstance(event.observation, _Observation) else None
             result = _result(event, seen or _Observation(), event.kind)
             history.calls.result(event.tool_call_id, result)
 
 
-def _result(event: _Event, seen: _Observation, kind: str | None) -> Result:
+def _result(event: _Event, seen: _Observation, kind: str | None) -> OpenHandsResult:
     text = (
         seen.formatted_output_and_error or event.content or seen.content or str(seen.output or "")
     )
@@ -211,7 +215,7 @@ def _result(event: _Event, seen: _Observation, kind: str | None) -> Result:
         output, prompt, _ = text.rpartition("[Python Interpreter: ")
         text = (output if prompt else text).replace("\r\n", "\n")
     terminal = terminal or _Terminal()
-    return Result(
+    return OpenHandsResult(
         text=text,
         failed=kind in _REFUSALS or seen.is_error or bool(seen.error),
         exit_code=terminal.exit_code if seen.exit_code is None else seen.exit_code,
@@ -246,12 +250,14 @@ def read_messages(values: list[Any]) -> History:
             history.calls.next_turn()
             for each in message.tool_calls:
                 arguments = each.function.arguments
-                call = Call(each.id, each.function.name, arguments, None, arguments.get("timeout"))
+                call = OpenHandsCall(
+                    each.id, each.function.name, arguments, None, arguments.get("timeout")
+                )
                 history.calls.call(each.id, call)
     return history
 
 
-def _told(text: str) -> Result:
+def _told(text: str) -> OpenHandsResult:
     """A model is told a command's ending in bracketed lines after its output."""
     lines = text.split("\n")
     end = len(lines)
@@ -259,13 +265,15 @@ def _told(text: str) -> Result:
         end -= 1
     output, after = "\n".join(lines[:end]), "\n".join(lines[end:])
     if text.endswith("]") and '" is NOT executed. ' in text:  # it quotes the command, lines and all
-        return Result(text, failed=True)
+        return OpenHandsResult(text, failed=True)
     if not after:
-        return Result(text, failed=text.startswith("ERROR:") or "[Error occurred in" in text[-60:])
+        return OpenHandsResult(
+            text, failed=text.startswith("ERROR:") or "[Error occurred in" in text[-60:]
+        )
     codes = re.findall(r"with exit code (-?\d{1,3})\b", after)
     folders = re.findall(r"^\[Current working directory: (.*)\]$", after, re.MULTILINE)
     before = _PREFIX.match(output)
-    return Result(
+    return OpenHandsResult(
         text=output,
         exit_code=int(codes[-1]) if codes else -1,
         before=before[0] if before else "",

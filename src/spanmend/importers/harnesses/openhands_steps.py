@@ -7,7 +7,7 @@ from spanmend.cases.actions import Command, FileEdit, Patch
 from spanmend.cases.case import MAX_TIMEOUT, Step, WhyNot
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.importers.harnesses.editor import EDITOR_TOOLS, record_editor_call
-from spanmend.importers.harnesses.openhands_calls import Call, History, Result
+from spanmend.importers.harnesses.openhands_calls import History, OpenHandsCall, OpenHandsResult
 from spanmend.importers.recording import Recording
 
 _DEFAULT_TIMEOUT = 120
@@ -29,21 +29,21 @@ _MOVES = re.compile(r"\b(?:cd|pushd|source)\b")
 
 
 @dataclass
-class Session:
+class OpenHandsTerminal:
     """One terminal, in which a command that falls silent goes on running while the agent waits
     for it, types into it, or works on files."""
 
     task: str | None
     recording: Recording = field(default_factory=Recording)
-    numbers: list[tuple[Call, range]] = field(default_factory=list)
+    numbers: list[tuple[OpenHandsCall, range]] = field(default_factory=list)
     """Every call, with the number of the step that it became, if any."""
     _workdir: str | None = None
     _moved: bool = False
     _timeout: float = 0
-    _running: tuple[int, Call] | None = None
+    _running: tuple[int, OpenHandsCall] | None = None
 
     @classmethod
-    def of(cls, history: History) -> "Session":
+    def of(cls, history: History) -> "OpenHandsTerminal":
         session = cls(history.task)
         steps = session.recording.steps
         for call, result in history.calls:
@@ -59,7 +59,7 @@ class Session:
         timeout = min(max(self._timeout, _DEFAULT_TIMEOUT), MAX_TIMEOUT)
         return ShellSpec(shell="persistent", workdir=self._workdir, timeout=timeout)
 
-    def _record(self, call: Call, result: Result | None) -> None:
+    def _record(self, call: OpenHandsCall, result: OpenHandsResult | None) -> None:
         tool, arguments, recording = call.tool, call.arguments, self.recording
         if _only_reads(call):
             recording.leave_out(tool, "changes nothing")
@@ -79,7 +79,7 @@ class Session:
         else:
             recording.leave_out(tool, "cannot be replayed")
 
-    def _command(self, call: Call, result: Result) -> WhyNot | None:
+    def _command(self, call: OpenHandsCall, result: OpenHandsResult) -> WhyNot | None:
         """Says why, if the call is no step."""
         text = call.arguments.get("command")
         ended = result.exit_code not in (None, _STILL_RUNNING)
@@ -109,7 +109,7 @@ class Session:
         self._allow_for(call, result)
         return None
 
-    def _keys(self, keys: str, result: Result, ended: bool) -> WhyNot:
+    def _keys(self, keys: str, result: OpenHandsResult, ended: bool) -> WhyNot:
         """A replay stops an interrupted command by its timeout, and can type nothing."""
         if self._running and ended:
             index, call = self._running
@@ -123,7 +123,7 @@ class Session:
         steps = self.recording.steps
         steps[index] = Step(action=steps[index].action, exit_code=exit_code)
 
-    def _allow_for(self, call: Call, result: Result) -> None:
+    def _allow_for(self, call: OpenHandsCall, result: OpenHandsResult) -> None:
         """A command that keeps printing may have had no limit: allow it twice the time it took."""
         if call.time and result.time:
             self._timeout = max(self._timeout, round(2 * (result.time - call.time)))
@@ -131,19 +131,19 @@ class Session:
             self._timeout = call.timeout
 
 
-def _only_reads(call: Call) -> bool:
+def _only_reads(call: OpenHandsCall) -> bool:
     if call.tool in _PYTHON:
         return bool(_READING_SKILL.fullmatch(str(call.arguments.get("code")).strip()))
     viewed = call.tool in _EDITORS and call.arguments.get("command") == "view"
     return viewed or call.tool in _INERT
 
 
-def _is_input(call: Call, result: Result) -> bool:
+def _is_input(call: OpenHandsCall, result: OpenHandsResult) -> bool:
     """Before there was `is_input`, whatever was sent to a running command was typed into it."""
     return call.arguments.get("is_input") in (True, "true") or "continued from" in result.before
 
 
-def _was_refused(result: Result) -> bool:
+def _was_refused(result: OpenHandsResult) -> bool:
     return (
         (result.failed and not result.after)
         or "is NOT executed" in result.after
@@ -151,13 +151,13 @@ def _was_refused(result: Result) -> bool:
     )
 
 
-def _why_it_failed(result: Result) -> WhyNot:
+def _why_it_failed(result: OpenHandsResult) -> WhyNot:
     """When the runtime does not answer, the call may have run all the same."""
     lost = re.search("Runtime failed to return|TimeoutError|DisconnectedError", result.text[:200])
     return "has no result" if lost else "did not run"
 
 
-def _file_change(call: Call, result: Result) -> FileEdit | Patch | None:
+def _file_change(call: OpenHandsCall, result: OpenHandsResult) -> FileEdit | Patch | None:
     match call.tool, {"start": 0, "end": -1, **call.arguments}:
         case "write", {"path": str(path), "content": str(content), "start": 0, "end": -1}:
             return FileEdit(path=path, new=content + "\n")

@@ -14,7 +14,7 @@ from spanmend.environments.shell.spec import ShellSpec
 from spanmend.importers.benchmarks import swebench_runs
 from spanmend.importers.harnesses.chat import Content
 from spanmend.importers.harnesses.container import shell_spec
-from spanmend.importers.harnesses.swe_agent_tools import Tools, Turn
+from spanmend.importers.harnesses.swe_agent_tools import SweAgentTools, SweAgentTurn
 from spanmend.importers.protocol import Log, Part, Rejected
 from spanmend.importers.recording import Recording, or_rejected
 
@@ -50,11 +50,13 @@ class _Step(Part):
     state: Annotated[_State, BeforeValidator(_unpacked)] = _State()
     execution_time: float | None = None
 
-    def turn(self) -> Turn:
+    def turn(self) -> SweAgentTurn:
         # A blocked command is in the trajectory all the same, with nothing filled in.
         refused = self.execution_time == 0 and not (self.observation or self.state.model_fields_set)
         open_file = _file(self.state.open_file)
-        return Turn(self.action, self.observation, open_file, self.state.working_dir, refused)
+        return SweAgentTurn(
+            self.action, self.observation, open_file, self.state.working_dir, refused
+        )
 
 
 class _Message(Part):
@@ -104,7 +106,7 @@ class _Info(Part):
     submission: str | None = None
 
 
-class Run(Part):
+class SweAgentRun(Part):
     trajectory: list[_Step] = Field(default_factory=list)
     history: list[_Message] = Field(default_factory=list)
     info: _Info = _Info()
@@ -137,12 +139,12 @@ class SweAgent:
 
 
 def _case(log: Log, document: Any, attempt: str = "") -> Case:
-    run = Run.model_validate(document)
+    run = SweAgentRun.model_validate(document)
     history = [message for message in run.history if not message.is_demo]
     prompt = next((message.content for message in history if message.role == "user"), "")
     turns = [step.turn() for step in run.trajectory] or list(_turns(history))
     on_terminal = any("\r\n" in (turn.observation or "") for turn in turns)
-    tools = Tools(recording := Recording(), on_terminal)
+    tools = SweAgentTools(recording := Recording(), on_terminal)
     for turn in turns:
         tools.record(turn)
     problem = run.replay_config.problem_statement
@@ -160,19 +162,19 @@ def _case(log: Log, document: Any, attempt: str = "") -> Case:
     )
 
 
-def _turns(history: list[_Message]) -> Iterator[Turn]:
+def _turns(history: list[_Message]) -> Iterator[SweAgentTurn]:
     """From what the model was shown. It makes one call a turn, which the next message answers."""
     for message, reply in zip_longest(history, history[1:]):
         if message.role != "assistant":
             continue
         if reply is None or reply.role == "assistant":
-            yield Turn(message.action or "", None)
+            yield SweAgentTurn(message.action or "", None)
             continue
         shown, open_file, folder = _without_footer(reply.content)
         shown = re.sub(r"\A(?:OBSERVATION:\n|Observation: )", "", shown)
         seen = "" if shown.strip() == _NO_OUTPUT else shown
         is_elided = re.match(r"Old (?:environment )?output", shown)
-        yield Turn(message.action or "", None if is_elided else seen, open_file, folder)
+        yield SweAgentTurn(message.action or "", None if is_elided else seen, open_file, folder)
 
 
 def _without_footer(content: str) -> tuple[str, str | None, str | None]:
@@ -194,7 +196,11 @@ def _task(prompt: str) -> str | None:
 
 
 def _environment(
-    config: _Config, instance: str | None, prompt: str, turns: list[Turn], tools: Tools
+    config: _Config,
+    instance: str | None,
+    prompt: str,
+    turns: list[SweAgentTurn],
+    tools: SweAgentTools,
 ) -> ShellSpec:
     warn = tools.recording.warnings.append
     repository = config.env.repo or _Repository()
@@ -230,7 +236,7 @@ def _environment(
     )
 
 
-def _needs_one_shell(commands: list[str], turns: list[Turn], workdir: str | None) -> bool:
+def _needs_one_shell(commands: list[str], turns: list[SweAgentTurn], workdir: str | None) -> bool:
     """All its commands ran in one, but few runs leave anything there."""
     folders = {turn.folder for turn in turns if turn.action and not turn.refused}
     stays = workdir is not None and folders == {workdir}

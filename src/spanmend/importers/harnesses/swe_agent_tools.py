@@ -36,7 +36,7 @@ _AMID_BASH = re.compile(rf"(?:&&|\|\|) *({'|'.join(EDITORS)}) ")
 
 
 @dataclass(frozen=True)
-class Turn:
+class SweAgentTurn:
     action: str
     observation: str | None
     """None if the log lacks it."""
@@ -46,7 +46,7 @@ class Turn:
 
 
 @dataclass
-class Tools:
+class SweAgentTools:
     recording: Recording
     on_terminal: bool
     """From version 1 its bash has a terminal, on which `ls` prints columns."""
@@ -55,7 +55,7 @@ class Tools:
     _open: str | None = None
     _window: Window = field(default_factory=Window)
 
-    def record(self, turn: Turn) -> None:
+    def record(self, turn: SweAgentTurn) -> None:
         action = turn.action.strip()
         seen = turn.observation and turn.observation.replace("\r\n", "\n")
         self._open = turn.open_file or self._open

@@ -28,7 +28,7 @@ _HARMLESS = re.compile(
 
 
 @dataclass(frozen=True)
-class Call:
+class LoggedCall:
     tool: str
     arguments: dict[str, Any]
     folder: str | None = None
@@ -42,14 +42,14 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Result:
+class LoggedResult:
     text: str | None
     """None if the call is known to have run, and no more."""
     is_error: bool = False
     details: dict[str, Any] = field(default_factory=dict)
 
 
-Pairs = Iterable[tuple[Call, Result | None]]
+Pairs = Iterable[tuple[LoggedCall, LoggedResult | None]]
 
 
 @dataclass

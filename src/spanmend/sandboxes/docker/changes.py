@@ -39,7 +39,7 @@ _Entries = dict[bytes, bytes]
 
 
 @dataclass(frozen=True)
-class Changes:
+class ContainerChanges:
     archive: Path
     digest: str
     size: int
@@ -60,7 +60,7 @@ class Original:
         self._per_container = {b"/", b"/etc", *(bytes(up) for m in mounts for up in m.parents)}
         self._folders = _by_folder(_entries(session, f"{self._find} {_PRINT}") or {})
 
-    def read_changes(self, session: Session, archive: Path) -> Changes | None:
+    def read_changes(self, session: Session, archive: Path) -> ContainerChanges | None:
         """None: files do not hold it all, it is too large, or the image lacks GNU find and tar."""
         if not self._folders or (touched := self._touched(session)) is None:
             return None
@@ -91,7 +91,7 @@ class Original:
         return None if size > MAX_STATE_BYTES else {b"/": b"d", **found}
 
 
-def apply_changes(session: Session, changes: Changes) -> None:
+def apply_changes(session: Session, changes: ContainerChanges) -> None:
     unpack = f"{_TAR} --delay-directory-restore --warning=no-timestamp -xpf -"
     for command, stdin in ((f"IFS=; {_REMOVE}", changes.removals), (unpack, changes.archive)):
         said = BytesIO()
@@ -115,7 +115,7 @@ def _by_folder(entries: _Entries) -> defaultdict[bytes, _Entries]:
     return folders
 
 
-def _described(archive: Path, gone: list[bytes]) -> Changes | None:
+def _described(archive: Path, gone: list[bytes]) -> ContainerChanges | None:
     """None if a file has an ACL: unpacked, a folder's would pass to files that never had it."""
     digest = hashlib.sha256(ascii(gone).encode())
     removals, has_git_index = [b"g" + path for path in gone], False
@@ -133,4 +133,6 @@ def _described(archive: Path, gone: list[bytes]) -> Changes | None:
             if not member.isdir():
                 removals.append(b"f" + os.fsencode(member.name))
     listed = b"".join(entry + b"\0" for entry in removals)
-    return Changes(archive, digest.hexdigest(), archive.stat().st_size, listed, has_git_index)
+    return ContainerChanges(
+        archive, digest.hexdigest(), archive.stat().st_size, listed, has_git_index
+    )

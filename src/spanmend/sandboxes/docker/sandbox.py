@@ -14,7 +14,7 @@ from docker.types import LogConfig, Mount
 from spanmend.cases.actions import Observation
 from spanmend.files import file_digest
 from spanmend.sandboxes import scratch
-from spanmend.sandboxes.docker.changes import Changes, Original, apply_changes
+from spanmend.sandboxes.docker.changes import ContainerChanges, Original, apply_changes
 from spanmend.sandboxes.docker.engine import Engine, failing_as
 from spanmend.sandboxes.docker.janitor import Janitor
 from spanmend.sandboxes.docker.link import BORN, DockerLink
@@ -87,7 +87,7 @@ class Docker:
 @dataclass(frozen=True)
 class DockerSnapshot:
     sandbox: Docker
-    changes: Changes
+    changes: ContainerChanges
 
     @property
     def size(self) -> int:
@@ -101,10 +101,10 @@ class DockerSnapshot:
 
 
 class DockerMachine:
-    def __init__(self, sandbox: Docker, changes: Changes | None) -> None:
+    def __init__(self, sandbox: Docker, changes: ContainerChanges | None) -> None:
         self._sandbox = sandbox
         self._folder = sandbox.scratch.new_folder()
-        self._keyed: Changes | None = None
+        self._keyed: ContainerChanges | None = None
         with failing_as(_FAILED), ExitStack() as cleanup:
             self._link = cleanup.enter_context(closing(sandbox.start_container()))
             self._session = Session(self._link)

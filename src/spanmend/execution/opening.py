@@ -1,0 +1,54 @@
+"""The one way to open a case for execution."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+
+from spanmend.cases.case import Case
+from spanmend.environments.protocol import Environment, open_environment
+from spanmend.execution.replayer import Replayer
+from spanmend.execution.snapshots import ROOM
+from spanmend.records.trace import TraceWriter
+from spanmend.redaction.environment import RedactingEnvironment
+from spanmend.redaction.redactor import Redactor
+from spanmend.sandboxes.protocol import SandboxOptions
+
+
+@dataclass(frozen=True)
+class ExecutionOptions:
+    """What the operator decides about how a case's actions and checks run."""
+
+    sandbox: SandboxOptions = field(default_factory=SandboxOptions)
+    check_runs: int = 0
+    """0 leaves it to the case."""
+    snapshots: bool = True
+    snapshot_room: float = ROOM
+    """The cap on the snapshots' bytes."""
+
+
+@contextmanager
+def open_case(
+    case: Case,
+    options: ExecutionOptions,
+    redactor: Redactor | None,
+    trace: TraceWriter | None = None,
+) -> Iterator[Replayer]:
+    """Open a stored case's environment, and close it with all its snapshots afterwards.
+
+    The redactor puts the case's secrets back for the steps, and takes them out of all that comes
+    back. Only a generated case, which can hold no secret, is opened without one.
+    """
+    environment: Environment = (
+        RedactingEnvironment(case, options.sandbox, redactor)
+        if redactor
+        else open_environment(case, options.sandbox)
+    )
+    replayer = Replayer(
+        environment,
+        check_runs=options.check_runs or case.default_check_runs,
+        snapshots=options.snapshots,
+        snapshot_room=options.snapshot_room,
+        trace=trace,
+    )
+    with closing(environment), replayer.resources:
+        yield replayer

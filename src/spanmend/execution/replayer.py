@@ -1,0 +1,176 @@
+"""Run actions and checks in one case's environment, and keep count of what really ran."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from typing import Protocol, Self
+
+from spanmend.cases.actions import Action, Actions, Observation
+from spanmend.environments.protocol import (
+    Environment,
+    Inventory,
+    Live,
+    Snapshot,
+    Verdict,
+    inventory_of,
+)
+from spanmend.errors import EnvironmentFailure
+from spanmend.execution.comparison import same_observation
+from spanmend.execution.snapshots import ROOM
+from spanmend.records.trace import Checked, Stage, TraceWriter
+
+
+class Position(Protocol):
+    """A place in a run to go on from: a live environment, or the memo's stand-in for one."""
+
+    def step(self, action: Action, *, apart: bool = False) -> Observation: ...
+
+    def judge(self) -> Verdict: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Playback:
+    """What a list of actions gave back, and the check's verdict on where they ended."""
+
+    observations: tuple[Observation, ...]
+    verdict: Verdict | None
+    differences: tuple[str, ...] | None = None
+    inventory: Inventory | None = None
+    """These two describe the end state before the check, if `replay` was asked for them."""
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict is not None and self.verdict.passed
+
+
+@dataclass
+class Replayer:
+    """An open case's environment. `open_case` makes one."""
+
+    environment: Environment
+    check_runs: int = 1
+    snapshots: bool = True
+    snapshot_room: float = ROOM
+    trace: TraceWriter | None = None
+    stage: Stage = "replay"
+    """The trace gives this as the reason why a check ran."""
+    steps_executed: int = 0
+    resources: ExitStack = field(default_factory=ExitStack)
+    """What must be closed before the environment is."""
+
+    def __post_init__(self) -> None:
+        self.judges = self.environment.can_judge
+
+    def start(self, *, confirming: bool = False) -> "CountingLive":
+        return CountingLive(self, self.environment.start(confirming=confirming))
+
+    def play(
+        self,
+        position: Position,
+        actions: Actions,
+        *,
+        ending: Sequence[Observation] = (),
+        apart: range = range(0),
+        judge: bool = True,
+    ) -> Playback:
+        """Run the actions from a position, and then the check once.
+
+        The last actions must give back `ending`, or the verdict is a failure. The actions at the
+        indexes `apart` give their stderr on its own.
+        """
+        seen: list[Observation] = []
+        first_bound = len(actions) - len(ending)
+        fidelity = self.environment.fidelity
+        for index, action in enumerate(actions):
+            seen.append(position.step(action, apart=index in apart))
+            if index >= first_bound and not same_observation(
+                seen[-1], ending[index - first_bound], fidelity
+            ):
+                reason = "a step of the suffix gave back something else"
+                return Playback(tuple(seen), Verdict(passed=False, reason=reason))
+        return Playback(tuple(seen), position.judge() if judge and self.judges else None)
+
+    def replay(
+        self,
+        actions: Actions,
+        *,
+        confirming: bool = False,
+        ending: Sequence[Observation] = (),
+        recheck: bool = True,
+        differences: bool = False,
+        inventory: bool = False,
+    ) -> Playback:
+        """Run the actions straight from the start, with no snapshot and no memo."""
+
+        def again() -> bool:
+            with closing(self.start(confirming=confirming)) as fresh:
+                return self.play(fresh, actions).passed
+
+        with closing(self.start(confirming=confirming)) as position:
+            played = self.play(position, actions, ending=ending, judge=False)
+            if played.verdict:
+                return played
+            differs = position.live.differences() if differences else None
+            files = inventory_of(position.live) if inventory and self.judges else None
+            verdict = None
+            if self.judges:
+                verdict = self.judge_repeatedly(position, again) if recheck else position.judge()
+            return Playback(played.observations, verdict, differs, files)
+
+    def judge_repeatedly(
+        self, position: "CountingLive", again: Callable[[], bool] | None
+    ) -> Verdict:
+        """Run the check `check_runs` times on one state, to catch one that gives both verdicts.
+
+        The first verdict is on that very environment, and the others are on forks. Where there is
+        no fork, `again` reaches the state anew and judges it; without that, one run must do.
+        """
+        more = range(self.check_runs - 1)
+        snapshot = self._snapshot_of(position.live) if more else None
+        try:
+            first = position.judge()
+            others = {self._judge_fork(snapshot) for _ in more} if snapshot else set()
+        finally:
+            if snapshot:
+                snapshot.close()
+        # Forks that all contradict their origin may be at fault themselves, so replays decide.
+        if again and first.passed not in others:
+            others = {again() for _ in more}
+        return first.model_copy(update={"flaky": True}) if others - {first.passed} else first
+
+    def _snapshot_of(self, live: Live) -> Snapshot | None:
+        with suppress(EnvironmentFailure):
+            if self.snapshots and live.state_key():
+                return live.snapshot()
+        return None
+
+    def _judge_fork(self, snapshot: Snapshot) -> bool:
+        with closing(CountingLive(self, snapshot.fork())) as fork:
+            return fork.judge().passed
+
+
+@dataclass(frozen=True)
+class CountingLive:
+    """A live environment whose steps are counted, and whose checks go into the trace."""
+
+    replayer: Replayer
+    live: Live
+
+    def step(self, action: Action, *, apart: bool = False) -> Observation:
+        self.replayer.steps_executed += 1
+        return self.live.step(action, apart=apart)
+
+    def judge(self) -> Verdict:
+        verdict = self.live.judge()
+        if trace := self.replayer.trace:
+            trace.write(Checked(stage=self.replayer.stage, verdict=verdict))
+        return verdict
+
+    def take(self) -> Self:
+        """Give up the live environment, as the memo's Cursor does."""
+        return self
+
+    def close(self) -> None:
+        self.live.close()

@@ -1,0 +1,50 @@
+"""The timeline: the check's verdict after each recorded step."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+
+from spanmend.cases.actions import Actions
+from spanmend.environments.protocol import Verdict
+from spanmend.errors import EnvironmentFailure
+from spanmend.execution.memo import Cursor
+from spanmend.execution.replayer import Position
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Both mappings go by the number of steps that have run, so 0 is the start state."""
+
+    verdicts: Mapping[int, Verdict]
+    unjudged: Mapping[int, str]
+    """Why there is no verdict."""
+
+    @property
+    def passed_after(self) -> tuple[int, ...]:
+        return tuple(steps for steps, verdict in self.verdicts.items() if verdict.passed)
+
+
+def take_timeline(start: Callable[[], Position], actions: Actions, *, judge: bool) -> Timeline:
+    """Walk the recorded steps, and judge each state.
+
+    Through a memo each step runs on a fork of its state, which the audit of snapshots relies on.
+    So the walk is made even with nothing to judge.
+    """
+    verdicts, unjudged = {}, {}
+    with ExitStack() as walk:
+        position, done = None, 0
+        for steps in range(len(actions) + 1):
+            try:
+                if not isinstance(position, Cursor):  # only a cursor goes on after a verdict
+                    walk.close()
+                    position, done = walk.enter_context(closing(start())), 0
+                for action in actions[done:steps]:
+                    position.step(action)
+                done = steps
+                if judge:
+                    verdicts[steps] = position.judge()
+                else:
+                    position.close()
+            except EnvironmentFailure as failure:
+                position, unjudged[steps] = None, str(failure)
+    return Timeline(verdicts, unjudged)

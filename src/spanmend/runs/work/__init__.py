@@ -1,1 +1,0 @@
-"""What is done for one case, stage by stage, for each flow."""

@@ -1,0 +1,134 @@
+"""The values that a case's stages return, and how a stage's failure ends the case."""
+
+import re
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self, TypeVar
+
+from spanmend.cases.actions import Observation
+from spanmend.errors import FlakyCheck, OutOfBudget, SpanmendError
+from spanmend.files import is_full_disk
+from spanmend.models.questions import Answer
+from spanmend.records.fixing import AgentEnding, Reproduction
+from spanmend.records.regeneration import Regeneration
+from spanmend.records.replay import ReplaySummary
+from spanmend.records.result import ChangedFiles, Ending, Failure
+from spanmend.records.search import Repair, SearchSummary
+from spanmend.settings.flows import Settings
+from spanmend.stages.decisions import OffTheRecord
+from spanmend.stages.open_case import OpenCase
+from spanmend.text import without_home
+
+_FULL_PATH = re.compile(r'File "[^"\n]*/([^/"\n]+/[^/"\n]+)"')
+
+
+@dataclass(frozen=True)
+class End:
+    ended: Ending
+    reason: str | None = None
+    exception: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a stage returns."""
+
+    end: End | None
+    """How the case ends, or None if the next stage is to go on."""
+
+
+@dataclass(frozen=True)
+class Replay(Finding):
+    """From `replay_prefix` and `run_agent`. A case that was excluded has no summary."""
+
+    summary: ReplaySummary | None = None
+    seen: tuple[Observation, ...] = ()
+    fix: Reproduction | None = None
+    agent: AgentEnding | None = None
+
+
+@dataclass(frozen=True)
+class Search(Finding):
+    """From `span_search` and `regenerate`. The repair holds only once `verify` confirms it."""
+
+    summary: SearchSummary | Regeneration
+    repair: Repair | None
+
+
+@dataclass(frozen=True)
+class Confirmation(Finding):
+    """From `verify`."""
+
+    repair: Repair
+    changed_files: ChangedFiles | None
+
+
+@dataclass(frozen=True)
+class Answers(Finding):
+    """From `answer_questions`."""
+
+    by_question: Mapping[str, Answer] = field(default_factory=dict)
+
+
+F = TypeVar("F", bound=Finding)
+
+
+class StageFailed(Exception):
+    """A stage failed with this error's cause, after it had found something worth keeping."""
+
+    def __init__(self, found: Finding, cause: Exception) -> None:
+        super().__init__(str(cause))
+        self.found = found
+
+
+class Findings:
+    """Collects what a case's stages return, in order.
+
+    As a context manager it turns whatever a stage raises into the case's end, so that a failure of
+    the sandbox or the model, or a bug, ends this case and no other.
+    """
+
+    def __init__(self, case: OpenCase[Settings]) -> None:
+        self._case = case
+        self.all: tuple[Finding, ...] = ()
+
+    def add(self, *found: Finding | None) -> None:
+        self.all += tuple(filter(None, found))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, lines: object) -> bool:
+        if isinstance(error, StageFailed):
+            self.add(error.found)
+            error = error.__cause__
+        if not isinstance(error, Exception):
+            return False
+        if is_full_disk(error):
+            raise error
+        self.add(Finding(end_by(error, self._case)))
+        return True
+
+
+def latest(findings: tuple[Finding, ...], kind: type[F]) -> F | None:
+    return next((each for each in reversed(findings) if isinstance(each, kind)), None)
+
+
+def end_by(error: Exception, case: OpenCase[Settings]) -> End:
+    """Say how a case ends whose stage raised this."""
+    match error:
+        case OutOfBudget():
+            return End("out_of_budget", f"it stopped at {error}")
+        case FlakyCheck():
+            return End("flaky_check", str(error))
+        case OffTheRecord():
+            return End("diverged", str(error))
+    case.stop_run_if_refused(error)
+    kind = type(error).__name__
+    # A run is passed on to others, and need not say where its owner installed spanmend.
+    lines = _FULL_PATH.sub(r'File "\1"', "".join(traceback.format_exception(error)))
+    message, lines = (without_home(case.redactor.redact(text)) for text in (str(error), lines))
+    is_a_bug = not isinstance(error, SpanmendError)
+    reason = f"{kind}: {message} (result.json has the traceback)" if is_a_bug else message
+    return End("error", reason, Failure(type=kind, message=message, traceback=lines))

@@ -1,0 +1,99 @@
+"""The stage `replay_prefix`: show that the recording holds, and prepare its prefix states."""
+
+from dataclasses import replace
+
+from spanmend.execution.comparison import summarise, why_it_does_not_hold
+from spanmend.execution.replayer import Playback
+from spanmend.execution.runner import AttemptRunner
+from spanmend.records.replay import ReplaySummary, Share
+from spanmend.records.search import Suffix
+from spanmend.settings.flows import FixSettings, RecordingSettings, RepairSettings
+from spanmend.stages.comparing import compare, tolerance
+from spanmend.stages.exclusions import NO_CHECK
+from spanmend.stages.findings import End, Replay, StageFailed
+from spanmend.stages.open_case import OpenCase
+from spanmend.stages.regenerate import why_not_regenerated
+from spanmend.stages.step_to_fix import reproduce_step
+
+_FLAKY = End("flaky_check", "the check gave both verdicts on the recorded end state")
+
+
+def replay_prefix(case: OpenCase[RecordingSettings]) -> Replay:
+    """The value has no end only if attempts are to follow. The case then has an audited runner."""
+    settings = case.settings
+    if reason := case.begin() or _why_not_searched(case):
+        return Replay(End("excluded", reason))
+    searches = isinstance(settings, RepairSettings)
+    if isinstance(settings, FixSettings):
+        replay, played = reproduce_step(case, settings)
+    else:
+        replay, played = _replay_whole(case, inventory=searches)
+    if replay.end:
+        return replay
+    if played.verdict and played.verdict.flaky:
+        return replace(replay, end=_FLAKY)
+    if isinstance(settings, RepairSettings):
+        return _prepare_attempts(case, replay, played, settings.limits().suffix)
+    if isinstance(settings, FixSettings) and settings.attempts and case.job.sampled:
+        return _prepare_attempts(case, replay, played, "keep")
+    return replace(
+        replay, end=End("reproduced", None if case.job.sampled else "outside the sample")
+    )
+
+
+def _why_not_searched(case: OpenCase[RecordingSettings]) -> str | None:
+    if not isinstance(settings := case.settings, RepairSettings):
+        return None
+    environment = case.replayer.environment
+    reason = (
+        why_not_regenerated(case, settings) if settings.regenerates else environment.beyond_repair()
+    )
+    return reason or (None if environment.can_judge else NO_CHECK)
+
+
+def _replay_whole(case: OpenCase[RecordingSettings], *, inventory: bool) -> tuple[Replay, Playback]:
+    """Replay every step as many times as `repeat` says. All those replays must hold."""
+    actions, strict = case.stored.actions, case.settings.strict
+    played = case.replayer.replay(actions, differences=True, inventory=inventory)
+    seen, comparisons = compare(case, played.observations, strict=strict)
+    summaries = [summarise(comparisons, played.verdict, case.stored.outcome, played.differences)]
+    for _ in range(case.settings.repeat - 1):
+        again = case.replayer.replay(actions, recheck=False, differences=True)
+        _, comparisons = compare(case, again.observations, strict=strict, traced=False)
+        summaries += [summarise(comparisons, again.verdict, case.stored.outcome, again.differences)]
+    summary, end = _judge_replays(case, summaries, played)
+    return Replay(end, summary, seen), played
+
+
+def _judge_replays(
+    case: OpenCase[RecordingSettings], summaries: list[ReplaySummary], first: Playback
+) -> tuple[ReplaySummary, End | None]:
+    whole = case.settings.strict or case.replayer.environment.fidelity.exact
+    reasons = [why_it_does_not_hold(case.stored, e, tolerance(case), whole) for e in summaries]
+    summary, *others = summaries
+    held = Share.among(reason is None for reason in reasons)
+    if others:
+        summary = summary.model_copy(update={"repeats": held})
+    if reason := next(filter(None, reasons), None):
+        sometimes = f"it held in only {held} replays; in another, " if held.equal else ""
+        return summary, End("diverged", sometimes + reason)
+    varied = first.verdict and any(each.check_passed != first.passed for each in others)
+    return summary, _FLAKY if varied else None
+
+
+def _prepare_attempts(
+    case: OpenCase[RecordingSettings], replay: Replay, played: Playback, suffix: Suffix
+) -> Replay:
+    actions = case.stored.actions[: len(played.observations)]
+    runner = AttemptRunner(case.replayer, actions, played, suffix, case.budget.spend_attempt)
+    try:
+        runner.audit()
+    except Exception as error:
+        raise StageFailed(replay, error) from error
+    passed_after = runner.timeline.passed_after if runner.timeline else ()
+    # Such a timeline is a finding about the sandbox and not about the run, so it is not kept.
+    if contradicted := {*case.stored.failed_after}.intersection(passed_after):
+        reason = f"the check failed after step {min(contradicted)}, and on its replay it passed"
+        return replace(replay, end=End("diverged", reason))
+    case.audited = runner
+    return replace(replay, end=End("already_passing")) if played.passed else replay

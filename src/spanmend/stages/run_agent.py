@@ -1,0 +1,100 @@
+"""The stage `run_agent`: an agent's steps become a case, and the check judges its claim."""
+
+from contextlib import closing
+
+from spanmend.cases.actions import Action, Observation
+from spanmend.cases.case import Step
+from spanmend.environments.protocol import Verdict
+from spanmend.environments.shell.environment import LiveShell
+from spanmend.errors import EnvironmentFailure
+from spanmend.execution.comparison import summarise
+from spanmend.execution.replayer import CountingLive
+from spanmend.files import replacing
+from spanmend.fixing.agent import Agent
+from spanmend.models.failures import ModelFailure
+from spanmend.records.fixing import AgentEnding
+from spanmend.redaction.environment import RedactingLive
+from spanmend.redaction.patches import keep_privately, redact_patch
+from spanmend.redaction.redactor import holds_lost_secret
+from spanmend.settings.flows import RunSettings
+from spanmend.stages.comparing import compare
+from spanmend.stages.findings import End, Replay, StageFailed
+from spanmend.stages.model_access import blank_request
+from spanmend.stages.open_case import OpenCase
+
+Done = list[tuple[Action, Observation]]
+
+
+def run_agent(case: OpenCase[RunSettings]) -> Replay:
+    """The agent's steps are stored with the case, also if the model or the sandbox fails."""
+    if reason := case.begin():
+        return Replay(End("excluded", reason))
+    replayer, ending, verdict = case.replayer, None, None
+    done: Done = []
+    with closing(replayer.start()) as position:
+        try:
+            ending = _let_work(case, position, done)
+            replayer.stage = "confirmation"
+            # Its steps may have had effects outside, so they are never run again for a recheck.
+            verdict = replayer.judge_repeatedly(position, again=None) if replayer.judges else None
+        except Exception as error:
+            raise StageFailed(_record(case, done, ending, None), error) from error
+    return _record(case, done, ending, verdict)
+
+
+def _let_work(case: OpenCase[RunSettings], position: CountingLive, done: Done) -> AgentEnding:
+    def step(action: Action) -> Observation:
+        done.append((action, position.step(action)))
+        return done[-1][1]
+
+    agent = Agent(case.templates, blank_request(case.settings), case.ask, step)
+    instructions = case.replayer.environment.instructions()
+    try:
+        ending = agent.work(case.stored.task or "", instructions, case.settings.max_steps)
+    except ModelFailure:
+        _write_patch(case, position)
+        raise
+    _write_patch(case, position)
+    return ending
+
+
+def _record(
+    case: OpenCase[RunSettings], done: Done, agent: AgentEnding | None, verdict: Verdict | None
+) -> Replay:
+    end = _end_by(verdict)
+    lost_a_secret = any(holds_lost_secret(action.key) for action, _ in done)
+    recorded = {
+        "steps": tuple(Step.of(action, seen) for action, seen in done),
+        "outcome": {"succeeded": "passed", "failed": "failed"}.get(end.ended),
+        "re_executable": case.stored.re_executable and not lost_a_secret,
+    }
+    case.store(case.stored.model_copy(update=recorded))
+    seen, comparisons = compare(case, [seen for _, seen in done], strict=False)
+    return Replay(end, summarise(comparisons, verdict), seen, agent=agent)
+
+
+def _end_by(verdict: Verdict | None) -> End:
+    if verdict is None:
+        return End("unverified")
+    if verdict.flaky:
+        return End("flaky_check", "the check gave both verdicts on the end state")
+    return End("succeeded" if verdict.passed else "failed", verdict.reason or None)
+
+
+def _write_patch(case: OpenCase[RunSettings], position: CountingLive) -> None:
+    assert isinstance(position.live, RedactingLive)
+    assert isinstance(position.live.inner, LiveShell)
+    try:
+        patch = position.live.inner.patch()
+    except EnvironmentFailure as failure:
+        case.warnings.append(f"there is no patch: {case.redactor.redact(str(failure))}")
+        return
+    folder, withheld = case.folder, [file.path for file in case.stored.withheld_files]
+    is_whole = (redacted := redact_patch(patch, withheld, case.redactor)) == patch
+    with replacing(folder.patch_file if is_whole else folder.redacted_patch_file) as draft:
+        draft.write_bytes(redacted)
+    if not is_whole:
+        case.warnings.append(
+            f"the patch holds a secret, so it is outside the run: {keep_privately(patch)}. "
+            f"{folder.redacted_patch_file.name} is only for reading"
+        )

@@ -1,0 +1,130 @@
+"""The stage `seal`: make a case's Result from what its stages found, and sign its files."""
+
+from spanmend.cases.actions import keys_of
+from spanmend.environments.protocol import Fidelity
+from spanmend.execution.runner import AttemptRunner
+from spanmend.files import write_model
+from spanmend.records.fixing import Shown
+from spanmend.records.regeneration import Regeneration
+from spanmend.records.result import Result
+from spanmend.records.seal import is_sealed, seal_case
+from spanmend.records.search import SearchSummary
+from spanmend.records.trace import Ended
+from spanmend.records.trail import Tried
+from spanmend.redaction.redactor import holds_lost_secret
+from spanmend.redaction.withholding import ask_for, lacking
+from spanmend.settings.flows import AttemptSettings, Settings
+from spanmend.stages.drift import drift
+from spanmend.stages.findings import Answers, Confirmation, Finding, Replay, Search, latest
+from spanmend.stages.open_case import OpenCase
+from spanmend.stages.wording import Facts, describe
+from spanmend.text import without_home
+
+
+def seal(case: OpenCase[Settings], findings: tuple[Finding, ...]) -> Result:
+    """On a cluster only the result is written, since the signing key stays with the flow."""
+    result = _result(case, findings)
+    case.trace.write(Ended(ended=result.ended))
+    case.trace.close()
+    if case.job.elsewhere:
+        write_model(case.folder.result_file, result)
+    else:
+        seal_case(case.folder, result, case.vault.signing_key(case.settings))
+    return result
+
+
+def _result(case: OpenCase[Settings], findings: tuple[Finding, ...]) -> Result:
+    end = next(each.end for each in reversed(findings) if each.end)
+    replay, answers = latest(findings, Replay) or Replay(None), latest(findings, Answers)
+    # After an error or a flaky check, nothing that the attempts showed can be trusted.
+    trusted = end.ended not in ("error", "flaky_check")
+    runner = case.audited if trusted else None
+    search = latest(findings, Search) if trusted else None
+    confirmation = latest(findings, Confirmation) if trusted else None
+    summary, timeline = search and search.summary, runner and runner.timeline
+    trail = case.folder.trail.read()
+    facts = Facts(
+        ended=end.ended,
+        reason=end.reason and case.redactor.redact(end.reason),
+        replay=replay.summary,
+        agent=replay.agent,
+        fix=replay.fix,
+        flipped_at_attempt=next((e.number for e in trail if e.flipped and replay.fix), None),
+        passed_after=timeline.passed_after if timeline else None,
+        search=summary if isinstance(summary, SearchSummary) else None,
+        regeneration=summary if isinstance(summary, Regeneration) else None,
+        repair=confirmation.repair if confirmation else None,
+    )
+    if (drifted := _drift(case, facts)) and lacking(case.stored, case.redactor):
+        return _for_lack_of_files(case, facts)
+    replacement = keys_of(facts.repair.replacement) if facts.repair else ()
+    return Result(
+        **vars(facts),
+        id=case.job.case_id,
+        exception=end.exception,
+        finding=describe(facts, drifted),
+        finding_kind=facts.kind,
+        changed_files=confirmation.changed_files if confirmation else None,
+        shown=_shown(case, trail),
+        answers=dict(answers.by_question) if answers else {},
+        drift=drifted,
+        donors=case.job.donors,
+        re_executable=case.stored.re_executable and not any(map(holds_lost_secret, replacement)),
+        unjudged_after=(*timeline.unjudged,) if timeline else (),
+        snapshots_misled=bool(runner and runner.snapshots_misled),
+        steps_executed=case.opened.steps_executed if case.opened else 0,
+        ran_on=_ran_on(case),
+        warnings=_warnings(case, runner),
+    )
+
+
+def _for_lack_of_files(case: OpenCase[Settings], found: Facts) -> Result:
+    """What a repeated case found without its withheld files is a finding about the sandbox."""
+    files = lacking(case.stored, case.redactor)
+    reason = f"it did not repeat its original, and may need {ask_for(files)}"
+    facts = Facts(ended="diverged", reason=reason, replay=found.replay)
+    return Result(
+        **vars(facts),
+        id=case.job.case_id,
+        finding=describe(facts),
+        re_executable=case.stored.re_executable,
+        steps_executed=case.opened.steps_executed if case.opened else 0,
+        ran_on=_ran_on(case),
+    )
+
+
+def _ran_on(case: OpenCase[Settings]) -> dict[str, str]:
+    return dict(case.opened.environment.ran_on) if case.opened else {}
+
+
+def _drift(case: OpenCase[Settings], facts: Facts) -> tuple[str, ...] | None:
+    source, earlier = case.job.source, case.job.earlier_folder
+    if not (source and earlier and source.obeys_stops and is_sealed(earlier)):
+        return None
+    fidelity = case.opened.environment.fidelity if case.opened else Fidelity({})
+    return tuple(drift(earlier, case.folder, facts, _ran_on(case).get("image"), fidelity))
+
+
+def _shown(case: OpenCase[Settings], trail: list[Tried]) -> Shown | None:
+    asked = [each for each in trail if each.proposer == "model"]
+    if not (asked and isinstance(settings := case.settings, AttemptSettings)):
+        return None
+    return Shown(
+        suffix=any(each.start + each.length <= len(case.stored.steps) for each in asked),
+        feedback=not settings.no_feedback,
+        check_output=not settings.no_feedback and settings.show_check_output,
+    )
+
+
+def _warnings(case: OpenCase[Settings], runner: AttemptRunner | None) -> tuple[str, ...]:
+    warnings = [*case.stored.warnings]
+    if lost := [str(each) for each in case.stored.not_replayed if each.may_matter]:
+        warnings.append(f"the log has calls that are no steps: {', '.join(lost)}")
+    warnings += case.opened.environment.warnings if case.opened else ()
+    warnings += dict.fromkeys(case.warnings)  # a second search may have said the same again
+    if runner and runner.snapshots_misled:
+        warnings.append(f"{runner.snapshots_misled}, so the case was searched without snapshots")
+    if runner and runner.timeline:
+        unjudged = runner.timeline.unjudged.items()
+        warnings += (f"the timeline has no verdict after step {n}: {why}" for n, why in unjudged)
+    return tuple(map(without_home, warnings))

@@ -1,0 +1,71 @@
+"""The stage `span_search`: the shortest span whose replacement makes the check pass."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from spanmend.execution.replacement import SpanReplacement
+from spanmend.fixing.loop import Fix
+from spanmend.fixing.model_search import ModelSearch
+from spanmend.proposers.protocol import Material, Span
+from spanmend.records.donors import load_donors
+from spanmend.records.folder import RunFolder
+from spanmend.retries import TryAgain
+from spanmend.search.candidates import Candidates, load_candidates
+from spanmend.search.conclusion import conclude
+from spanmend.search.spans import search_spans
+from spanmend.settings.flows import RepairSettings
+from spanmend.stages.findings import End, Replay, Search
+from spanmend.stages.open_case import OpenCase
+from spanmend.stages.questions import pick_steps
+from spanmend.tuned.proposer import AdapterProposer
+
+FixLoop = Callable[[OpenCase[RepairSettings], Replay, Span], Fix]
+"""The stage `attempt_fix`, with its retries."""
+
+
+def span_search(case: OpenCase[RepairSettings], replay: Replay, fix_loop: FixLoop) -> Search:
+    """Search the finite proposers' replacements, and then ask the model for a shorter span."""
+    settings, runner, limits = case.settings, case.runner, case.settings.limits()
+    candidates = _candidates(case)
+    searched = search_spans(runner, candidates, limits.lengths)
+    if settings.uses_model and case.job.sampled:
+        pick, fix = partial(pick_steps, case, replay), partial(_fix, case, replay, fix_loop)
+        model = ModelSearch(case.stored, runner, settings.max_model_spans, pick, fix)
+        searched, candidates = model.improve(searched, candidates, limits.lengths)
+    elif settings.uses_model:
+        case.warnings.append("the model was not asked: the case is outside the sample")
+    model_attempts = case.budget.spent.attempts - runner.attempts
+    found = conclude(searched, runner, candidates, limits, model_attempts=model_attempts)
+    if found.repair:
+        return Search(None, found.summary, found.repair)
+    reason = "; ".join(found.summary.doubts) or "the search was exhaustive"
+    end = End("out_of_budget" if searched.stopped else "not_repaired", reason)
+    return Search(end, found.summary, None)
+
+
+def _candidates(case: OpenCase[RepairSettings]) -> Candidates:
+    settings, recording = case.settings, case.recording
+    donors = load_donors(RunFolder(case.job.run), case.job.donors, recording.id)
+    reference = case.replayer.environment.reference()
+    material = Material(recording, reference, donors, settings.max_replacement_length)
+    candidates = load_candidates(settings.finite_proposers, material)
+    if not settings.adapter:
+        return candidates
+    adapter = AdapterProposer(Path(settings.adapter), recording, case.runner, case.warnings.append)
+    return candidates.adding("adapter", adapter)
+
+
+def _fix(
+    case: OpenCase[RepairSettings], replay: Replay, fix_loop: FixLoop, span: Span
+) -> SpanReplacement | None:
+    """A second search finds on the trail what the first one was told, and does not ask again."""
+    if trail := case.folder.trail.at(span):
+        last = trail[-1]
+        return (
+            SpanReplacement(span, last.replacement, "model") if last.ended == "repaired" else None
+        )
+    try:
+        return fix_loop(case, replay, span).replacement
+    except TryAgain:
+        return None

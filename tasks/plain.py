@@ -1,0 +1,56 @@
+"""The tasks that a case's pipeline calls. This module imports no Prefect."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from spanmend.fixing.loop import Fix
+from spanmend.proposers.protocol import Span
+from spanmend.records.result import Result
+from spanmend.records.search import Repair
+from spanmend.retries import PlainTask, Retryable
+from spanmend.settings.flows import (
+    AttemptSettings,
+    RecordingSettings,
+    RepairSettings,
+    RunSettings,
+    Settings,
+)
+from spanmend.settings.vault import Vault
+from spanmend.stages.ask_model import AskModel, ask_model
+from spanmend.stages.attempt_fix import attempt_fix
+from spanmend.stages.findings import Confirmation, Finding, Replay, Search
+from spanmend.stages.job import Job
+from spanmend.stages.open_case import OpenCase
+from spanmend.stages.regenerate import regenerate
+from spanmend.stages.replay_prefix import replay_prefix
+from spanmend.stages.run_agent import run_agent
+from spanmend.stages.seal import seal
+from spanmend.stages.span_search import FixLoop, span_search
+from spanmend.stages.verify import verify
+
+S = TypeVar("S", bound=Settings)
+_ATTEMPT_FIX, _ASK_MODEL = PlainTask(attempt_fix), PlainTask(ask_model)
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """By default each is its stage, called plainly. `work_on_cases` puts in Prefect's tasks."""
+
+    vault: Vault = field(default_factory=Vault)
+    replay_prefix: Callable[[OpenCase[RecordingSettings]], Replay] = replay_prefix
+    span_search: Callable[[OpenCase[RepairSettings], Replay, FixLoop], Search] = span_search
+    regenerate: Callable[[OpenCase[RepairSettings], Replay], Search] = regenerate
+    attempt_fix: Retryable[[OpenCase[AttemptSettings], Replay, Span], Fix] = _ATTEMPT_FIX
+    ask_model: AskModel = _ASK_MODEL
+    run_agent: Callable[[OpenCase[RunSettings]], Replay] = run_agent
+    verify: Callable[[OpenCase[AttemptSettings], Repair], Confirmation | None] = verify
+    seal: Callable[[OpenCase[Settings], tuple[Finding, ...]], Result] = seal
+
+    def open(self, job: Job, kind: type[S]) -> closing[OpenCase[S]]:
+        return closing(OpenCase(job, kind, self.vault, self.ask_model))
+
+
+Pipeline = Callable[[Job, Tasks], None]
+"""One of the functions of flows/pipelines.py."""

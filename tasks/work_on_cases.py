@@ -1,0 +1,49 @@
+"""The outer task. It runs in a worker process, and a case's stages are nested in it."""
+
+import gc
+from functools import cache
+
+from prefect import task
+
+from spanmend.runs.sharing import JobShard, in_hand
+from spanmend.settings.vault import Vault
+from spanmend.stages.job import Job
+from spanmend.tasks.ask_model import ask_model
+from spanmend.tasks.attempt_fix import attempt_fix
+from spanmend.tasks.options import UNCACHED
+from spanmend.tasks.plain import Pipeline, Tasks
+from spanmend.tasks.regenerate import regenerate
+from spanmend.tasks.replay_prefix import replay_prefix
+from spanmend.tasks.run_agent import run_agent
+from spanmend.tasks.seal import seal
+from spanmend.tasks.span_search import span_search
+from spanmend.tasks.verify import verify
+
+
+@task(task_run_name="{shard.name}", **UNCACHED)
+def work_on_cases(shard: JobShard[Job], pipeline: Pipeline, vault: Vault) -> None:
+    """Run the pipeline for one case, or for many small ones, whose stages are then plain calls."""
+    _spare_the_collector()
+    tasks = _prefect_tasks(vault) if len(shard.jobs) == 1 else Tasks(vault)
+    for job in in_hand(shard):
+        pipeline(job, tasks)
+
+
+def _prefect_tasks(vault: Vault) -> Tasks:
+    return Tasks(
+        vault=vault,
+        replay_prefix=replay_prefix,
+        span_search=span_search,
+        regenerate=regenerate,
+        attempt_fix=attempt_fix,
+        ask_model=ask_model,
+        run_agent=run_agent,
+        verify=verify,
+        seal=seal,
+    )
+
+
+@cache
+def _spare_the_collector() -> None:
+    """Without this, each of its full passes would walk through all that importing Prefect made."""
+    gc.freeze()
