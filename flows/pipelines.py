@@ -12,24 +12,24 @@ from spanmend.retries import TryAgain
 from spanmend.search.conclusion import search_until_confirmed
 from spanmend.settings.flows import FixSettings, Flow, RepairSettings, ReplaySettings, RunSettings
 from spanmend.stages.attempt_fix import end_of_fix
-from spanmend.stages.findings import Findings
 from spanmend.stages.job import Job
 from spanmend.stages.questions import answer_questions
+from spanmend.stages.results import StageResults
 from spanmend.tasks.plain import Pipeline, Tasks
 
 
 def replay_case(job: Job, tasks: Tasks) -> None:
     with tasks.open(job, ReplaySettings) as case:
-        with (findings := Findings(case)):
-            findings.add(tasks.replay_prefix(case))
-        findings.add(answer_questions(case, findings.all))
-        tasks.seal(case, findings.all)
+        with (results := StageResults(case)):
+            results.add(tasks.replay_prefix(case))
+        results.add(answer_questions(case, results.all))
+        tasks.seal(case, results.all)
 
 
 def repair_case(job: Job, tasks: Tasks) -> None:
     with tasks.open(job, RepairSettings) as case:
-        with (findings := Findings(case)):
-            findings.add(replay := tasks.replay_prefix(case))
+        with (results := StageResults(case)):
+            results.add(replay := tasks.replay_prefix(case))
             if not replay.end:
                 # A model's attempt that fails raises TryAgain, and its retry reads the feedback.
                 fix_loop = tasks.attempt_fix.with_options(retries=case.settings.fix_attempts - 1)
@@ -37,31 +37,31 @@ def repair_case(job: Job, tasks: Tasks) -> None:
                     search = partial(tasks.regenerate, case, replay)
                 else:
                     search = partial(tasks.span_search, case, replay, fix_loop)
-                findings.add(*search_until_confirmed(search, partial(tasks.verify, case)))
-        findings.add(answer_questions(case, findings.all))
-        tasks.seal(case, findings.all)
+                results.add(*search_until_confirmed(search, partial(tasks.verify, case)))
+        results.add(answer_questions(case, results.all))
+        tasks.seal(case, results.all)
 
 
 def fix_case(job: Job, tasks: Tasks) -> None:
     with tasks.open(job, FixSettings) as case:
-        with (findings := Findings(case)):
-            findings.add(replay := tasks.replay_prefix(case))
+        with (results := StageResults(case)):
+            results.add(replay := tasks.replay_prefix(case))
             if replay.fix and not replay.end:
                 fix_loop = tasks.attempt_fix.with_options(retries=case.settings.attempts - 1)
                 fix = None
                 with suppress(TryAgain):  # the last attempt failed too
                     fix = fix_loop(case, replay, Span(replay.fix.step, 1))
-                findings.add(end_of_fix(case, fix))
-        findings.add(answer_questions(case, findings.all))
-        tasks.seal(case, findings.all)
+                results.add(end_of_fix(case, fix))
+        results.add(answer_questions(case, results.all))
+        tasks.seal(case, results.all)
 
 
 def run_case(job: Job, tasks: Tasks) -> None:
     with tasks.open(job, RunSettings) as case:
-        with (findings := Findings(case)):
-            findings.add(tasks.run_agent(case))
-        findings.add(answer_questions(case, findings.all))
-        tasks.seal(case, findings.all)
+        with (results := StageResults(case)):
+            results.add(tasks.run_agent(case))
+        results.add(answer_questions(case, results.all))
+        tasks.seal(case, results.all)
 
 
 PIPELINES: dict[Flow, Pipeline] = {

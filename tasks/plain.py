@@ -20,11 +20,11 @@ from spanmend.settings.flows import (
 from spanmend.settings.vault import Vault
 from spanmend.stages.ask_model import AskModel, ask_model
 from spanmend.stages.attempt_fix import attempt_fix
-from spanmend.stages.findings import Confirmation, Finding, Replay, Search
 from spanmend.stages.job import Job
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.regenerate import regenerate
 from spanmend.stages.replay_prefix import replay_prefix
+from spanmend.stages.results import Confirmation, Replay, Search, StageResult
 from spanmend.stages.run_agent import run_agent
 from spanmend.stages.seal import seal
 from spanmend.stages.span_search import FixLoop, span_search
@@ -46,7 +46,7 @@ class Tasks:
     ask_model: AskModel = _ASK_MODEL
     run_agent: Callable[[OpenCase[RunSettings]], Replay] = run_agent
     verify: Callable[[OpenCase[AttemptSettings], Repair], Confirmation | None] = verify
-    seal: Callable[[OpenCase[Settings], tuple[Finding, ...]], Result] = seal
+    seal: Callable[[OpenCase[Settings], tuple[StageResult, ...]], Result] = seal
 
     def open(self, job: Job, kind: type[S]) -> closing[OpenCase[S]]:
         return closing(OpenCase(job, kind, self.vault, self.ask_model))

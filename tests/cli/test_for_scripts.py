@@ -72,3 +72,12 @@ def test_reading_commands_never_import_prefect_and_help_imports_no_pydantic(tmp_
     assert imported("--help").isdisjoint({"prefect", "pydantic", "duckdb"})
     for command in (["verify"], ["sql", "FROM rates"], ["show", "case"], ["import"]):
         assert imported(command[0], made, *command[1:]) & {"prefect", "pydantic"} == {"pydantic"}
+
+
+@pytest.mark.parametrize("command", ["replay", "repair", "fix", "run"])
+def test_the_first_screen_of_help_is_enough_for_a_first_run(monkeypatch, command):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = cli(command, "--help").stdout.splitlines()
+    flags = {line.split()[0] for line in lines[:24] if line.startswith("  --")}
+    assert {"--verify", "--files", "--image", "--model", "--out", "--no-prefect"} <= flags
+    assert {"Common options:", "Sandbox:", "Model:", "Output:"} <= {*lines}

@@ -18,7 +18,7 @@ from tests.browser import chromium
 from tests.helpers import SPANMEND, cli, eventually, processes_with, shell_case, write_cases
 from tests.prefect_server import post_when_free
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("serve")]
+pytestmark = pytest.mark.slow
 
 MARKUP = "<b>bold</b> | ![picture](x.png) `code`"
 

@@ -18,7 +18,7 @@ from tests.models.scripted import Answer, says, serving
 from tests.regeneration.test_regenerate import CASE, copier
 from tests.reports.pages import copies
 
-pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("report-browser")]
+pytestmark = pytest.mark.browser
 
 
 @pytest.fixture(scope="module")

@@ -30,8 +30,6 @@ from tests.models.scripted import says, serving
 
 pytestmark = pytest.mark.slow
 
-pytestmark = pytest.mark.xdist_group("seal")  # so that only one worker makes the runs
-
 
 @pytest.fixture(scope="module")
 def sealed(tmp_path_factory):

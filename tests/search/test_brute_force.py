@@ -84,6 +84,26 @@ def test_on_random_arithmetic(
     assert search.runner.snapshots_misled is None
 
 
+@settings(max_examples=200)
+@given(
+    steps=st.lists(operations, min_size=1, max_size=6),
+    reference=st.lists(operations, max_size=3),
+    goal=st.integers(0, 10),
+    gain=st.integers(1, 10),
+)
+def test_with_forks_that_lie_no_repair_is_false(steps, reference, goal, gain):
+    """They begin after the audit, so only the confirmation can catch them."""
+    assume(calculate(steps)[0] != goal)
+    search = Search(world := Arithmetic(goal), steps, reference)
+    world.forks_gain = {value: (value + gain) % 11 - value for value in range(11)}
+    if repair := search.conclude():
+        prefix, suffix = steps[: repair.start - 1], steps[repair.start - 1 + repair.length :]
+        assert calculate([*prefix, *map(str, repair.replacement), *suffix])[0] == goal
+    if search.runner.snapshots_misled:
+        expected = brute_force(steps, reference, lambda run, _: calculate(run)[0] == goal, range(5))
+        assert outline(repair) == expected
+
+
 COMMANDS = ["echo 1 >> a", "echo 2 >> a", "echo 3 > b", "cat a", "mv a b", "ln -f a b", "rm -f b"]
 STATE = "tail -vn9 a b 2>&1"
 

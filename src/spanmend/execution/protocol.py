@@ -11,7 +11,7 @@ from spanmend.records.search import Purpose
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AttemptOutcome:
     """How an attempt ended."""
 
     purpose: Purpose
@@ -39,10 +39,10 @@ class Runner(Protocol):
         """The reasons why an attempt that failed here might not always fail."""
 
     @property
-    def outcomes(self) -> Collection[Outcome]:
+    def outcomes(self) -> Collection[AttemptOutcome]:
         """The attempts that are still trusted. A runner that can always judge need keep none."""
 
-    def attempt(self, replacements: Replacements, purpose: Purpose = "search") -> Outcome:
+    def attempt(self, replacements: Replacements, purpose: Purpose = "search") -> AttemptOutcome:
         """Judge the recorded run with these spans replaced. A cap raises OutOfBudget."""
 
     def replay(self, replacements: Replacements) -> Playback:

@@ -13,7 +13,7 @@ from spanmend.environments.protocol import is_slow_to_fork
 from spanmend.errors import EnvironmentFailure, FlakyCheck
 from spanmend.execution.comparison import same_observation
 from spanmend.execution.memo import Cursor, Memo
-from spanmend.execution.protocol import Outcome
+from spanmend.execution.protocol import AttemptOutcome
 from spanmend.execution.replacement import Replacements, SpanReplacement, combine
 from spanmend.execution.replayer import CountingLive, Playback, Replayer
 from spanmend.execution.timeline import Timeline, take_timeline
@@ -42,14 +42,14 @@ class AttemptRunner:
         """How they did, if so."""
         self._suffix, self._charge = suffix, charge
         self._memo: Memo | None = None
-        self._outcomes: dict[tuple[Span, tuple[str, ...]], Outcome] = {}
+        self._outcomes: dict[tuple[Span, tuple[str, ...]], AttemptOutcome] = {}
 
     @property
     def has_snapshots(self) -> bool:
         return self._memo is not None
 
     @property
-    def outcomes(self) -> Collection[Outcome]:
+    def outcomes(self) -> Collection[AttemptOutcome]:
         return self._outcomes.values()
 
     def audit(self) -> None:
@@ -81,7 +81,7 @@ class AttemptRunner:
 
     def attempt(
         self, replacements: Replacements, purpose: Purpose = "search", *, anew: bool = False
-    ) -> Outcome:
+    ) -> AttemptOutcome:
         """Run the prefix, the replacements, the suffix, and then the check.
 
         A search is charged for it, and gets the earlier outcome of an attempt that it repeats.
@@ -100,17 +100,19 @@ class AttemptRunner:
             with closing(self._start()) as position:
                 played = self.replayer.play(position, actions, ending=ending, apart=apart)
         except EnvironmentFailure as failure:
-            return self.record(change, Outcome(purpose, None, str(failure)))
+            return self.record(change, AttemptOutcome(purpose, None, str(failure)))
         if (verdict := played.verdict) is None:
-            return self.record(change, Outcome(purpose, None, "the case has no check", played))
+            return self.record(
+                change, AttemptOutcome(purpose, None, "the case has no check", played)
+            )
         if purpose == "search" and verdict.timed_out:
             self._doubt_a_timeout()
-        return self.record(change, Outcome(purpose, verdict.passed, verdict.reason, played))
+        return self.record(change, AttemptOutcome(purpose, verdict.passed, verdict.reason, played))
 
-    def record(self, change: SpanReplacement, outcome: Outcome) -> Outcome:
+    def record(self, change: SpanReplacement, outcome: AttemptOutcome) -> AttemptOutcome:
         """Remember an attempt and trace it. One made from `after_prefix` is handed in here."""
         key = change.span, keys_of(change.actions)
-        self._outcomes[key] = Outcome(outcome.purpose, outcome.passed, outcome.reason)
+        self._outcomes[key] = AttemptOutcome(outcome.purpose, outcome.passed, outcome.reason)
         if trace := self.replayer.trace:
             attempt = Attempt(
                 purpose=outcome.purpose,

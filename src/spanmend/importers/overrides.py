@@ -9,7 +9,7 @@ from spanmend.cases.case import Case, Check, EnvironmentSpec
 from spanmend.environments.shell.spec import ShellSpec, name_or_path
 from spanmend.errors import InputError
 from spanmend.importers.benchmarks.harbor import HarborTask
-from spanmend.importers.benchmarks.tasks import Tasks
+from spanmend.importers.benchmarks.tasks import BenchmarkTasks
 
 _KEPT_OF_A_CHECK = ("files", "patch", "protect", "live", "timeout")
 
@@ -28,7 +28,7 @@ class Overrides:
         allow_network: bool = False,
     ) -> None:
         self._allow_network = allow_network
-        self._tasks = Tasks([*map(Path, task)])
+        self._tasks = BenchmarkTasks([*map(Path, task)])
         self._verify = verify
         self._fields: dict[str, Any] = {"workdir": workdir} if workdir else {}
         if files:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from spanmend.cases.actions import keys_of
 from spanmend.errors import EnvironmentFailure
-from spanmend.execution.protocol import Outcome
+from spanmend.execution.protocol import AttemptOutcome
 from spanmend.execution.replacement import SpanReplacement
 from spanmend.execution.runner import AttemptRunner
 from spanmend.models.exchange import Ask
@@ -82,7 +82,7 @@ class Regenerator:
         candidate = SpanReplacement(
             Span(kept + 1, len(runner.actions) - kept), added, self.terms.policy
         )
-        runner.record(candidate, Outcome("regenerate", passed, reason))
+        runner.record(candidate, AttemptOutcome("regenerate", passed, reason))
         if passed:
             self._confirm(candidate)
             if not self.winner or self.winner.span.start < candidate.span.start:

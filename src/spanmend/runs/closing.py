@@ -25,9 +25,9 @@ from spanmend.settings.flows import Settings
 from spanmend.settings.vault import Vault
 from spanmend.stages.ask_model import ask_model
 from spanmend.stages.budget import START
-from spanmend.stages.findings import Answers, End
 from spanmend.stages.job import Job
 from spanmend.stages.open_case import OpenCase
+from spanmend.stages.results import Answers, End
 from spanmend.stages.seal import seal
 
 

@@ -18,7 +18,7 @@ def panels_of(kind: type[BaseModel]) -> dict[str, list[str]]:
     panels: dict[str, list[str]] = {}
     for name, heading in heading_of.items():
         panels.setdefault(heading, []).append(name)
-    return panels
+    return {at: sorted(names, key=lambda n: n.endswith("_block")) for at, names in panels.items()}
 
 
 def as_form(schema: dict[str, Any], kind: type[BaseModel]) -> None:

@@ -7,9 +7,9 @@ from spanmend.fixing.notation import Unusable, notation_for
 from spanmend.fixing.prompts import Prompter
 from spanmend.proposers.protocol import Span
 from spanmend.settings.flows import AttemptSettings, FixSettings
-from spanmend.stages.findings import End, Finding, Replay
 from spanmend.stages.model_access import blank_request
 from spanmend.stages.open_case import OpenCase
+from spanmend.stages.results import End, Replay, StageResult
 from spanmend.stages.verify import confirmed
 from spanmend.text import count
 
@@ -22,17 +22,17 @@ def attempt_fix(case: OpenCase[AttemptSettings], replay: Replay, span: Span) -> 
     return try_a_fix(case.runner, fixer, case.folder.trail, span, signature)
 
 
-def end_of_fix(case: OpenCase[FixSettings], fix: Fix | None) -> Finding:
+def end_of_fix(case: OpenCase[FixSettings], fix: Fix | None) -> StageResult:
     """Say how `fix` ends. `fix` is None if every attempt failed."""
     if fix and fix.confirmation:
         return confirmed(case, fix.replacement.as_repair("shortest_found"), fix.confirmation)
     if fix:
-        return Finding(End("flipped"))
+        return StageResult(End("flipped"))
     trail = case.folder.trail.read()
     if all(tried.ended == "unjudged" for tried in trail):
         raise EnvironmentFailure(f"no attempt could be judged: {trail[0].problem}")
     reason = f"{count(len(trail), 'attempt')} failed, which is not exhaustive"
-    return Finding(End("not_repaired", reason))
+    return StageResult(End("not_repaired", reason))
 
 
 def _fixer(case: OpenCase[AttemptSettings]) -> Fixer:

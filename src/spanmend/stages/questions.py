@@ -8,9 +8,9 @@ from spanmend.models.questions import PICK, Answer
 from spanmend.records.search import SearchSummary
 from spanmend.settings.flows import RepairSettings, Settings
 from spanmend.stages.decisions import OffTheRecord
-from spanmend.stages.findings import Answers, Finding, Replay, Search, end_by, latest
 from spanmend.stages.model_access import blank_request
 from spanmend.stages.open_case import OpenCase
+from spanmend.stages.results import Answers, Replay, Search, StageResult, end_by, latest
 
 _UNANSWERED = (ModelFailure, OutOfBudget, OffTheRecord)
 
@@ -20,9 +20,9 @@ def pick_steps(case: OpenCase[RepairSettings], replay: Replay) -> list[int]:
     return picked_steps(pick) if (pick := _pick(case, case.settings, replay)) else []
 
 
-def answer_questions(case: OpenCase[Settings], findings: tuple[Finding, ...]) -> Answers:
+def answer_questions(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Answers:
     """Ask however the case ended. A question that gets no answer leaves the ending as it is."""
-    replay, search = latest(findings, Replay), latest(findings, Search)
+    replay, search = latest(results, Replay), latest(results, Search)
     answers = {PICK: case.pick} if case.pick else {}
     if not (case.job.wanted and case.job.sampled):
         return Answers(None, answers)

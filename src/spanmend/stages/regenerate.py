@@ -13,10 +13,10 @@ from spanmend.regeneration.trials import Hint, Regenerator
 from spanmend.settings.flows import RepairSettings, Settings
 from spanmend.settings.methods import RegenerationSettings
 from spanmend.stages.exclusions import OUTSIDE_THE_SAMPLE
-from spanmend.stages.findings import End, Replay, Search
 from spanmend.stages.model_access import blank_request
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.questions import pick_steps
+from spanmend.stages.results import End, Replay, Search
 
 _COMPARED: tuple[Method, ...] = ("keep", "restart", "continue")
 

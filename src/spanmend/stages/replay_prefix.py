@@ -10,9 +10,9 @@ from spanmend.records.search import Suffix
 from spanmend.settings.flows import FixSettings, RecordingSettings, RepairSettings
 from spanmend.stages.comparing import compare, tolerance
 from spanmend.stages.exclusions import NO_CHECK
-from spanmend.stages.findings import End, Replay, StageFailed
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.regenerate import why_not_regenerated
+from spanmend.stages.results import End, Replay, StageFailed
 from spanmend.stages.step_to_fix import reproduce_step
 
 _FLAKY = End("flaky_check", "the check gave both verdicts on the recorded end state")

@@ -18,9 +18,9 @@ from spanmend.redaction.patches import keep_privately, redact_patch
 from spanmend.redaction.redactor import holds_lost_secret
 from spanmend.settings.flows import RunSettings
 from spanmend.stages.comparing import compare
-from spanmend.stages.findings import End, Replay, StageFailed
 from spanmend.stages.model_access import blank_request
 from spanmend.stages.open_case import OpenCase
+from spanmend.stages.results import End, Replay, StageFailed
 
 Done = list[tuple[Action, Observation]]
 

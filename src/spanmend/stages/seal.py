@@ -15,15 +15,15 @@ from spanmend.redaction.redactor import holds_lost_secret
 from spanmend.redaction.withholding import ask_for, lacking
 from spanmend.settings.flows import AttemptSettings, Settings
 from spanmend.stages.drift import drift
-from spanmend.stages.findings import Answers, Confirmation, Finding, Replay, Search, latest
+from spanmend.stages.finding import Facts, describe
 from spanmend.stages.open_case import OpenCase
-from spanmend.stages.wording import Facts, describe
+from spanmend.stages.results import Answers, Confirmation, Replay, Search, StageResult, latest
 from spanmend.text import without_home
 
 
-def seal(case: OpenCase[Settings], findings: tuple[Finding, ...]) -> Result:
+def seal(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Result:
     """On a cluster only the result is written, since the signing key stays with the flow."""
-    result = _result(case, findings)
+    result = _result(case, results)
     case.trace.write(Ended(ended=result.ended))
     case.trace.close()
     if case.job.elsewhere:
@@ -33,14 +33,14 @@ def seal(case: OpenCase[Settings], findings: tuple[Finding, ...]) -> Result:
     return result
 
 
-def _result(case: OpenCase[Settings], findings: tuple[Finding, ...]) -> Result:
-    end = next(each.end for each in reversed(findings) if each.end)
-    replay, answers = latest(findings, Replay) or Replay(None), latest(findings, Answers)
+def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Result:
+    end = next(each.end for each in reversed(results) if each.end)
+    replay, answers = latest(results, Replay) or Replay(None), latest(results, Answers)
     # After an error or a flaky check, nothing that the attempts showed can be trusted.
     trusted = end.ended not in ("error", "flaky_check")
     runner = case.audited if trusted else None
-    search = latest(findings, Search) if trusted else None
-    confirmation = latest(findings, Confirmation) if trusted else None
+    search = latest(results, Search) if trusted else None
+    confirmation = latest(results, Confirmation) if trusted else None
     summary, timeline = search and search.summary, runner and runner.timeline
     trail = case.folder.trail.read()
     facts = Facts(

@@ -15,9 +15,9 @@ from spanmend.search.candidates import Candidates, load_candidates
 from spanmend.search.conclusion import conclude
 from spanmend.search.spans import search_spans
 from spanmend.settings.flows import RepairSettings
-from spanmend.stages.findings import End, Replay, Search
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.questions import pick_steps
+from spanmend.stages.results import End, Replay, Search
 from spanmend.tuned.proposer import AdapterProposer
 
 FixLoop = Callable[[OpenCase[RepairSettings], Replay, Span], Fix]
@@ -59,12 +59,12 @@ def _candidates(case: OpenCase[RepairSettings]) -> Candidates:
 def _fix(
     case: OpenCase[RepairSettings], replay: Replay, fix_loop: FixLoop, span: Span
 ) -> SpanReplacement | None:
-    """A second search finds on the trail what the first one was told, and does not ask again."""
-    if trail := case.folder.trail.at(span):
-        last = trail[-1]
-        return (
-            SpanReplacement(span, last.replacement, "model") if last.ended == "repaired" else None
-        )
+    """Run the fix loop on a span. A second search finds its outcome on the trail, for free."""
+    trail = case.folder.trail.at(span)
+    if trail and trail[-1].ended == "repaired":
+        return SpanReplacement(span, trail[-1].replacement, "model")
+    if len(trail) >= case.settings.fix_attempts:
+        return None
     try:
         return fix_loop(case, replay, span).replacement
     except TryAgain:

@@ -11,8 +11,8 @@ from spanmend.records.replay import Comparison
 from spanmend.settings.flows import FixSettings, RecordingSettings
 from spanmend.stages.comparing import compare, tolerance
 from spanmend.stages.exclusions import NO_STEP
-from spanmend.stages.findings import End, Replay
 from spanmend.stages.open_case import OpenCase
+from spanmend.stages.results import End, Replay
 
 
 def reproduce_step(

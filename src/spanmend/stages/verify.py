@@ -10,8 +10,8 @@ from spanmend.records.result import Change, ChangedFiles
 from spanmend.records.search import Repair
 from spanmend.records.trace import Confirmed
 from spanmend.settings.flows import AttemptSettings
-from spanmend.stages.findings import Confirmation, End
 from spanmend.stages.open_case import OpenCase
+from spanmend.stages.results import Confirmation, End
 
 _MOST_NAMED = 200
 

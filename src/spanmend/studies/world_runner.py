@@ -10,7 +10,7 @@ from spanmend.cases.actions import Action, Actions, ToolCall
 from spanmend.cases.case import Case
 from spanmend.environments.controlled.world import ControlledSpec, Effect, State
 from spanmend.environments.protocol import Verdict
-from spanmend.execution.protocol import Outcome
+from spanmend.execution.protocol import AttemptOutcome
 from spanmend.execution.replacement import Replacements, SpanReplacement, combine
 from spanmend.execution.runner import AttemptRunner
 from spanmend.execution.timeline import Timeline
@@ -20,7 +20,7 @@ from spanmend.records.search import Purpose
 from spanmend.search.candidates import Candidates
 from spanmend.settings.methods import DEFAULT_PROPOSERS, SearchSettings
 
-_PASSED, _FAILED = Outcome("search", True), Outcome("search", False)
+_PASSED, _FAILED = AttemptOutcome("search", True), AttemptOutcome("search", False)
 
 
 def has_a_fast_path(case: Case, search: SearchSettings) -> bool:
@@ -31,7 +31,7 @@ def has_a_fast_path(case: Case, search: SearchSettings) -> bool:
 class WorldRunner:
     has_snapshots = True
     doubts: tuple[str, ...] = ()
-    outcomes: tuple[Outcome, ...] = ()
+    outcomes: tuple[AttemptOutcome, ...] = ()
 
     def __init__(self, case: Case, straight: AttemptRunner) -> None:
         """`straight` replays and confirms, through the ordinary environment."""
@@ -47,13 +47,13 @@ class WorldRunner:
         for step in self._steps:
             self._before.append(step(self._before[-1])[0])
         self._reached: dict[int, dict[int, tuple[Actions, State]]] = {}
-        self._verdicts: list[dict[State, Outcome]] = [{} for _ in self._before]
+        self._verdicts: list[dict[State, AttemptOutcome]] = [{} for _ in self._before]
 
     def timeline(self) -> Timeline:
         faults = enumerate(map(self._world.fault, self._before))
         return Timeline({n: Verdict(passed=not fault, reason=fault) for n, fault in faults}, {})
 
-    def attempt(self, replacements: Replacements, purpose: Purpose = "search") -> Outcome:
+    def attempt(self, replacements: Replacements, purpose: Purpose = "search") -> AttemptOutcome:
         self.attempts += 1
         change = combine(replacements, self.actions)
         span, actions = change.span, change.actions

@@ -18,7 +18,7 @@ Task = Instance | HarborTask
 _LONGEST_ID = 200
 
 
-class Tasks:
+class BenchmarkTasks:
     def __init__(self, paths: Sequence[Path]) -> None:
         self.by_name: dict[str, Task] = {}
         for path in paths:

@@ -31,7 +31,7 @@ class End:
 
 
 @dataclass(frozen=True)
-class Finding:
+class StageResult:
     """What a stage returns."""
 
     end: End | None
@@ -39,7 +39,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Replay(Finding):
+class Replay(StageResult):
     """From `replay_prefix` and `run_agent`. A case that was excluded has no summary."""
 
     summary: ReplaySummary | None = None
@@ -49,7 +49,7 @@ class Replay(Finding):
 
 
 @dataclass(frozen=True)
-class Search(Finding):
+class Search(StageResult):
     """From `span_search` and `regenerate`. The repair holds only once `verify` confirms it."""
 
     summary: SearchSummary | Regeneration
@@ -57,7 +57,7 @@ class Search(Finding):
 
 
 @dataclass(frozen=True)
-class Confirmation(Finding):
+class Confirmation(StageResult):
     """From `verify`."""
 
     repair: Repair
@@ -65,24 +65,24 @@ class Confirmation(Finding):
 
 
 @dataclass(frozen=True)
-class Answers(Finding):
+class Answers(StageResult):
     """From `answer_questions`."""
 
     by_question: Mapping[str, Answer] = field(default_factory=dict)
 
 
-F = TypeVar("F", bound=Finding)
+F = TypeVar("F", bound=StageResult)
 
 
 class StageFailed(Exception):
     """A stage failed with this error's cause, after it had found something worth keeping."""
 
-    def __init__(self, found: Finding, cause: Exception) -> None:
+    def __init__(self, found: StageResult, cause: Exception) -> None:
         super().__init__(str(cause))
         self.found = found
 
 
-class Findings:
+class StageResults:
     """Collects what a case's stages return, in order.
 
     As a context manager it turns whatever a stage raises into the case's end, so that a failure of
@@ -91,9 +91,9 @@ class Findings:
 
     def __init__(self, case: OpenCase[Settings]) -> None:
         self._case = case
-        self.all: tuple[Finding, ...] = ()
+        self.all: tuple[StageResult, ...] = ()
 
-    def add(self, *found: Finding | None) -> None:
+    def add(self, *found: StageResult | None) -> None:
         self.all += tuple(filter(None, found))
 
     def __enter__(self) -> Self:
@@ -107,12 +107,12 @@ class Findings:
             return False
         if is_full_disk(error):
             raise error
-        self.add(Finding(end_by(error, self._case)))
+        self.add(StageResult(end_by(error, self._case)))
         return True
 
 
-def latest(findings: tuple[Finding, ...], kind: type[F]) -> F | None:
-    return next((each for each in reversed(findings) if isinstance(each, kind)), None)
+def latest(results: tuple[StageResult, ...], kind: type[F]) -> F | None:
+    return next((each for each in reversed(results) if isinstance(each, kind)), None)
 
 
 def end_by(error: Exception, case: OpenCase[Settings]) -> End:
