@@ -19,7 +19,7 @@ class Retryable(Protocol[P, R]):
 
 
 class PlainTask(Generic[P, R]):
-    """Stands in for a Prefect task with retries, where there is no Prefect."""
+    """A stand-in for a Prefect task with retries, where there is no Prefect."""
 
     def __init__(self, once: Callable[P, R]) -> None:
         self._once = once

@@ -101,7 +101,7 @@ def why_it_does_not_hold(
 def _normalisers_needed(
     recorded: str, seen: Observation, fidelity: Fidelity
 ) -> tuple[str, ...] | None:
-    """None if the outputs differ even with all of them."""
+    """Name the normalisers that make the outputs equal. None means that not even all do."""
     if seen.clipped:  # its middle is gone, so only the whole can be compared
         return () if hashlib.sha256(recorded.encode()).hexdigest() == seen.clipped.sha256 else None
     if recorded == seen.output:

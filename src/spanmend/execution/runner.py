@@ -150,8 +150,11 @@ class AttemptRunner:
     def confirm(
         self, replacements: Replacements, *, may_search_again: bool = True
     ) -> Playback | None:
-        """If it fails now, snapshots misled and their attempts are forgotten. Without snapshots,
-        or with no second search to be had, that raises FlakyCheck."""
+        """Replay an attempt that passed.
+
+        If it fails now, snapshots misled, their attempts are forgotten, and None is returned.
+        Without snapshots, or with no second search to be had, that raises FlakyCheck.
+        """
         if (confirmed := self.replay(replacements)).passed:
             return confirmed
         if not (self.has_snapshots and may_search_again):

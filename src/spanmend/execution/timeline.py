@@ -13,7 +13,7 @@ from spanmend.execution.replayer import Position
 
 @dataclass(frozen=True)
 class Timeline:
-    """Both mappings go by the number of steps that have run, so 0 is the start state."""
+    """A timeline's verdicts go by the number of steps that have run, so 0 is the start state."""
 
     verdicts: Mapping[int, Verdict]
     unjudged: Mapping[int, str]

@@ -43,7 +43,7 @@ class Agent:
         most_steps: int,
         earlier: Sequence[tuple[Action, Observation]] = (),
     ) -> AgentEnding:
-        """It goes on from the `earlier` steps, which it is shown as its own."""
+        """Work on the goal. The agent is shown the `earlier` steps as its own, and goes on."""
         messages = self._opening(goal, instructions, earlier)
         steps = unusable = turn = 0
         while unusable < MOST_UNUSABLE_IN_A_ROW:

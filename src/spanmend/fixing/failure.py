@@ -32,7 +32,7 @@ def choose_target(case: Case, at: int, seen: Sequence[Observation] = ()) -> Targ
 
 
 def has_failed(step: Step, seen: Observation | None) -> bool | None:
-    """As recorded, or else as replayed. None if neither says."""
+    """Say whether a step failed, as recorded or else as replayed. None means that neither says."""
     if step.timed_out or step.exit_code is not None:
         return step.timed_out or step.exit_code != 0
     return None if seen is None else seen.exit_code != 0

@@ -45,7 +45,7 @@ def clip_output(text: str | None) -> str:
 def describe_step(
     case: Case, replayed: Sequence[Observation], index: int, length: int
 ) -> dict[str, Any]:
-    """As recorded where possible, so that the first request is the same on every run."""
+    """Describe a step as recorded where possible, so that a first request is always the same."""
     step = case.steps[index]
     seen = replayed[index] if index < len(replayed) else None
     exit_code, timed_out, output = step.exit_code, step.timed_out, step.output

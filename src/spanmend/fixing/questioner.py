@@ -92,7 +92,7 @@ def picked_steps(answer: Answer) -> list[int]:
 
 
 def in_requests(questions: Questions, answered: Sequence[str]) -> dict[str, Questions]:
-    """By key. Those that were asked together before stay together, so that only new ones cost."""
+    """Group questions into requests, by key. Those asked together before stay so, and are free."""
     left = {f"{id}@{question.digest}": id for id, question in sorted(questions.items())}
     groups = []
     for key in answered:

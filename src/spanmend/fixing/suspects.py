@@ -43,7 +43,7 @@ def likeliest_spans(ranked: Sequence[int], lengths: range) -> list[Span]:
 
 
 def _steps_that_change_the_state(runner: AttemptRunner) -> list[int]:
-    """By a straight replay, so that the order is the same with and without snapshots."""
+    """Find them by a straight replay, so that the order is the same with and without snapshots."""
     changed = []
     with closing(runner.replayer.start()) as position:
         key = position.live.state_key()

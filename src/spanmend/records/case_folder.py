@@ -74,7 +74,7 @@ class CaseFolder:
         return self.with_full_paths(self.stored_case())
 
     def with_full_paths(self, stored: Case) -> Case:
-        """Only the names of its paths are believed, so none leads out of the run."""
+        """Give the case full paths. Only their names are believed, so none leads out of the run."""
         run = self.path.parents[1]
         return stored.map_paths(lambda field, given: input_named(run, given.name))
 

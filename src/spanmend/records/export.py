@@ -9,7 +9,7 @@ from spanmend.records.trace import Confirmed, read_trace
 
 
 def repaired_case(folder: CaseFolder) -> Case:
-    """Its steps hold what they gave back when the repair was confirmed."""
+    """Make a case of a repaired run, with what its steps gave back when it was confirmed."""
     case, result = folder.case(), folder.result()
     if (repair := result.repair) is None:
         raise InputError(f"{case.id} ended {result.ended}, so there is no repaired run to export")

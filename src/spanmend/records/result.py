@@ -81,6 +81,11 @@ class Result(Model):
     """Such as the sandbox, and the digest of the image."""
     warnings: tuple[str, ...] = ()
 
+    @property
+    def met_a_failure(self) -> bool:
+        """Whether the case or one of its questions failed, so that a resume does it again."""
+        return self.ended == "error" or any(each.ask_again for each in self.answers.values())
+
     @model_validator(mode="before")
     @classmethod
     def _from_the_first_release(cls, stored: Any) -> Any:

@@ -111,6 +111,6 @@ class TraceWriter:
 
 
 def read_trace(path: Path) -> Iterator[Entry]:
-    """Without a last line that is still being written, or that a crash cut short."""
+    """Read a trace, without a last line that is still being written or that a crash cut short."""
     with path.open("rb") as lines:
         yield from (ENTRY.validate_json(line) for line in lines if line.endswith(b"\n"))

@@ -23,8 +23,10 @@ from spanmend.settings.methods import SearchSettings
 
 
 class SealedRun:
-    """The run says how to check and to search. The grants are never its own: it may be a
-    stranger's."""
+    """A sealed run says how to check and to search.
+
+    Its grants are not used: it may be a stranger's.
+    """
 
     def __init__(self, folder: RunFolder, grants: SandboxSettings) -> None:
         self.folder, self.grants = folder, grants

@@ -28,7 +28,7 @@ class Hint:
 
 @dataclass
 class Regenerator:
-    """Runs one case's trials, and keeps their results."""
+    """A regenerator runs one case's trials, and keeps their results."""
 
     runner: AttemptRunner
     policy: Policy

@@ -21,7 +21,7 @@ def wants_donors(settings: Settings) -> bool:
 
 
 def store_donors(jobs: Sequence[Job], ids: Collection[str]) -> dict[str, str]:
-    """For each of these cases that has donors, the name of their file among the run's inputs."""
+    """Store the donors of these cases among the run's inputs, and return each file's name."""
     ids = set(ids)
     run = RunFolder(jobs[0].run)
     groups = defaultdict(list)
@@ -46,7 +46,7 @@ def _task_and_start(case: Case) -> str:
 
 
 def _as_donor(job: Job) -> Donor | None:
-    """It passed, as recorded or else by a replay, and its actions hold no secret of its own."""
+    """A donor passed, as recorded or by a replay, and its actions hold no secret of its own."""
     case = job.folder.case()
     if case.excluded or not case.re_executable or needs_a_file(case) or case.outcome == "failed":
         return None

@@ -124,7 +124,7 @@ class Intake:
 
     @property
     def skipped(self) -> tuple[str, ...]:
-        """Without the files' names: a stray file is the user's own business."""
+        """Count the skipped files without naming them: a stray file is the user's own business."""
         problems = Counter(_redacted(each.problem) for each in self._rejected if each.harmless)
         counted = [f"{n} of the input's files: {problem}" for problem, n in problems.items()]
         return first_lines(counted, _MOST_NAMED)

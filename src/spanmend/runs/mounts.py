@@ -17,13 +17,13 @@ _LARGEST_READ = 1024**2
 
 
 def describe_mounts(options: SandboxOptions) -> dict[str, str]:
-    """By path. The interpreter of `--python` is known by its path alone."""
+    """Digest each mount, by its path. The interpreter of `--python` is known by its path alone."""
     described = {without_home(str(mount)): _digest(mount) for mount in options.mounts}
     return described | ({"--python": without_home(str(options.python))} if options.python else {})
 
 
 def changed_since(mount: Path, moment: datetime) -> bool:
-    """For a run of the first release, which has no digests."""
+    """Tell a change by file times, since a run of the first release has no digests."""
     return any(path.lstat().st_mtime > moment.timestamp() for path, _ in _files(mount))
 
 

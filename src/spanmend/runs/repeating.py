@@ -107,6 +107,6 @@ def _settings_of(manifest: Manifest, is_own: bool) -> dict[str, Any]:
 
 
 def signer_of(run: RunFolder) -> str | None:
-    """None for a run that is not finished. Raises InputError unless all that is sealed verifies."""
+    """Return a run's signer, or None if it is unfinished. Raises InputError unless it verifies."""
     found = require_intact(run)
     return found.signed_by if (run.path / RECORD).exists() else None

@@ -99,16 +99,13 @@ def require_untouched(run: RunFolder, key: Ed25519PrivateKey) -> Verification:
 
 
 def is_whole(folder: CaseFolder, found: Verification) -> bool:
-    """It is sealed, and lacks no file."""
+    """A whole case is sealed, and lacks no file."""
     return is_sealed(folder) and not any(folder.path in p.parents for p in found.missing.values())
 
 
 def is_finished(folder: CaseFolder, found: Verification) -> bool:
-    """It is whole, and neither it nor one of its questions met a failure."""
-    if not is_whole(folder, found):
-        return False
-    result = folder.result()
-    return result.ended != "error" and not any(each.ask_again for each in result.answers.values())
+    """A finished case is whole, and neither it nor one of its questions met a failure."""
+    return is_whole(folder, found) and not folder.result().met_a_failure
 
 
 def is_complete(run: RunFolder) -> bool:
@@ -132,7 +129,7 @@ def unseal(run: RunFolder) -> None:
 
 
 def begin_again(folder: CaseFolder, given: CaseFolder | None = None) -> None:
-    """Only the case and its requests stay. A reply that was paid for is not asked for again."""
+    """Remove all but the case and its requests, so that no paid reply is asked for again."""
     folder.path.mkdir(parents=True, exist_ok=True)
     folder.remove(folder.case_file, folder.requests_file)
     if given and given.case_file.exists():

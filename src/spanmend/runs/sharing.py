@@ -87,7 +87,7 @@ def in_hand(shard: JobShard[J]) -> Iterator[J]:
 def submitted(
     jobs: Sequence[J], workers: int, submit: Callable[[JobShard[J]], Pending]
 ) -> Finishing[J]:
-    """Only a few wait at a time, so that memory does not grow with the run."""
+    """Submit the shards a few at a time, so that memory does not grow with the run."""
     shards = shards_of(jobs, workers)
     done: SimpleQueue[tuple[JobShard[J], Pending]] = SimpleQueue()
     held = set()  # Dask drops a task whose future nobody holds

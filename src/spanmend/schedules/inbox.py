@@ -98,4 +98,4 @@ def _is_finished(run: RunFolder, id: str) -> bool:
         return False
     if result.ended == "excluded" and result.reason == OUTSIDE_THE_SAMPLE:
         return False
-    return result.ended != "error" and not any(each.ask_again for each in result.answers.values())
+    return not result.met_a_failure

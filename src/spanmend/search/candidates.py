@@ -9,7 +9,7 @@ from spanmend.proposers.protocol import Material, Proposer, Span
 
 
 class Candidates:
-    """All that some proposers offer for one recorded run."""
+    """The candidates for one recorded run are all that its proposers offer."""
 
     def __init__(self, actions: Actions, proposers: Mapping[str, Proposer]) -> None:
         self.actions, self.proposers = actions, proposers

@@ -17,7 +17,7 @@ def finding_kind(
 
 
 def describe_timeline(passed_after: tuple[int, ...] | None, steps: int) -> str:
-    """Empty unless the run broke its own success."""
+    """Say how the run broke its own success, or nothing if it did not."""
     if not passed_after or (last := passed_after[-1]) == steps:
         return ""
     if last == 0:

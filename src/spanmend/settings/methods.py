@@ -58,7 +58,7 @@ class SearchSettings(SettingsGroup):
 
     @property
     def finite_proposers(self) -> list[str]:
-        """All but `model`. An `exact` certificate rests on these."""
+        """The proposers other than `model`. An `exact` certificate rests on these."""
         names = () if self.regenerates else self.proposer or DEFAULT_PROPOSERS
         return [name for name in names if name != "model"]
 

@@ -15,7 +15,7 @@ from spanmend.text import count
 
 
 def attempt_fix(case: OpenCase[AttemptSettings], replay: Replay, span: Span) -> Fix:
-    """Raises TryAgain if the attempt fails. It is then on the trail, which the next one reads."""
+    """Make one attempt. If it fails, put it on the trail for the next, and raise TryAgain."""
     fixer = _fixer(case)
     case.budget.spend_model_attempt()
     signature = replay.fix.signature if replay.fix else None

@@ -13,8 +13,11 @@ from spanmend.stages.open_case import OpenCase
 def compare(
     case: OpenCase[Settings], seen: Sequence[Observation], *, strict: bool, traced: bool = True
 ) -> tuple[tuple[Observation, ...], list[Comparison]]:
-    """Both sides are redacted once more, since a later step may have shown more of an output to be
-    secret. Returns the observations as they then are, and the comparisons."""
+    """Compare each step with its recording, and return the observations and the comparisons.
+
+    Both sides are redacted once more, since a later step may have shown more of an output to be
+    secret.
+    """
     redact = case.redactor.redact
     seen = tuple(each.model_copy(update={"output": redact(each.output)}) for each in seen)
     steps = tuple(

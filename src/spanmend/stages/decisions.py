@@ -32,7 +32,7 @@ class OffTheRecord(Exception):
 
 
 def decisions_in(folder: CaseFolder) -> dict[str, Exchange]:
-    """In the order in which they were made."""
+    """Read a case's decisions, in the order in which they were made."""
     exchanges = read_exchanges(folder.requests_file)
     return {exchange.key: exchange for exchange in exchanges if exchange.reply}
 
@@ -44,7 +44,7 @@ def steers(key: str) -> bool:
 
 @dataclass(frozen=True)
 class Stops:
-    """Where a cap or a failed request stopped a case. Neither would recur by itself."""
+    """The points at which a cap or a failed request stopped a case. Neither recurs by itself."""
 
     write: Callable[[Entry], None]
     recorded: Mapping[str, Stopped] = field(default_factory=dict)

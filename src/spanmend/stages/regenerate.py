@@ -62,7 +62,10 @@ def regenerate(case: OpenCase[RepairSettings], replay: Replay) -> Search:
 
 
 def why_not_regenerated(case: OpenCase[Settings], settings: RegenerationSettings) -> str | None:
-    """Where a dialogue is regenerated too, what the recorded one got wrong no longer matters."""
+    """Say why the case is excluded, if it is.
+
+    Where a dialogue is regenerated too, what the recorded one got wrong no longer matters.
+    """
     environment = _environment(case)
     if not case.job.sampled:
         return OUTSIDE_THE_SAMPLE

@@ -19,7 +19,10 @@ _FLAKY = End("flaky_check", "the check gave both verdicts on the recorded end st
 
 
 def replay_prefix(case: OpenCase[RecordingSettings]) -> Replay:
-    """The value has no end only if attempts are to follow. The case then has an audited runner."""
+    """Replay the recording, and compare it.
+
+    The result has no end only if attempts are to follow. The case then has an audited runner.
+    """
     settings = case.settings
     if reason := case.begin() or _why_not_searched(case):
         return Replay(End("excluded", reason))

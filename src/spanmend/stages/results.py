@@ -32,7 +32,7 @@ class End:
 
 @dataclass(frozen=True)
 class StageResult:
-    """What a stage returns."""
+    """Every stage returns one of these."""
 
     end: End | None
     """How the case ends, or None if the next stage is to go on."""
@@ -40,7 +40,7 @@ class StageResult:
 
 @dataclass(frozen=True)
 class Replay(StageResult):
-    """From `replay_prefix` and `run_agent`. A case that was excluded has no summary."""
+    """The result of `replay_prefix` and `run_agent`. An excluded case has no summary."""
 
     summary: ReplaySummary | None = None
     seen: tuple[Observation, ...] = ()
@@ -50,7 +50,7 @@ class Replay(StageResult):
 
 @dataclass(frozen=True)
 class Search(StageResult):
-    """From `span_search` and `regenerate`. The repair holds only once `verify` confirms it."""
+    """The result of `span_search` and `regenerate`. Its repair holds only once it is confirmed."""
 
     summary: SearchSummary | Regeneration
     repair: Repair | None
@@ -58,7 +58,7 @@ class Search(StageResult):
 
 @dataclass(frozen=True)
 class Confirmation(StageResult):
-    """From `verify`."""
+    """The result of `verify`."""
 
     repair: Repair
     changed_files: ChangedFiles | None
@@ -66,7 +66,7 @@ class Confirmation(StageResult):
 
 @dataclass(frozen=True)
 class Answers(StageResult):
-    """From `answer_questions`."""
+    """The result of `answer_questions`."""
 
     by_question: Mapping[str, Answer] = field(default_factory=dict)
 
@@ -75,7 +75,7 @@ F = TypeVar("F", bound=StageResult)
 
 
 class StageFailed(Exception):
-    """A stage failed with this error's cause, after it had found something worth keeping."""
+    """A stage failed after it had found something worth keeping. The cause is the failure."""
 
     def __init__(self, found: StageResult, cause: Exception) -> None:
         super().__init__(str(cause))
@@ -83,7 +83,7 @@ class StageFailed(Exception):
 
 
 class StageResults:
-    """Collects what a case's stages return, in order.
+    """A collector of what a case's stages return, in order.
 
     As a context manager it turns whatever a stage raises into the case's end, so that a failure of
     the sandbox or the model, or a bug, ends this case and no other.

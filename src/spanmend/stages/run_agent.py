@@ -26,7 +26,7 @@ Done = list[tuple[Action, Observation]]
 
 
 def run_agent(case: OpenCase[RunSettings]) -> Replay:
-    """The agent's steps are stored with the case, also if the model or the sandbox fails."""
+    """Let the agent work, and judge its end state. Its steps are stored also if the stage fails."""
     if reason := case.begin():
         return Replay(End("excluded", reason))
     replayer, ending, verdict = case.replayer, None, None

@@ -22,7 +22,10 @@ from spanmend.text import without_home
 
 
 def seal(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Result:
-    """On a cluster only the result is written, since the signing key stays with the flow."""
+    """Write the case's result, and sign its files.
+
+    On a cluster only the result is written, since the signing key stays with the flow.
+    """
     result = _result(case, results)
     case.trace.write(Ended(ended=result.ended))
     case.trace.close()

@@ -17,7 +17,10 @@ _MOST_NAMED = 200
 
 
 def verify(case: OpenCase[AttemptSettings], repair: Repair) -> Confirmation | None:
-    """None means that snapshots misled the search. They are now off, so it can be made again."""
+    """Confirm a repair.
+
+    None means that snapshots misled the search. They are now off, so it can be made again.
+    """
     again = repair.certificate != "recovered"  # a policy would not do the same a second time
     played = case.runner.confirm((SpanReplacement.of(repair),), may_search_again=again)
     return confirmed(case, repair, played) if played else None

@@ -96,7 +96,7 @@ class WorldRunner:
 
 
 class WorldCandidates(Candidates):
-    """Leaves out each replacement that must end as an earlier one does."""
+    """These candidates leave out each replacement that must end as an earlier one does."""
 
     def __init__(self, case: Case, runner: WorldRunner) -> None:
         material = Material(case, case.reference, (), len(case.reference))
