@@ -14,13 +14,14 @@ from spanmend.settings.flows import FixSettings, Flow, RepairSettings, ReplaySet
 from spanmend.stages.attempt_fix import end_of_fix
 from spanmend.stages.job import Job
 from spanmend.stages.questions import answer_questions
-from spanmend.stages.results import StageResults
+from spanmend.stages.results import ResultCollector
 from spanmend.tasks.plain import Pipeline, Tasks
 
 
 def replay_case(job: Job, tasks: Tasks) -> None:
     with tasks.open(job, ReplaySettings) as case:
-        with (results := StageResults(case)):
+        with (results := ResultCollector(case)):
+            case.begin()
             results.add(tasks.replay_prefix(case))
         results.add(answer_questions(case, results.all))
         tasks.seal(case, results.all)
@@ -28,7 +29,8 @@ def replay_case(job: Job, tasks: Tasks) -> None:
 
 def repair_case(job: Job, tasks: Tasks) -> None:
     with tasks.open(job, RepairSettings) as case:
-        with (results := StageResults(case)):
+        with (results := ResultCollector(case)):
+            case.begin()
             results.add(replay := tasks.replay_prefix(case))
             if not replay.end:
                 # A model's attempt that fails raises TryAgain, and its retry reads the feedback.
@@ -44,9 +46,11 @@ def repair_case(job: Job, tasks: Tasks) -> None:
 
 def fix_case(job: Job, tasks: Tasks) -> None:
     with tasks.open(job, FixSettings) as case:
-        with (results := StageResults(case)):
+        with (results := ResultCollector(case)):
+            case.begin()
             results.add(replay := tasks.replay_prefix(case))
             if replay.fix and not replay.end:
+                # An attempt that passes is confirmed within its task, so `verify` is not needed.
                 fix_loop = tasks.attempt_fix.with_options(retries=case.settings.attempts - 1)
                 fix = None
                 with suppress(TryAgain):  # the last attempt failed too
@@ -58,7 +62,8 @@ def fix_case(job: Job, tasks: Tasks) -> None:
 
 def run_case(job: Job, tasks: Tasks) -> None:
     with tasks.open(job, RunSettings) as case:
-        with (results := StageResults(case)):
+        with (results := ResultCollector(case)):
+            case.begin()
             results.add(tasks.run_agent(case))
         results.add(answer_questions(case, results.all))
         tasks.seal(case, results.all)

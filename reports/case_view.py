@@ -11,7 +11,7 @@ from spanmend.records.replay import ReplaySummary
 from spanmend.records.result import Result
 from spanmend.records.trail import Tried
 from spanmend.regeneration.wording import regeneration_facts
-from spanmend.search.finding import name_span
+from spanmend.search.wording import name_span
 from spanmend.text import clip, count, name_numbers, name_some
 
 FILES_CHANGED = "files changed"

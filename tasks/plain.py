@@ -24,7 +24,7 @@ from spanmend.stages.job import Job
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.regenerate import regenerate
 from spanmend.stages.replay_prefix import replay_prefix
-from spanmend.stages.results import Confirmation, Replay, Search, StageResult
+from spanmend.stages.results import Confirmation, Replay, SearchResult, StageResult
 from spanmend.stages.run_agent import run_agent
 from spanmend.stages.seal import seal
 from spanmend.stages.span_search import FixLoop, span_search
@@ -40,8 +40,8 @@ class Tasks:
 
     vault: Vault = field(default_factory=Vault)
     replay_prefix: Callable[[OpenCase[RecordingSettings]], Replay] = replay_prefix
-    span_search: Callable[[OpenCase[RepairSettings], Replay, FixLoop], Search] = span_search
-    regenerate: Callable[[OpenCase[RepairSettings], Replay], Search] = regenerate
+    span_search: Callable[[OpenCase[RepairSettings], Replay, FixLoop], SearchResult] = span_search
+    regenerate: Callable[[OpenCase[RepairSettings], Replay], SearchResult] = regenerate
     attempt_fix: Retryable[[OpenCase[AttemptSettings], Replay, Span], Fix] = _ATTEMPT_FIX
     ask_model: AskModel = _ASK_MODEL
     run_agent: Callable[[OpenCase[RunSettings]], Replay] = run_agent

@@ -97,9 +97,9 @@ def test_the_quick_verdict_is_tau2s_own_on_shuffled_runs(name):
         with closing(open_environment(case, SandboxOptions())) as environment:
             pool = case.actions + environment.reference()
             actions = tuple(chance.sample(pool, chance.randint(len(pool) // 2, len(pool))))
-            player = Replayer(environment, on_check=lambda verdict: None)
-            quick = player.play(player.start(), actions).passed
-            assert quick == player.play(player.start(confirming=True), actions).passed
+            replayer = Replayer(environment)
+            quick = replayer.replay(actions).passed
+            assert quick == replayer.replay(actions, confirming=True).passed
             verdicts.add(quick)
     assert verdicts == {True, False}
 

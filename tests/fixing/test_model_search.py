@@ -1,9 +1,11 @@
 """`repair` with a scripted model."""
 
 import json
+from itertools import count
 
 import pytest
 
+from spanmend.execution.memo import Cursor
 from spanmend.fixing.suspects import likeliest_spans
 from spanmend.proposers.protocol import Span
 from tests.environments.tau2_runs import call, move_to, tau2_case
@@ -101,3 +103,22 @@ def test_in_tau2_a_replacement_is_tool_calls(tmp_path):
     assert "instead of step 2" in first["messages"][1]["content"]
     assert "Salem" not in str(first)
     assert "missing 6 required" in second["messages"][1]["content"]
+
+
+def test_a_second_search_keeps_the_models_repair_and_asks_nothing(tmp_path, monkeypatch):
+    """Snapshots lie in the timeline, which ranks the spans, and again as the repair is shrunk."""
+    judge, checks, since_the_request = Cursor.judge, count(1), count(1)
+
+    def lying(cursor):
+        lies = next(checks) == 2 or (model.requests["t"] and next(since_the_request) == 2)
+        return judge(cursor).model_copy(update={"passed": True} if lies else {})
+
+    monkeypatch.setattr(Cursor, "judge", lying)
+    failed = shell_case("touch f", "touch bad", "touch h", check="test -e g -a ! -e bad")
+    with serving(t=[says("touch g"), says("false")]) as model:
+        result = repair(tmp_path, {**failed, "task": "t"}, check_runs=1, **model.settings())
+    assert (result.ended, result.snapshots_misled, len(model.requests["t"])) == (
+        "repaired",
+        True,
+        1,
+    )

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import pytest
 
+from spanmend.cases.actions import Command
 from spanmend.environments.shell.environment import LiveShell
 from spanmend.errors import EnvironmentFailure
+from spanmend.execution.replayer import Replayer
 from spanmend.execution.runner import AttemptRunner
-from spanmend.flows.pipelines import repair_case
+from spanmend.fixing.agent import Agent
+from spanmend.flows.pipelines import repair_case, run_case
 from spanmend.runs.opening import open_run
-from spanmend.settings.flows import RepairSettings
+from spanmend.settings.flows import RepairSettings, RunSettings
 from spanmend.settings.vault import Vault
 from spanmend.tasks.plain import Tasks
 from tests.helpers import repair, run, shell_case, write_cases
@@ -66,6 +69,36 @@ def test_a_failure_after_the_replay_ends_in_error_and_keeps_the_replay(tmp_path,
     result = repair(tmp_path, CASE)
     assert (result.ended, result.exception.type) == ("error", "EnvironmentFailure")
     assert (result.reason, result.replay.steps) == ("the sandbox broke", 3)
+
+
+def test_so_does_a_failure_in_a_repeated_replay(tmp_path, monkeypatch):
+    plain = Replayer.replay
+
+    def replay(replayer, actions, recheck=True, **options):
+        if not recheck:
+            raise EnvironmentFailure("the sandbox broke")
+        return plain(replayer, actions, **options)
+
+    monkeypatch.setattr(Replayer, "replay", replay)
+    result = repair(tmp_path, CASE, repeat=2)
+    assert (result.ended, result.replay.steps) == ("error", 3)
+
+
+def test_a_case_that_is_excluded_beforehand_gets_no_stage_but_its_seal(tmp_path):
+    called, result = stages_of(tmp_path, shell_case("ls"))
+    assert (called, result.ended) == (["seal"], "excluded")
+
+
+def test_an_agent_that_is_interrupted_keeps_its_steps(tmp_path, monkeypatch):
+    def work(agent, *arguments):
+        agent.step(Command(text="touch a"))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Agent, "work", work)
+    settings = RunSettings(goal="g", model="m", base_url="http://127.0.0.1:9", out=str(tmp_path))
+    with open_run(settings, Vault()) as batch, pytest.raises(KeyboardInterrupt):
+        run_case(batch.jobs[0], Tasks())
+    assert [*map(str, batch.jobs[0].folder.case().actions)] == ["touch a"]
 
 
 def test_a_step_is_at_most_ten_frames_from_the_outer_function(tmp_path, monkeypatch):

@@ -33,7 +33,7 @@ class Verdict(Model):
     """A digest of the state that was judged, where there is one."""
     flaky: bool = False
     """Run again on the same state, the check gave the other verdict."""
-    tests: dict[str, TestResult] = Field({}, exclude_if=lambda tests: not tests)
+    tests: dict[str, TestResult] = Field(default_factory=dict, exclude_if=lambda tests: not tests)
     """Each test's result, by its name, where the environment tells them apart."""
 
 

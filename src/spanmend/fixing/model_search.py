@@ -1,6 +1,7 @@
 """The proposer `model`: ask about the likeliest spans, then shrink the first repair found."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from spanmend.cases.actions import Actions
@@ -8,9 +9,12 @@ from spanmend.cases.case import Case
 from spanmend.errors import OutOfBudget
 from spanmend.execution.replacement import SpanReplacement
 from spanmend.execution.runner import AttemptRunner
+from spanmend.fixing.loop import Fix
 from spanmend.fixing.notation import notation_for
 from spanmend.fixing.suspects import likeliest_spans, suspects
 from spanmend.proposers.protocol import Span
+from spanmend.records.trail import Trail, Tried
+from spanmend.retries import TryAgain
 from spanmend.search.candidates import Candidates
 from spanmend.search.spans import Searched, search_spans
 from spanmend.text import count
@@ -23,8 +27,11 @@ class ModelSearch:
     most_spans: int
     pick: Callable[[], list[int]]
     """Asks the model which steps went wrong."""
-    fix: Callable[[Span], SpanReplacement | None]
-    """Runs the fix loop on a span."""
+    fix_loop: Callable[[Span], Fix]
+    """Raises TryAgain if its last attempt fails too."""
+    trail: Trail
+    """A second search finds here what the model said to the first, and does not pay again."""
+    attempts_a_span: int
 
     def improve(
         self, searched: Searched, candidates: Candidates, lengths: range
@@ -34,21 +41,34 @@ class ModelSearch:
             lengths = range(lengths.start, searched.winners[0].span.length)
         if not lengths or searched.stopped:
             return searched, candidates
-        asked, found = 0, None
+        earlier = self.trail.read()
+        asked, found = {Span(e.start, e.length) for e in earlier}, _repair_among(earlier)
         try:
-            ranked = suspects(self.case, self.runner, self.pick())
-            for span in likeliest_spans(ranked, lengths)[: self.most_spans]:
-                asked += 1
-                if found := self.fix(span):
-                    break
+            for span in () if found else self._likeliest(lengths):
+                asked.add(span)
+                if len(self.trail.at(span)) < self.attempts_a_span:
+                    with suppress(TryAgain):
+                        found = self.fix_loop(span).replacement
+                        break
         except OutOfBudget as cap:
             searched = replace(searched, stopped=str(cap))
-        candidates = candidates.adding("model", _ModelParts(self.case, asked, found))
-        if not found:
+        candidates = candidates.adding("model", _ModelParts(self.case, len(asked), found))
+        if not found or found.span.length not in lengths:
             return searched, candidates
         # The model's repair stands unless a span as short is found before a cap is reached.
         shrunk = search_spans(self.runner, candidates, range(lengths.start, found.span.length + 1))
         return replace(shrunk, winners=shrunk.winners or (found,)), candidates
+
+    def _likeliest(self, lengths: range) -> list[Span]:
+        ranked = suspects(self.case, self.runner, self.pick())
+        return likeliest_spans(ranked, lengths)[: self.most_spans]
+
+
+def _repair_among(trail: list[Tried]) -> SpanReplacement | None:
+    for tried in trail:
+        if tried.ended == "repaired":
+            return SpanReplacement(Span(tried.start, tried.length), tried.replacement, "model")
+    return None
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ class ModelSettings(SettingsGroup):
     model_block: str = Field("", description="The name of a saved Model Endpoint block.")
     prompts: str = Field("", description="A folder with your own prompt templates.")
     temperature: float | None = Field(None, ge=0, description="Default: the endpoint's.")
-    seed: int | None = Field(None, description="For the model, and for --max-fix-cases.")
+    seed: int | None = Field(None, description="For the model, and for a sample of cases.")
     max_reply_tokens: int = Field(0, ge=0, description="The longest reply. Default: the model's.")
     input_price: float = Field(0, ge=0, description="Dollars a million tokens, if not the list's.")
     output_price: float = Field(0, ge=0, description="Likewise, for the replies' tokens.")

@@ -33,6 +33,8 @@ def _unmet(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
     """Settings, with what they need and lack."""
     if not settings.has_model:
         yield _FOR_A_MODEL, "--model"
+    if isinstance(settings, FixSettings):
+        yield ("repeat",), "`replay` or `repair`"
     if isinstance(settings, FixSettings) and settings.fix != "loop":
         yield _FOR_THE_LOOP, "--fix loop"
     if not isinstance(settings, RepairSettings):

@@ -8,7 +8,7 @@ from spanmend.execution.comparison import same_observation
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.search import Repair
 from spanmend.records.trace import Replayed, read_trace
-from spanmend.stages.finding import Facts
+from spanmend.stages.wording import Facts
 from spanmend.text import name_numbers
 
 

@@ -23,6 +23,7 @@ from spanmend.settings.vault import Vault
 from spanmend.stages.ask_model import AskModel
 from spanmend.stages.budget import Budget
 from spanmend.stages.decisions import Decisions
+from spanmend.stages.exclusions import Excluded
 from spanmend.stages.job import Job
 from spanmend.stages.model_access import open_model
 from spanmend.text import without_home
@@ -97,15 +98,14 @@ class OpenCase(Generic[S]):
         )
         return partial(self.decisions.ask, live=live, charge=self.budget.add_usage)
 
-    def begin(self) -> str | None:
-        """Start the work, or else return why the case is excluded. May raise OutOfBudget."""
+    def begin(self) -> None:
+        """Raise Excluded or OutOfBudget, unless the first stage may start."""
         if reason := self.job.excluded or self._why_it_cannot_be_judged():
-            return reason
+            raise Excluded(reason)
         if self.settings.asks_model:  # a step may print the model's key, from a mounted folder
             with suppress(InputError):  # an exact replay needs none
                 self.redactor.hide_key(self.vault.api_key(self.settings).get_secret_value())
         self.budget.begin()
-        return None
 
     def store(self, case: Case) -> None:
         write_model(self.folder.case_file, case)

@@ -1,7 +1,6 @@
 """Ask a model about a case: which step went wrong, and the user's own questions."""
 
 from spanmend.errors import OutOfBudget
-from spanmend.files import is_full_disk
 from spanmend.fixing.questioner import Questioner, in_requests, picked_steps
 from spanmend.models.failures import ModelFailure
 from spanmend.models.questions import PICK, Answer
@@ -10,7 +9,7 @@ from spanmend.settings.flows import RepairSettings, Settings
 from spanmend.stages.decisions import OffTheRecord
 from spanmend.stages.model_access import blank_request
 from spanmend.stages.open_case import OpenCase
-from spanmend.stages.results import Answers, Replay, Search, StageResult, end_by, latest
+from spanmend.stages.results import Answers, Replay, SearchResult, StageResult, end_by, latest
 
 _UNANSWERED = (ModelFailure, OutOfBudget, OffTheRecord)
 
@@ -22,7 +21,7 @@ def pick_steps(case: OpenCase[RepairSettings], replay: Replay) -> list[int]:
 
 def answer_questions(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Answers:
     """Ask however the case ended. A question that gets no answer leaves the ending as it is."""
-    replay, search = latest(results, Replay), latest(results, Search)
+    replay, search = latest(results, Replay), latest(results, SearchResult)
     answers = {PICK: case.pick} if case.pick else {}
     if not (case.job.wanted and case.job.sampled):
         return Answers(None, answers)
@@ -35,8 +34,6 @@ def answer_questions(case: OpenCase[Settings], results: tuple[StageResult, ...])
             except _UNANSWERED as failure:
                 answers |= dict.fromkeys(questions, _no_answer(case, failure))
     except Exception as error:
-        if is_full_disk(error):
-            raise
         return Answers(end_by(error, case), answers)
     return Answers(None, answers)
 

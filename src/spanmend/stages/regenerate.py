@@ -16,12 +16,12 @@ from spanmend.stages.exclusions import OUTSIDE_THE_SAMPLE
 from spanmend.stages.model_access import blank_request
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.questions import pick_steps
-from spanmend.stages.results import End, Replay, Search
+from spanmend.stages.results import End, Replay, SearchResult
 
 _COMPARED: tuple[Method, ...] = ("keep", "restart", "continue")
 
 
-def regenerate(case: OpenCase[RepairSettings], replay: Replay) -> Search:
+def regenerate(case: OpenCase[RepairSettings], replay: Replay) -> SearchResult:
     """Run each method's trials. The repair is the recovery that kept the longest prefix."""
     settings = case.settings
     trials = Regenerator(
@@ -51,14 +51,14 @@ def regenerate(case: OpenCase[RepairSettings], replay: Replay) -> Search:
         stopped=stopped,
     )
     if trials.winner:
-        return Search(None, summary, trials.winner.as_repair("recovered"))
+        return SearchResult(None, summary, trials.winner.as_repair("recovered"))
     made = [each for trial in trials.finished for each in trial.rollouts]
     if made and all(each.recovered is None for each in made):
         raise EnvironmentFailure(f"no rollout could be judged: {made[0].stopped}")
     if stopped:
-        return Search(End("out_of_budget", f"it stopped at {stopped}"), summary, None)
+        return SearchResult(End("out_of_budget", f"it stopped at {stopped}"), summary, None)
     end = End("not_repaired", "no rollout recovered, which is not exhaustive")
-    return Search(end, summary, None)
+    return SearchResult(end, summary, None)
 
 
 def why_not_regenerated(case: OpenCase[Settings], settings: RegenerationSettings) -> str | None:

@@ -12,7 +12,7 @@ from spanmend.stages.comparing import compare, tolerance
 from spanmend.stages.exclusions import NO_CHECK
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.regenerate import why_not_regenerated
-from spanmend.stages.results import End, Replay, StageFailed
+from spanmend.stages.results import End, Replay, keeping_on_failure
 from spanmend.stages.step_to_fix import reproduce_step
 
 _FLAKY = End("flaky_check", "the check gave both verdicts on the recorded end state")
@@ -24,7 +24,7 @@ def replay_prefix(case: OpenCase[RecordingSettings]) -> Replay:
     The result has no end only if attempts are to follow. The case then has an audited runner.
     """
     settings = case.settings
-    if reason := case.begin() or _why_not_searched(case):
+    if reason := _why_not_searched(case):
         return Replay(End("excluded", reason))
     searches = isinstance(settings, RepairSettings)
     if isinstance(settings, FixSettings):
@@ -60,8 +60,10 @@ def _replay_whole(case: OpenCase[RecordingSettings], *, inventory: bool) -> tupl
     played = case.replayer.replay(actions, differences=True, inventory=inventory)
     seen, comparisons = compare(case, played.observations, strict=strict)
     summaries = [summarise(comparisons, played.verdict, case.stored.outcome, played.differences)]
+    so_far = Replay(None, summaries[0], seen)
     for _ in range(case.settings.repeat - 1):
-        again = case.replayer.replay(actions, recheck=False, differences=True)
+        with keeping_on_failure(lambda: so_far):
+            again = case.replayer.replay(actions, recheck=False, differences=True)
         _, comparisons = compare(case, again.observations, strict=strict, traced=False)
         summaries += [summarise(comparisons, again.verdict, case.stored.outcome, again.differences)]
     summary, end = _judge_replays(case, summaries, played)
@@ -89,10 +91,8 @@ def _prepare_attempts(
 ) -> Replay:
     actions = case.stored.actions[: len(played.observations)]
     runner = AttemptRunner(case.replayer, actions, played, suffix, case.budget.spend_attempt)
-    try:
+    with keeping_on_failure(lambda: replay):
         runner.audit()
-    except Exception as error:
-        raise StageFailed(replay, error) from error
     passed_after = runner.timeline.passed_after if runner.timeline else ()
     # Such a timeline is a finding about the sandbox and not about the run, so it is not kept.
     if contradicted := {*case.stored.failed_after}.intersection(passed_after):

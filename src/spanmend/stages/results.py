@@ -2,7 +2,8 @@
 
 import re
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Self, TypeVar
 
@@ -17,9 +18,11 @@ from spanmend.records.result import ChangedFiles, Ending, Failure
 from spanmend.records.search import Repair, SearchSummary
 from spanmend.settings.flows import Settings
 from spanmend.stages.decisions import OffTheRecord
+from spanmend.stages.exclusions import Excluded
 from spanmend.stages.open_case import OpenCase
 from spanmend.text import without_home
 
+_FOUND = "found_before_it_failed"
 _FULL_PATH = re.compile(r'File "[^"\n]*/([^/"\n]+/[^/"\n]+)"')
 
 
@@ -49,7 +52,7 @@ class Replay(StageResult):
 
 
 @dataclass(frozen=True)
-class Search(StageResult):
+class SearchResult(StageResult):
     """The result of `span_search` and `regenerate`. Its repair holds only once it is confirmed."""
 
     summary: SearchSummary | Regeneration
@@ -74,15 +77,17 @@ class Answers(StageResult):
 F = TypeVar("F", bound=StageResult)
 
 
-class StageFailed(Exception):
-    """A stage failed after it had found something worth keeping. The cause is the failure."""
+@contextmanager
+def keeping_on_failure(found: Callable[[], StageResult]) -> Iterator[None]:
+    """If the block fails, what the stage had found goes with the error into the case's result."""
+    try:
+        yield
+    except BaseException as error:
+        vars(error)[_FOUND] = found()  # not wrapped, so that Prefect shows the error itself
+        raise
 
-    def __init__(self, found: StageResult, cause: Exception) -> None:
-        super().__init__(str(cause))
-        self.found = found
 
-
-class StageResults:
+class ResultCollector:
     """A collector of what a case's stages return, in order.
 
     As a context manager it turns whatever a stage raises into the case's end, so that a failure of
@@ -100,14 +105,9 @@ class StageResults:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, lines: object) -> bool:
-        if isinstance(error, StageFailed):
-            self.add(error.found)
-            error = error.__cause__
         if not isinstance(error, Exception):
             return False
-        if is_full_disk(error):
-            raise error
-        self.add(StageResult(end_by(error, self._case)))
+        self.add(vars(error).pop(_FOUND, None), StageResult(end_by(error, self._case)))
         return True
 
 
@@ -116,8 +116,12 @@ def latest(results: tuple[StageResult, ...], kind: type[F]) -> F | None:
 
 
 def end_by(error: Exception, case: OpenCase[Settings]) -> End:
-    """Say how a case ends whose stage raised this."""
+    """Say how a case ends whose stage raised this. A full disk is raised again."""
+    if is_full_disk(error):
+        raise error
     match error:
+        case Excluded():
+            return End("excluded", str(error))
         case OutOfBudget():
             return End("out_of_budget", f"it stopped at {error}")
         case FlakyCheck():

@@ -20,26 +20,24 @@ from spanmend.settings.flows import RunSettings
 from spanmend.stages.comparing import compare
 from spanmend.stages.model_access import blank_request
 from spanmend.stages.open_case import OpenCase
-from spanmend.stages.results import End, Replay, StageFailed
+from spanmend.stages.results import End, Replay, keeping_on_failure
 
 Done = list[tuple[Action, Observation]]
 
 
 def run_agent(case: OpenCase[RunSettings]) -> Replay:
     """Let the agent work, and judge its end state. Its steps are stored also if the stage fails."""
-    if reason := case.begin():
-        return Replay(End("excluded", reason))
-    replayer, ending, verdict = case.replayer, None, None
+    replayer, ending = case.replayer, None
     done: Done = []
-    with closing(replayer.start()) as position:
-        try:
-            ending = _let_work(case, position, done)
-            replayer.stage = "confirmation"
-            # Its steps may have had effects outside, so they are never run again for a recheck.
-            verdict = replayer.judge_repeatedly(position, again=None) if replayer.judges else None
-        except Exception as error:
-            raise StageFailed(_record(case, done, ending, None), error) from error
-    return _record(case, done, ending, verdict)
+    with (
+        closing(replayer.start()) as position,
+        keeping_on_failure(lambda: _record(case, done, ending, None, None)),
+    ):
+        ending = _let_work(case, position, done)
+        replayer.stage = "confirmation"
+        # Its steps may have had effects outside, so they are never run again for a recheck.
+        verdict = replayer.judge_repeatedly(position, again=None) if replayer.judges else None
+    return _record(case, done, ending, verdict, _end_by(verdict))
 
 
 def _let_work(case: OpenCase[RunSettings], position: CountingLive, done: Done) -> AgentEnding:
@@ -59,13 +57,16 @@ def _let_work(case: OpenCase[RunSettings], position: CountingLive, done: Done) -
 
 
 def _record(
-    case: OpenCase[RunSettings], done: Done, agent: AgentEnding | None, verdict: Verdict | None
+    case: OpenCase[RunSettings],
+    done: Done,
+    agent: AgentEnding | None,
+    verdict: Verdict | None,
+    end: End | None,
 ) -> Replay:
-    end = _end_by(verdict)
     lost_a_secret = any(holds_lost_secret(action.key) for action, _ in done)
     recorded = {
         "steps": tuple(Step.of(action, seen) for action, seen in done),
-        "outcome": {"succeeded": "passed", "failed": "failed"}.get(end.ended),
+        "outcome": {"succeeded": "passed", "failed": "failed"}.get(end.ended) if end else None,
         "re_executable": case.stored.re_executable and not lost_a_secret,
     }
     case.store(case.stored.model_copy(update=recorded))

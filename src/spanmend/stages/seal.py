@@ -15,9 +15,9 @@ from spanmend.redaction.redactor import holds_lost_secret
 from spanmend.redaction.withholding import ask_for, lacking
 from spanmend.settings.flows import AttemptSettings, Settings
 from spanmend.stages.drift import drift
-from spanmend.stages.finding import Facts, describe
 from spanmend.stages.open_case import OpenCase
-from spanmend.stages.results import Answers, Confirmation, Replay, Search, StageResult, latest
+from spanmend.stages.results import Answers, Confirmation, Replay, SearchResult, StageResult, latest
+from spanmend.stages.wording import Facts, describe
 from spanmend.text import without_home
 
 
@@ -42,7 +42,7 @@ def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Resul
     # After an error or a flaky check, nothing that the attempts showed can be trusted.
     trusted = end.ended not in ("error", "flaky_check")
     runner = case.audited if trusted else None
-    search = latest(results, Search) if trusted else None
+    search = latest(results, SearchResult) if trusted else None
     confirmation = latest(results, Confirmation) if trusted else None
     summary, timeline = search and search.summary, runner and runner.timeline
     trail = case.folder.trail.read()

@@ -4,44 +4,49 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from spanmend.execution.replacement import SpanReplacement
 from spanmend.fixing.loop import Fix
 from spanmend.fixing.model_search import ModelSearch
 from spanmend.proposers.protocol import Material, Span
 from spanmend.records.donors import load_donors
 from spanmend.records.folder import RunFolder
-from spanmend.retries import TryAgain
 from spanmend.search.candidates import Candidates, load_candidates
 from spanmend.search.conclusion import conclude
 from spanmend.search.spans import search_spans
 from spanmend.settings.flows import RepairSettings
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.questions import pick_steps
-from spanmend.stages.results import End, Replay, Search
+from spanmend.stages.results import End, Replay, SearchResult
 from spanmend.tuned.proposer import AdapterProposer
 
 FixLoop = Callable[[OpenCase[RepairSettings], Replay, Span], Fix]
 """The stage `attempt_fix`, with its retries."""
 
 
-def span_search(case: OpenCase[RepairSettings], replay: Replay, fix_loop: FixLoop) -> Search:
+def span_search(case: OpenCase[RepairSettings], replay: Replay, fix_loop: FixLoop) -> SearchResult:
     """Search the finite proposers' replacements, and then ask the model for a shorter span."""
     settings, runner, limits = case.settings, case.runner, case.settings.limits()
     candidates = _candidates(case)
     searched = search_spans(runner, candidates, limits.lengths)
     if settings.uses_model and case.job.sampled:
-        pick, fix = partial(pick_steps, case, replay), partial(_fix, case, replay, fix_loop)
-        model = ModelSearch(case.stored, runner, settings.max_model_spans, pick, fix)
+        model = ModelSearch(
+            case=case.stored,
+            runner=runner,
+            most_spans=settings.max_model_spans,
+            pick=partial(pick_steps, case, replay),
+            fix_loop=partial(fix_loop, case, replay),
+            trail=case.folder.trail,
+            attempts_a_span=settings.fix_attempts,
+        )
         searched, candidates = model.improve(searched, candidates, limits.lengths)
     elif settings.uses_model:
         case.warnings.append("the model was not asked: the case is outside the sample")
     model_attempts = case.budget.spent.attempts - runner.attempts
     found = conclude(searched, runner, candidates, limits, model_attempts=model_attempts)
     if found.repair:
-        return Search(None, found.summary, found.repair)
+        return SearchResult(None, found.summary, found.repair)
     reason = "; ".join(found.summary.doubts) or "the search was exhaustive"
     end = End("out_of_budget" if searched.stopped else "not_repaired", reason)
-    return Search(end, found.summary, None)
+    return SearchResult(end, found.summary, None)
 
 
 def _candidates(case: OpenCase[RepairSettings]) -> Candidates:
@@ -54,18 +59,3 @@ def _candidates(case: OpenCase[RepairSettings]) -> Candidates:
         return candidates
     adapter = AdapterProposer(Path(settings.adapter), recording, case.runner, case.warnings.append)
     return candidates.adding("adapter", adapter)
-
-
-def _fix(
-    case: OpenCase[RepairSettings], replay: Replay, fix_loop: FixLoop, span: Span
-) -> SpanReplacement | None:
-    """Run the fix loop on a span. A second search finds its outcome on the trail, for free."""
-    trail = case.folder.trail.at(span)
-    if trail and trail[-1].ended == "repaired":
-        return SpanReplacement(span, trail[-1].replacement, "model")
-    if len(trail) >= case.settings.fix_attempts:
-        return None
-    try:
-        return fix_loop(case, replay, span).replacement
-    except TryAgain:
-        return None

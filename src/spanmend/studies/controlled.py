@@ -10,7 +10,7 @@ from spanmend.records.result import Result
 from spanmend.records.search import Limits
 from spanmend.records.shards import Line
 from spanmend.search.conclusion import find_repair
-from spanmend.stages.finding import Facts, describe
+from spanmend.stages.wording import Facts, describe
 from spanmend.studies.audits import measure
 from spanmend.studies.generation.failures import generate_failure
 from spanmend.studies.settings import ControlledSettings

@@ -9,7 +9,7 @@ from spanmend.records.replay import ReplaySummary
 from spanmend.records.result import Ending
 from spanmend.records.search import FindingKind, Repair, SearchSummary
 from spanmend.regeneration.wording import describe_regeneration
-from spanmend.search import finding
+from spanmend.search import wording
 from spanmend.text import count, name_numbers, name_some
 
 _WITH_A_REASON = {
@@ -40,7 +40,7 @@ class Facts:
         """A regenerated suffix blames no step."""
         repair = None if self.regeneration else self.repair
         steps = self.replay.steps if self.replay else 0
-        return finding.finding_kind(repair, self.passed_after, steps)
+        return wording.finding_kind(repair, self.passed_after, steps)
 
 
 def describe(facts: Facts, drift: Sequence[str] | None = None) -> str:
@@ -54,13 +54,13 @@ def _describe(facts: Facts) -> str:
     if facts.agent:
         return _describe_agent(facts, facts.agent, facts.replay.steps)
     steps = facts.replay.steps
-    broke = finding.describe_timeline(facts.passed_after, steps)
+    broke = wording.describe_timeline(facts.passed_after, steps)
     if facts.regeneration:
         main = describe_regeneration(facts.regeneration, facts.repair, steps)
     elif facts.repair:
-        main = finding.describe_repair(facts.repair, steps, broke_its_success=bool(broke))
+        main = wording.describe_repair(facts.repair, steps, broke_its_success=bool(broke))
     elif facts.search:
-        main = finding.describe_no_repair(facts.search)
+        main = wording.describe_no_repair(facts.search)
     elif facts.ended == "already_passing":
         main = "The check passes with nothing changed."
     elif facts.fix:
