@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 
 from spanmend.execution.replacement import SpanReplacement
 from spanmend.proposers.protocol import Span
@@ -66,9 +67,8 @@ def _separate_edits(trials: Trials, span: Span, lengths: range) -> int | None:
     for total in range(2 * lengths.start, min(span.length, lengths.stop)):
         for head in range(lengths.start, total - lengths.start + 1):
             tail = Span(span.start + span.length - (total - head), total - head)
-            for first in trials.candidates.at(Span(span.start, head)):
-                for actions in space:
-                    both = (first, SpanReplacement(tail, actions, first.proposer))
-                    if trials.passes(both) and trials.runner.replay(both).passed:
-                        return total
+            seconds = [SpanReplacement(tail, actions, "reference") for actions in space]
+            for both in product(trials.candidates.at(Span(span.start, head)), seconds):
+                if trials.passes(both) and trials.runner.replay(both).passed:
+                    return total
     return None

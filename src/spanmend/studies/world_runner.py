@@ -47,6 +47,7 @@ class WorldRunner:
         for step in self._steps:
             self._before.append(step(self._before[-1])[0])
         self._reached: dict[int, dict[int, tuple[Actions, State]]] = {}
+        self._kept: tuple[Replacements, int, State] = (), 0, None
         self._verdicts: list[dict[State, AttemptOutcome]] = [{} for _ in self._before]
 
     def timeline(self) -> Timeline:
@@ -55,15 +56,13 @@ class WorldRunner:
 
     def attempt(self, replacements: Replacements, purpose: Purpose = "search") -> AttemptOutcome:
         self.attempts += 1
-        change = combine(replacements, self.actions)
-        span, actions = change.span, change.actions
-        if known := self._reached.get(span.start, {}).get(id(actions)):
+        span, actions = replacements[-1].span, replacements[-1].actions
+        if len(replacements) > 1:
+            state = self._after(actions, self._before_the_last(replacements))
+        elif known := self._reached.get(span.start, {}).get(id(actions)):
             state = known[1]
         else:
-            state = self._before[span.start - 1]
-            self.steps_executed += len(actions)
-            for action in actions:
-                state = self._effects[id(action)](state)[0]
+            state = self._after(actions, self._before[span.start - 1])
         done = span.start - 1 + span.length
         if (outcome := self._verdicts[done].get(state)) is None:
             end = state
@@ -89,6 +88,22 @@ class WorldRunner:
                         reached[state] = self._reference[first : first + length]
             self._reached[start] = {id(each): (each, state) for state, each in reached.items()}
         return [actions for actions, _ in self._reached[start].values()]
+
+    def _after(self, actions: Actions, state: State) -> State:
+        self.steps_executed += len(actions)
+        for action in actions:
+            state = self._effects[id(action)](state)[0]
+        return state
+
+    def _before_the_last(self, replacements: Replacements) -> State:
+        """Attempts in a row mostly differ in their last replacement alone, so this is kept."""
+        earlier, start = replacements[:-1], replacements[-1].span.start
+        if self._kept[:2] != (earlier, start):
+            nothing = SpanReplacement(Span(start, 0), (), "")
+            change = combine((*earlier, nothing), self.actions)
+            state = self._after(change.actions, self._before[change.span.start - 1])
+            self._kept = earlier, start, state
+        return self._kept[2]
 
     def _prepare(self, action: Action) -> Effect:
         assert isinstance(action, ToolCall)
