@@ -105,7 +105,7 @@ def _replay_facts(result: Result) -> list[tuple[str, str]]:
     summary += f", {len(replay.diverged)} diverged"
     if replay.normalisers:
         summary += f"; normalised: {', '.join(replay.normalisers)}"
-    facts = [("replay", summary), *((f"step {d.step}", d.how) for d in replay.divergences)]
+    facts = [("replay", summary), *((f"step {d.step}", str(d)) for d in replay.divergences)]
     facts += _agreement(replay)
     if replay.check_reason:
         facts.append(("as recorded", replay.check_reason))
@@ -140,7 +140,9 @@ def _search_facts(result: Result) -> list[tuple[str, str]]:
         f"{count(search.spans_exhausted, 'span')} and "
         f"{count(search.candidates_exhausted, 'candidate')} exhausted"
     )
+    audited = f"; {count(search.audited, 'failed attempt')} replayed from the start"
     terms = f"from length {search.min_span_length}, suffix {search.suffix}"
+    terms += audited if search.audited else ""
     if repair := result.repair:
         changed = f"{count(repair.length, 'action')} removed, {len(repair.replacement)} inserted"
         facts.append(("repair", f"{changed}, from {repair.proposer}"))

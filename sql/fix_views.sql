@@ -6,17 +6,18 @@ WITH facts AS (
     SELECT
         c.*,
         ended <> 'excluded' AS selected,
+        fix_step IS NOT NULL AND compared > 0 AS was_compared,
         -- It reached the loop, or might have but for an error or a cap.
         ended IN ('repaired', 'flipped', 'not_repaired', 'out_of_budget', 'error') AS fixable,
         EXISTS (FROM trail t WHERE t.case_id = c.id AND t.ended NOT IN ('unusable', 'unjudged'))
-            AS a_fix_ran,
+            AND not_tried IS NULL AS a_fix_ran,
         EXISTS (FROM trail t WHERE t.case_id = c.id AND t.ended NOT IN ('unusable', 'unjudged')
             AND t.attempt = 1) AS the_first_ran
     FROM cases c
 ), rows(id, position, rate, eligible, evaluated, counts, ended) AS (
-    SELECT id, 1, 'replayability', selected, fix_step IS NOT NULL, fix_step_reproduced, ended
+    SELECT id, 1, 'replayability', selected, was_compared, fix_step_reproduced, ended
         FROM facts
-    UNION ALL SELECT id, 2, 'strict replayability', selected, fix_step IS NOT NULL,
+    UNION ALL SELECT id, 2, 'strict replayability', selected, was_compared,
         fix_step_reproduced AND signature_reproduced, ended FROM facts
     UNION ALL SELECT id, 3, 'flip rate', fixable, a_fix_ran, flipped_at_attempt > 0, ended
         FROM facts

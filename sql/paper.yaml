@@ -16,7 +16,7 @@
   query: SELECT rate, numerator, denominator, left_out, share FROM rates
   samples:
     share: |
-      SELECT 'replay holds', id, ended <> 'diverged', 1 FROM replayed
+      SELECT 'replay holds', id, ended <> 'diverged', 1 FROM compared_replays
       UNION ALL SELECT 'repaired', id, ended = 'repaired', 1 FROM searched
       UNION ALL SELECT 'passes by appending', id, append_passes, 1 FROM searched
       UNION ALL SELECT 'passes by replacing everything', id, replace_all_passes, 1 FROM searched

@@ -58,7 +58,15 @@ SELECT
     (r.value -> 'drift')::VARCHAR[] AS drift,
     r.value ->> '$.exception.type' AS exception,
     (r.value ->> 're_executable')::BOOLEAN AS re_executable,
-    (r.value ->> 'steps_executed')::BIGINT AS steps_executed
+    (r.value ->> 'steps_executed')::BIGINT AS steps_executed,
+    (r.value ->> '$.search.audited')::BIGINT AS audited,
+    (r.value -> 'warnings')::VARCHAR[] AS warnings,
+    -- The first release said these two only in words.
+    coalesce(r.value ->> 'not_tried', CASE
+        WHEN (r.value ->> 'ended') = 'out_of_budget' AND (r.value ->> 'reason') LIKE '%the run''s cap%'
+            THEN 'stopped by the run''s cap'
+        WHEN (r.value ->> 'warnings') LIKE '%the model was not asked%' THEN 'outside the sample'
+    END) AS not_tried
 FROM files c
 LEFT JOIN files r ON r.case_id = c.case_id AND r.file = 'result'
 WHERE c.file = 'case'

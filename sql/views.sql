@@ -5,16 +5,23 @@ FROM cases GROUP BY ALL ORDER BY cases DESC, ended;
 CREATE VIEW input_size AS
 SELECT ((SELECT count(*) FROM cases) + coalesce(sum(cases), 0))::BIGINT AS cases FROM left_out;
 
-CREATE VIEW searched AS
+CREATE VIEW failing AS
 SELECT * FROM cases
-WHERE ended IN ('repaired', 'not_repaired', 'out_of_budget') AND check_passed = false
-    AND policy IS NULL;
+WHERE ended IN ('repaired', 'not_repaired', 'out_of_budget') AND check_passed = false;
+
+-- A case that the model was not asked about, or that the run's cap stopped, was not really tried.
+CREATE VIEW searched AS SELECT * FROM failing WHERE policy IS NULL AND not_tried IS NULL;
 
 -- A regenerated suffix marks no span, so these are in neither `searched` nor `repairs`.
-CREATE VIEW regenerated AS SELECT * FROM cases WHERE policy IS NOT NULL;
+CREATE VIEW regenerated AS SELECT * FROM cases WHERE policy IS NOT NULL AND not_tried IS NULL;
 
 CREATE VIEW replayed AS
 SELECT * FROM cases WHERE ended NOT IN ('error', 'excluded') AND compared IS NOT NULL;
+
+-- A replay with nothing to compare neither holds nor diverges.
+CREATE VIEW compared_replays AS
+SELECT * FROM replayed
+WHERE compared > 0 OR verdict_equal IS NOT NULL OR end_state_differs IS NOT NULL OR ended = 'diverged';
 
 -- How closely the replays followed their recordings, wherever something was recorded.
 CREATE VIEW agreement AS
@@ -49,7 +56,7 @@ SELECT * FROM (VALUES
     (1, 'input', (FROM input_size)),
     (2, 'replayed', (SELECT count(*) FROM replayed)),
     (3, 'replay holds', (SELECT count(*) FROM replayed WHERE ended <> 'diverged')),
-    (4, 'check fails, searched', (SELECT count(*) FROM searched) + (SELECT count(*) FROM regenerated)),
+    (4, 'check fails, searched', (SELECT count(*) FROM failing)),
     (5, 'repaired', (SELECT count(*) FROM cases WHERE ended = 'repaired')),
     (6, 'certified exact', (SELECT count(*) FROM repairs WHERE certificate = 'exact'))
 ) AS stages(position, stage, cases)
@@ -59,7 +66,7 @@ ORDER BY position;
 CREATE VIEW rates AS
 WITH counted(position, rate, numerator, denominator) AS (
     SELECT 1, 'replay holds', count(*) FILTER (ended <> 'diverged'), count(*)
-    FROM replayed
+    FROM compared_replays
     UNION ALL SELECT 2, 'repaired', count(*) FILTER (ended = 'repaired'), count(*) FROM searched
     UNION ALL SELECT 3, 'passes by appending', count(*) FILTER (append_passes),
         count(append_passes) FROM searched
@@ -71,7 +78,7 @@ WITH counted(position, rate, numerator, denominator) AS (
 SELECT *, numerator / nullif(denominator, 0) AS share,
     (FROM input_size) - denominator AS left_out
 FROM counted
-WHERE position = 1 OR (position = 5) = EXISTS (FROM regenerated)
+WHERE position = 1 OR (position = 5) = EXISTS (FROM cases WHERE policy IS NOT NULL)
 ORDER BY position;
 
 CREATE VIEW span_lengths AS

@@ -80,3 +80,9 @@ def name_numbers(numbers: tuple[int, ...]) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def last_lines(text: str, most: int = 3, length: int = 300) -> str:
+    """Give the end of an output, on one line."""
+    lines = [line.strip() for line in text[-10 * length :].split("\n") if line.strip()]
+    return " | ".join(lines[-most:])[-length:]

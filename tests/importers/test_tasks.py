@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from spanmend.environments.shell.passed_tests import passed_in_output
+from spanmend.environments.shell.runner_output import read_runner
 from spanmend.errors import InputError
 from spanmend.importers.overrides import Overrides
 from spanmend.settings.flows import RepairSettings
@@ -230,4 +230,6 @@ def test_import_takes_the_same_flags(tmp_path, swebench):
     ],
 )
 def test_passed_tests_are_read_from_a_runners_output(runner, output, passed):
-    assert passed_in_output(runner, output) == passed
+    report = read_runner(runner, output)
+    names = report.results.keys() | report.aliases.keys()
+    assert names - {*report.not_passed(names)} == passed

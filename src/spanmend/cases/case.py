@@ -81,14 +81,18 @@ class Check(Model):
     patch: str | None = None
     """A git patch of the start state. The files that it touches are written whole beforehand."""
     protect: tuple[ShellText, ...] = ()
+    unprotect: tuple[ShellText, ...] = Field(default=(), exclude_if=lambda globs: not globs)
+    """Test files and start-up hooks that a repair or an agent may change."""
     junit: ShellText | None = None
     runner: TestRunner | None = None
     """Whose output shows which tests passed. Then `must_pass` decides, and not the exit code."""
     must_pass: tuple[str, ...] = ()
+    solved_by_reference: bool = Field(default=False, exclude_if=lambda solved: not solved)
+    """The case's reference is the task's own solution, so it must pass this check."""
     live: bool = False
     timeout: float = Field(default=600, gt=0, le=MAX_TIMEOUT)
 
-    @field_validator("protect")
+    @field_validator("protect", "unprotect")
     @classmethod
     def _no_braces(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
         for pattern in patterns:

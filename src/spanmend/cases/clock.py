@@ -1,4 +1,4 @@
-"""Commands that deal in time, told by their words. A false alarm costs only speed."""
+"""Commands that deal in time, pids or inodes, by their words. A false alarm costs only speed."""
 
 import re
 
@@ -18,6 +18,15 @@ _READS_THE_AGE_OF_FILES = re.compile(
 )
 
 
+_READS_THE_CLOCK = re.compile(r"\s-[acm]min\b|\bdate (?:-u )?\S?\+|EPOCH|\btime\(\)|\bnow\(")
+_TELLS_A_FORK_APART = re.compile(
+    r"""\$\$|\$\{?(?:BASHPID|PPID)|\bgetpid\b
+    | \btar\b[^\n|;]*\s(?:-[a-zA-Z]*g\b|--listed-incremental)
+    | \b(?:stat|find)\b[^\n|;]*%i|\bst_ino\b""",
+    re.VERBOSE,
+)
+
+
 def waits(action: Action) -> bool:
     """For `A_WHILE` or longer, or for a time that its words do not give."""
     return isinstance(action, Command) and bool(_WAITS.search(action.text))
@@ -26,3 +35,13 @@ def waits(action: Action) -> bool:
 def reads_the_age_of_files(command: str) -> bool:
     """More of it than which file is the newer."""
     return bool(_READS_THE_AGE_OF_FILES.search(command))
+
+
+def compares_seconds(command: str) -> bool:
+    """Say whether it may compare files' times with each other, and not with the present."""
+    return reads_the_age_of_files(command) and not _READS_THE_CLOCK.search(command)
+
+
+def tells_a_fork_apart(command: str) -> bool:
+    """Say whether it reads what a copy of the files does not keep."""
+    return reads_the_age_of_files(command) or bool(_TELLS_A_FORK_APART.search(command))

@@ -34,6 +34,10 @@ WHERE ended IN ('error', 'diverged', 'flaky_check') OR len(drift) > 0
     OR (SELECT count(*) FROM cases) <= {_CASES_LISTED}
 ORDER BY ended <> 'error', id LIMIT {_CASES_LISTED}
 """
+_WARNINGS = f"""
+SELECT count(*) AS cases, min(id), warning FROM (SELECT id, unnest(warnings) AS warning FROM cases)
+GROUP BY warning ORDER BY cases DESC, warning LIMIT {_CASES_LISTED}
+"""
 
 
 def run_flow(kind: type[Settings], flags: Mapping[str, Any]) -> int:
@@ -48,9 +52,13 @@ def run_flow(kind: type[Settings], flags: Mapping[str, Any]) -> int:
         return _complain_of(plan.rejected)
     run = _run(settings, plainly=flags["no_prefect"])
     with open_database(run) as database:
+        warnings = database.rows(_WARNINGS)
         if not flags["as_json"] and (listed := database.rows(_CASES_TO_LIST)):
             terminal.print_table(("case", "ended", "finding"), ([*r.values()] for r in listed))
             terminal.say()
+    if warnings and not flags["as_json"] and settings.flow != "run":
+        terminal.print_table(("cases", "such as", "warning"), ([*r.values()] for r in warnings))
+        terminal.say()
     return _summarise(run, as_json=flags["as_json"])
 
 

@@ -35,6 +35,15 @@ class Verdict(Model):
     """Run again on the same state, the check gave the other verdict."""
     tests: dict[str, TestResult] = Field(default_factory=dict, exclude_if=lambda tests: not tests)
     """Each test's result, by its name, where the environment tells them apart."""
+    tests_passed: int | None = Field(default=None, exclude_if=lambda value: value is None)
+    """How many passed, if a test runner said so. It may name only those that failed."""
+    changed_tests: dict[str, str] = Field(default_factory=dict, exclude_if=lambda paths: not paths)
+    """A digest of each start-up hook, and of each of the start state's test files, that differs
+    from the start state. It is empty for one that is gone."""
+    needs_changed_tests: tuple[str, ...] = Field(default=(), exclude_if=lambda paths: not paths)
+    """It passed, but it fails once these files of the start state are put back."""
+    lacks: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The program that the check itself could not find."""
 
 
 @dataclass(frozen=True)
@@ -164,6 +173,47 @@ class Environment(Protocol):
         """The start state, built anew. When `confirming`, the verdict may take no shortcut."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class KnowingReads(Protocol):
+    """An Environment may be this too. Then a step that only reads may differ in a replay."""
+
+    def only_reads(self, action: Action) -> bool:
+        """True only if the action is known to change nothing."""
+
+
+@runtime_checkable
+class Guarding(Protocol):
+    """An Environment may be this too. Then a pass that was not earned is no repair."""
+
+    def objection(self, passed: Verdict, recorded: Verdict | None) -> str | None:
+        """Say why a verdict that passed does not count. An agent's own run has no `recorded`."""
+
+
+@runtime_checkable
+class KeyedByFiles(Protocol):
+    """A Live may be this too, if its state key covers more than what its steps write."""
+
+    def files_key(self) -> str | None:
+        """Changes nothing. Equal before and after a step only if that step wrote nothing."""
+
+
+def only_reads(environment: Environment, action: Action) -> bool:
+    return isinstance(environment, KnowingReads) and environment.only_reads(action)
+
+
+def objection_to(environment: Environment, passed: Verdict, recorded: Verdict | None) -> str | None:
+    return environment.objection(passed, recorded) if isinstance(environment, Guarding) else None
+
+
+def files_key_of(live: Live) -> str | None:
+    return live.files_key() if isinstance(live, KeyedByFiles) else live.state_key()
+
+
+def check_may_vary(environment: Environment) -> bool:
+    """An Environment sets `check_may_vary` if its verdict on one state might differ by chance."""
+    return bool(getattr(environment, "check_may_vary", False))
 
 
 def is_slow_to_fork(environment: Environment) -> bool:

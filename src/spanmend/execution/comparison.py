@@ -7,8 +7,9 @@ from itertools import zip_longest
 from spanmend.cases.actions import Observation
 from spanmend.cases.case import Case, Step
 from spanmend.environments.protocol import Fidelity, Verdict
-from spanmend.records.replay import Comparison, Divergence, ReplaySummary, Share
-from spanmend.text import name_some
+from spanmend.execution.causes import likely_cause, newly_missing
+from spanmend.records.replay import Comparison, Divergence, ReplaySummary, Share, Symptoms
+from spanmend.text import last_lines, name_some
 
 _EXCERPT = 120
 
@@ -28,7 +29,13 @@ def compare_step(recorded: Step, seen: Observation, fidelity: Fidelity, strict: 
             divergence = "it timed out, and in the recording it did not"
         elif needed is None and (strict or fidelity.strict or fidelity.exact or not has_ending):
             divergence = _first_difference(recorded.output, seen.output, fidelity)
+    missing = None if fidelity.exact else newly_missing(recorded, seen)
+    if missing and not divergence:
+        divergence = f"it could not find {missing}, and in the recording it could"
+    newly_fails = seen.exit_code != 0 and was == 0
     return Comparison(
+        symptoms=_symptoms(recorded, seen) if divergence else None,
+        harmful=bool(divergence and (missing or newly_fails or seen.timed_out)),
         compared=has_ending or recorded.output is not None,
         divergence=divergence,
         exit_code_equal=seen.exit_code == was if has_ending else None,
@@ -61,9 +68,9 @@ def summarise(
 ) -> ReplaySummary:
     passed = verdict.passed if verdict and not verdict.flaky else None
     divergences = tuple(
-        Divergence(step=number, how=comparison.divergence)
-        for number, comparison in enumerate(comparisons, 1)
-        if comparison.divergence
+        Divergence(step=number, how=each.divergence, symptoms=each.symptoms, harmful=each.harmful)
+        for number, each in enumerate(comparisons, 1)
+        if each.divergence
     )
     return ReplaySummary(
         steps=len(comparisons),
@@ -80,22 +87,33 @@ def summarise(
     )
 
 
-def why_it_does_not_hold(
-    case: Case, replay: ReplaySummary, max_divergence: float, strict: bool = False
-) -> str | None:
-    if replay.diverged and len(replay.diverged) / replay.compared > max_divergence:
-        first = replay.divergences[0]
-        return (
-            f"{len(replay.diverged)} of {replay.compared} compared steps diverged, "
-            f"first step {first.step}: {first.how}"
-        )
+def why_it_does_not_hold(case: Case, replay: ReplaySummary, tolerance: float | None) -> str | None:
+    """Say why this is not shown to be the recorded run. A search would repair our own sandbox.
+
+    `tolerance` is the share of the compared steps that may diverge harmlessly. With None, as in an
+    environment that replays exactly, no step may diverge at all.
+    """
+    if replay.end_state_differs:
+        paths = name_some(replay.end_state_differs)
+        return f"its end state differs from the recording in {paths}{_first_suspect(replay)}"
+    if replay.end_state_differs is None or tolerance is None:  # an equal end state settles it
+        if replay.diverged and len(replay.diverged) / replay.compared > (tolerance or 0):
+            share = f"{len(replay.diverged)} of {replay.compared} compared steps diverged"
+            return f"{share}, first step {replay.diverged[0]}, {replay.divergences[0]}"
+        if harmful := next((each for each in replay.divergences if each.harmful), None):
+            return f"step {harmful.step} may have left another state, {harmful}"
     if replay.verdict_equal is False:
         now = "passed" if replay.check_passed else "failed"
         why = f" ({replay.check_reason})" if replay.check_reason else ""
-        return f"the recorded run {case.outcome}, but on its replay the check {now}{why}"
-    if strict and replay.end_state_differs:
-        return f"its end state differs from the recording in {name_some(replay.end_state_differs)}"
+        return f"the recorded run {case.outcome}, but on its replay the check {now}{why}" + (
+            _first_suspect(replay)
+        )
     return None
+
+
+def _first_suspect(replay: ReplaySummary) -> str:
+    suspects = sorted(replay.divergences, key=lambda each: not each.harmful)
+    return f". See step {suspects[0].step}, {suspects[0]}" if suspects else ""
 
 
 def _normalisers_needed(
@@ -124,6 +142,15 @@ def normalise(text: str, fidelity: Fidelity, without: Collection[str] = ()) -> s
         if name not in without:
             text = normaliser(text)
     return text
+
+
+def _symptoms(recorded: Step, seen: Observation) -> Symptoms:
+    command = " ".join(str(recorded.action).split())
+    return Symptoms(
+        command=command if len(command) <= _EXCERPT else f"{command[:_EXCERPT]}...",
+        printed=last_lines(seen.output),
+        cause=likely_cause(recorded, seen),
+    )
 
 
 def _ending(exit_code: int | None) -> str:

@@ -5,13 +5,17 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 from spanmend.cases.case import Case
-from spanmend.environments.protocol import Environment, open_environment
+from spanmend.environments.protocol import Environment, check_may_vary, open_environment
 from spanmend.execution.replayer import Replayer
 from spanmend.execution.snapshots import ROOM
 from spanmend.records.trace import TraceWriter
 from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.redaction.redactor import Redactor
 from spanmend.sandboxes.protocol import SandboxOptions
+
+_CHEAP_CHECK_RUNS = 20
+_CHEAP_AUDIT = 8
+"""In seconds."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,14 @@ def open_case(
         if redactor
         else open_environment(case, options.sandbox)
     )
+    varies = check_may_vary(environment)
     replayer = Replayer(
         environment,
         check_runs=options.check_runs or case.default_check_runs,
+        most_check_runs=_CHEAP_CHECK_RUNS if varies and not options.check_runs else 1,
         snapshots=options.snapshots,
+        # In memory a key is the state itself, and a whole search takes a fraction of a second.
+        cheap_audit=0 if case.environment.in_memory else _CHEAP_AUDIT,
         snapshot_room=options.snapshot_room,
         trace=trace,
     )

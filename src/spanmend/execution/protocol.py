@@ -45,6 +45,13 @@ class Runner(Protocol):
     def attempt(self, replacements: Replacements, purpose: Purpose = "search") -> AttemptOutcome:
         """Judge the recorded run with these spans replaced. A cap raises OutOfBudget."""
 
+    @property
+    def audited(self) -> int:
+        """How many failed attempts failed again when they were replayed from the start."""
+
+    def failures_hold(self) -> bool:
+        """Replay some of the attempts that failed. If one passes, snapshots are turned off."""
+
     def replay(self, replacements: Replacements) -> Playback:
         """Run the changed run from the start, with every run of the check and no shortcut."""
 

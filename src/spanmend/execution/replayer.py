@@ -1,6 +1,7 @@
 """Run actions and checks in one case's environment, and keep count of what really ran."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from typing import Protocol, Self
@@ -13,11 +14,14 @@ from spanmend.environments.protocol import (
     Snapshot,
     Verdict,
     inventory_of,
+    objection_to,
 )
 from spanmend.errors import EnvironmentFailure
 from spanmend.execution.comparison import same_observation
 from spanmend.execution.snapshots import ROOM
 from spanmend.records.trace import Checked, Stage, TraceWriter
+
+_SECONDS_TO_RECHECK = 2
 
 
 class Position(Protocol):
@@ -51,12 +55,19 @@ class Replayer:
 
     environment: Environment
     check_runs: int = 1
+    most_check_runs: int = 1
+    """A cheap check runs this often."""
     snapshots: bool = True
+    cheap_audit: float = 0
+    """If replaying every failed attempt takes at most these seconds, all are replayed."""
     snapshot_room: float = ROOM
     trace: TraceWriter | None = None
     stage: Stage = "replay"
     """The trace gives this as the reason why a check ran."""
     steps_executed: int = 0
+    checks_executed: int = 0
+    check_fault: str | None = None
+    """Set only while every check so far has timed out, or has lacked a program."""
     resources: ExitStack = field(default_factory=ExitStack)
     """What must be closed before the environment is."""
 
@@ -122,23 +133,44 @@ class Replayer:
     def judge_repeatedly(
         self, position: "CountingLive", again: Callable[[], bool] | None
     ) -> Verdict:
-        """Run the check `check_runs` times on one state, to catch one that gives both verdicts.
+        """Run the check several times on one state, to catch one that gives both verdicts.
 
         The first verdict is on that very environment, and the others are on forks. Where there is
         no fork, `again` reaches the state anew and judges it; without that, one run must do.
         """
-        more = range(self.check_runs - 1)
-        snapshot = self._snapshot_of(position.live) if more else None
+        snapshot = self._snapshot_of(position.live) if self.check_runs > 1 else None
         try:
             first = position.judge()
-            others = {self._judge_fork(snapshot) for _ in more} if snapshot else set()
+            others = {self._judge_fork(snapshot) for _ in self._rechecks()} if snapshot else set()
         finally:
             if snapshot:
                 snapshot.close()
         # Forks that all contradict their origin may be at fault themselves, so replays decide.
         if again and first.passed not in others:
-            others = {again() for _ in more}
+            others = {again() for _ in self._rechecks()}
         return first.model_copy(update={"flaky": True}) if others - {first.passed} else first
+
+    def accept(self, verdict: Verdict, recorded: Verdict | None) -> Verdict:
+        """Turn a pass into a failure if it was not earned, as when the failing test is gone."""
+        if verdict.passed and (why := objection_to(self.environment, verdict, recorded)):
+            return verdict.model_copy(update={"passed": False, "reason": why})
+        return verdict
+
+    def note(self, verdict: Verdict) -> None:
+        """Count a check that ran, and trace it."""
+        fault = verdict.reason if verdict.timed_out else None
+        fault = f"the check could not find {verdict.lacks}" if verdict.lacks else fault
+        self.check_fault = fault if self.check_fault or not self.checks_executed else None
+        self.checks_executed += 1
+        if self.trace:
+            self.trace.write(Checked(stage=self.stage, verdict=verdict))
+
+    def _rechecks(self) -> Iterator[None]:
+        deadline = time.monotonic() + _SECONDS_TO_RECHECK
+        for done in range(1, max(self.check_runs, self.most_check_runs)):
+            if done >= self.check_runs and time.monotonic() > deadline:
+                return
+            yield None
 
     def _snapshot_of(self, live: Live) -> Snapshot | None:
         with suppress(EnvironmentFailure):
@@ -163,9 +195,7 @@ class CountingLive:
         return self.live.step(action, apart=apart)
 
     def judge(self) -> Verdict:
-        verdict = self.live.judge()
-        if trace := self.replayer.trace:
-            trace.write(Checked(stage=self.replayer.stage, verdict=verdict))
+        self.replayer.note(verdict := self.live.judge())
         return verdict
 
     def take(self) -> Self:

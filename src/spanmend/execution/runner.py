@@ -1,21 +1,25 @@
 """The attempt runner, and the audits that decide how far its attempts can be trusted.
 
 `exact` rests on the attempts that failed, and those are not confirmed one by one. So the recorded
-run is replayed a second time straight, and once through snapshots, before any attempt is made.
+run is replayed a second time straight, and once through snapshots, before any attempt is made, and
+afterwards a sample of the failed attempts is replayed from the start.
 """
 
+import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 
 from spanmend.cases.actions import Actions, Observation, keys_of
-from spanmend.environments.protocol import is_slow_to_fork
+from spanmend.environments.protocol import Verdict, is_slow_to_fork
 from spanmend.errors import EnvironmentFailure, FlakyCheck
 from spanmend.execution.comparison import same_observation
 from spanmend.execution.memo import Cursor, Memo
 from spanmend.execution.protocol import AttemptOutcome
 from spanmend.execution.replacement import Replacements, SpanReplacement, combine
 from spanmend.execution.replayer import CountingLive, Playback, Replayer
+from spanmend.execution.sampling import FailedAttempts
 from spanmend.execution.timeline import Timeline, take_timeline
 from spanmend.proposers.protocol import Span
 from spanmend.records.search import Attempt, Purpose, Suffix
@@ -35,13 +39,14 @@ class AttemptRunner:
         """`recorded` is the first replay of `actions`. `charge` is called before each new attempt
         of a search, and may raise OutOfBudget."""
         self.replayer, self.actions, self.recorded = replayer, actions, recorded
-        self.attempts = 0
+        self.attempts = self.audited = 0
         self.doubts: list[str] = []
         self.timeline: Timeline | None = None
         self.snapshots_misled: str | None = None
         """How they did, if so."""
         self._suffix, self._charge = suffix, charge
         self._memo: Memo | None = None
+        self._failed = FailedAttempts()
         self._outcomes: dict[tuple[Span, tuple[str, ...]], AttemptOutcome] = {}
 
     @property
@@ -56,7 +61,9 @@ class AttemptRunner:
         """Replay the recorded run again and, unless snapshots are off, take the timeline."""
         replayer = self.replayer
         replayer.stage = "audit"
+        began = time.perf_counter()
         again = replayer.replay(self.actions, recheck=False)
+        self._failed.replay_seconds = time.perf_counter() - began
         if again.passed != self.recorded.passed:
             raise FlakyCheck("two replays of the recorded steps gave both verdicts")
         same = partial(same_observation, fidelity=replayer.environment.fidelity)
@@ -96,18 +103,45 @@ class AttemptRunner:
         actions, ending = self._changed_run(change)
         first = change.span.start - 1
         apart = range(first, first + len(change.actions) if purpose == "fix" else first)
+        began, checks = time.perf_counter(), self.replayer.checks_executed
         try:
             with closing(self._start()) as position:
                 played = self.replayer.play(position, actions, ending=ending, apart=apart)
+            played = self._accepted(played)
         except EnvironmentFailure as failure:
             return self.record(change, AttemptOutcome(purpose, None, str(failure)))
         if (verdict := played.verdict) is None:
             return self.record(
                 change, AttemptOutcome(purpose, None, "the case has no check", played)
             )
+        self._failed.search_seconds += time.perf_counter() - began
+        if purpose == "search" and self.has_snapshots and not verdict.passed:
+            self._failed.add(change, checked=self.replayer.checks_executed > checks)
         if purpose == "search" and verdict.timed_out:
             self._doubt_a_timeout()
         return self.record(change, AttemptOutcome(purpose, verdict.passed, verdict.reason, played))
+
+    def failures_hold(self) -> bool:
+        for change in self._failed.sample(self.replayer.cheap_audit) if self._memo else ():
+            actions, ending = self._changed_run(change)
+            self.replayer.stage = "audit"
+            try:
+                played = self._accepted(self.replayer.replay(actions, ending=ending, recheck=False))
+            except EnvironmentFailure:
+                continue
+            finally:
+                self.replayer.stage = "search"
+            if played.passed:
+                self._distrust_snapshots("an attempt that had failed passed when it was replayed")
+                # If it passed by chance, its confirmation shows that. A second try might hide it.
+                self.record(change, AttemptOutcome("search", True))
+                return False
+            self.audited += 1
+        return True
+
+    def accept(self, verdict: Verdict) -> Verdict:
+        """Judge an attempt's verdict against the recorded one: its failing tests must now pass."""
+        return self.replayer.accept(verdict, self.recorded.verdict)
 
     def record(self, change: SpanReplacement, outcome: AttemptOutcome) -> AttemptOutcome:
         """Remember an attempt and trace it. One made from `after_prefix` is handed in here."""
@@ -145,7 +179,7 @@ class AttemptRunner:
         self.replayer.stage = "search"
         if played.verdict and played.verdict.flaky:
             raise FlakyCheck("the check gave both verdicts on a replacement's end state")
-        return played
+        return self._accepted(played)
 
     def confirm(
         self, replacements: Replacements, *, may_search_again: bool = True
@@ -161,6 +195,11 @@ class AttemptRunner:
             raise FlakyCheck("a replacement passed, and then failed when it was replayed again")
         self._distrust_snapshots("a winner failed when it was replayed from the start")
         return None
+
+    def _accepted(self, played: Playback) -> Playback:
+        if played.verdict and played.verdict.passed:
+            return replace(played, verdict=self.accept(played.verdict))
+        return played
 
     def _start(self) -> CountingLive | Cursor:
         return (self._memo or self.replayer).start()
@@ -191,6 +230,7 @@ class AttemptRunner:
         self._memo.close()
         self._memo, self.snapshots_misled = None, how
         self._outcomes.clear()
+        self.audited = 0
         if self.replayer.judges:
             self.replayer.stage = "audit"
             self.timeline = take_timeline(self.replayer.start, self.actions, judge=True)

@@ -21,7 +21,10 @@ class Timeline:
 
     @property
     def passed_after(self) -> tuple[int, ...]:
-        return tuple(steps for steps, verdict in self.verdicts.items() if verdict.passed)
+        """A test runner that found no test to run has shown no success, whatever its exit code."""
+        return tuple(
+            n for n, each in self.verdicts.items() if each.passed and each.tests_passed != 0
+        )
 
 
 def take_timeline(start: Callable[[], Position], actions: Actions, *, judge: bool) -> Timeline:

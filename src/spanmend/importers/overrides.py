@@ -11,7 +11,7 @@ from spanmend.errors import InputError
 from spanmend.importers.benchmarks.harbor import HarborTask
 from spanmend.importers.benchmarks.tasks import BenchmarkTasks
 
-_KEPT_OF_A_CHECK = ("files", "patch", "protect", "live", "timeout")
+_KEPT_OF_A_CHECK = ("files", "patch", "protect", "unprotect", "live", "timeout")
 
 
 class Overrides:
@@ -22,6 +22,8 @@ class Overrides:
         *,
         task: Sequence[str] = (),
         verify: str = "",
+        junit: str = "",
+        unprotect: Sequence[str] = (),
         image: str = "",
         files: str = "",
         workdir: str = "",
@@ -30,6 +32,8 @@ class Overrides:
         self._allow_network = allow_network
         self._tasks = BenchmarkTasks([*map(Path, task)])
         self._verify = verify
+        of_the_check = {"junit": junit, "unprotect": (*unprotect,)}
+        self._of_the_check = {name: value for name, value in of_the_check.items() if value}
         self._fields: dict[str, Any] = {"workdir": workdir} if workdir else {}
         if files:
             self._fields["files"] = _existing("files", files)
@@ -68,6 +72,11 @@ class Overrides:
         if self._verify:
             kept = {name: value for name, value in case.check or () if name in _KEPT_OF_A_CHECK}
             case = case.model_copy(update={"check": Check(command=self._verify, **kept)})
+        if self._of_the_check:
+            if not case.check:
+                raise InputError(f"--{next(iter(self._of_the_check))} needs a check; see --verify")
+            check = Check.model_validate(dict(case.check) | self._of_the_check)
+            case = case.model_copy(update={"check": check})
         return case
 
     def _require_usable(self, spec: EnvironmentSpec) -> None:

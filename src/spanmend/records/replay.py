@@ -3,7 +3,19 @@
 from collections.abc import Iterable
 from typing import Self
 
+from pydantic import Field
+
 from spanmend.base import Model
+
+
+class Symptoms(Model):
+    """What a reader needs to see why a step diverged."""
+
+    command: str
+    printed: str
+    """The end of what it printed in the replay."""
+    cause: str | None
+    """The likely one, where its output shows one."""
 
 
 class Comparison(Model):
@@ -15,11 +27,23 @@ class Comparison(Model):
     output_equal: bool | None = None
     normalisers: tuple[str, ...] = ()
     """Those without which the outputs would differ."""
+    symptoms: Symptoms | None = Field(default=None, exclude_if=lambda found: found is None)
+    harmful: bool = Field(default=False, exclude_if=lambda harmful: not harmful)
+    """It diverged in a way that may have left another state than the recorded one."""
 
 
 class Divergence(Model):
     step: int
     how: str
+    symptoms: Symptoms | None = None
+    harmful: bool = False
+
+    def __str__(self) -> str:
+        if not (seen := self.symptoms):
+            return self.how
+        printed = f" It printed: {seen.printed}" if seen.printed else ""
+        cause = f" The likely cause: {seen.cause}." if seen.cause else ""
+        return f"`{seen.command}`: {self.how}.{cause}{printed}"
 
 
 class Share(Model):
@@ -52,3 +76,8 @@ class ReplaySummary(Model):
     verdict_equal: bool | None = None
     repeats: Share | None = None
     """How many replays held, if there were several. The rest is of the first."""
+
+    @property
+    def was_compared(self) -> bool:
+        """Whether the recording held anything to compare the replay with."""
+        return bool(self.compared) or (self.end_state_differs, self.verdict_equal) != (None, None)

@@ -29,6 +29,9 @@ Ending = Literal[
 ]
 
 
+NotTried = Literal["outside the sample", "stopped by the run's cap"]
+
+
 class Failure(Model):
     type: str
     message: str
@@ -58,6 +61,8 @@ class Result(Model):
     repair: Repair | None = None
     changed_files: ChangedFiles | None = None
     """None if there is no repair, or they are not known."""
+    newly_failing: tuple[int, ...] = ()
+    """The recorded steps that had succeeded, and that fail after the repair."""
     search: SearchSummary | None = None
     regeneration: Regeneration | None = None
     fix: Reproduction | None = None
@@ -67,6 +72,8 @@ class Result(Model):
     """Model-labelled, by question. `pick` is spanmend's own."""
     drift: tuple[str, ...] | None = None
     """How it differs from the run that it repeats, if it repeats one."""
+    not_tried: NotTried | None = None
+    """Why the case is left out of the rate of repairs."""
     donors: str | None = None
     """The name of their file among the run's inputs."""
     re_executable: bool = True

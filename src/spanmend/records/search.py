@@ -51,6 +51,8 @@ class SearchSummary(Limits):
     candidates_exhausted: int
     attempts: int
     snapshots: bool
+    audited: int = 0
+    """How many of the attempts that failed on snapshots failed again from the start."""
     exhaustive: bool
     doubts: tuple[str, ...]
     """Why it is not exhaustive."""

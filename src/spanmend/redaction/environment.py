@@ -15,8 +15,12 @@ from spanmend.environments.protocol import (
     Snapshot,
     Standing,
     Verdict,
+    check_may_vary,
+    files_key_of,
     inventory_of,
     is_slow_to_fork,
+    objection_to,
+    only_reads,
     open_environment,
     plan_of,
     standing_of,
@@ -50,6 +54,7 @@ class RedactingEnvironment:
         self.fidelity = self.inner.fidelity
         self.can_judge = self.inner.can_judge
         self.ran_on = self.inner.ran_on
+        self.check_may_vary = check_may_vary(self.inner)
         self.slow_to_fork = is_slow_to_fork(self.inner)
 
     @property
@@ -65,7 +70,17 @@ class RedactingEnvironment:
         return self._redactor.redact(self.inner.instructions())
 
     def beyond_repair(self) -> str | None:
-        return (reason := self.inner.beyond_repair()) and self._redactor.redact(reason)
+        with _redacting_failures(self._redactor):
+            return (reason := self.inner.beyond_repair()) and self._redactor.redact_output(reason)
+
+    def only_reads(self, action: Action) -> bool:
+        return only_reads(self.inner, action)
+
+    def objection(self, passed: Verdict, recorded: Verdict | None) -> str | None:
+        with _redacting_failures(self._redactor):
+            return (why := objection_to(self.inner, passed, recorded)) and self._redactor.redact(
+                why
+            )
 
     def dialogue(self) -> "RedactingDialogue | None":
         if isinstance(self.inner, Conversing):
@@ -116,9 +131,15 @@ class RedactingLive:
         with _redacting_failures(self.redactor):
             verdict = self.inner.judge()
         redact = self.redactor.redact_output
-        texts = {"output": redact(verdict.output), "reason": redact(verdict.reason)}
-        tests = {redact(name): result for name, result in verdict.tests.items()}
-        return verdict.model_copy(update={**texts, "tests": tests})
+        texts = {
+            "output": redact(verdict.output),
+            "reason": redact(verdict.reason),
+            "tests": {redact(name): result for name, result in verdict.tests.items()},
+            "changed_tests": {redact(path): how for path, how in verdict.changed_tests.items()},
+            "needs_changed_tests": (*map(redact, verdict.needs_changed_tests),),
+            "lacks": verdict.lacks and redact(verdict.lacks),
+        }
+        return verdict.model_copy(update=texts)
 
     def differences(self) -> tuple[str, ...] | None:
         with _redacting_failures(self.redactor):
@@ -136,6 +157,10 @@ class RedactingLive:
     def plan(self) -> Actions:
         with _redacting_failures(self.redactor):
             return self.redactor.redact_actions(plan_of(self.inner))
+
+    def files_key(self) -> str | None:
+        with _redacting_failures(self.redactor):
+            return files_key_of(self.inner)
 
     def state_key(self) -> str | None:
         return self.inner.state_key()

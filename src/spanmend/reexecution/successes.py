@@ -62,7 +62,8 @@ def _contradiction(run: SealedRun, case: Case, result: Result, replayer: Replaye
     if played.verdict is None or played.verdict.flaky:
         return "the check gives no steady verdict"
     if (repair := result.repair) is None:
-        return None if played.passed else f"the check fails: {played.verdict.reason}"
+        verdict = replayer.accept(played.verdict, None)
+        return None if verdict.passed else f"the check fails: {verdict.reason}"
     if played.passed:
         return "the recorded steps pass the check with no repair"
     suffix = result.search.suffix if result.search else "keep"

@@ -108,5 +108,5 @@ class Regenerator:
             return why, False if episode.added else None, why
         if episode.forfeited:
             return stopped, False, "the dialogue did not come to its end"
-        verdict = episode.position.judge()
+        verdict = self.runner.accept(episode.position.judge())
         return stopped, verdict.passed, verdict.reason

@@ -67,6 +67,8 @@ def _overrides(settings: Settings) -> Overrides:
     return Overrides(
         task=getattr(settings, "task", ()),
         verify=settings.verify,
+        junit=settings.junit,
+        unprotect=settings.unprotect,
         image=settings.image,
         files=settings.files,
         workdir=settings.workdir,

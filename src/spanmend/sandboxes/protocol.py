@@ -13,6 +13,9 @@ from spanmend.sandboxes.output import KEPT_BYTES
 MAX_STATE_BYTES = 512 * 1024**2
 BYTES_AN_ENTRY = 4096
 
+COARSE_CLOCK = 5
+"""Linux's CLOCK_REALTIME_COARSE, from which files get their times."""
+
 Input = Path | bytes | None
 Backend = Literal["auto", "bubblewrap", "docker"]
 
@@ -82,6 +85,12 @@ class Machine(Protocol):
 
     def changed(self, paths: Collection[str]) -> list[str]:
         """Those that were written or made since boot, told without starting a shell."""
+
+    def mark_time(self) -> None:
+        """Begin to watch for writes."""
+
+    def next_second(self) -> float:
+        """The time from which a write falls in a later second than all since the mark; else 0."""
 
     def state_key(self) -> str | None:
         """A digest of all that a later command can read, or None if files alone do not hold it."""

@@ -20,6 +20,7 @@ from spanmend.schedules.series import NothingToDo, Series, is_whole
 from spanmend.schedules.settings import InboxSettings
 from spanmend.settings.flows import Settings
 from spanmend.settings.vault import Vault
+from spanmend.stages.budget import THE_RUNS_CAP
 from spanmend.stages.exclusions import OUTSIDE_THE_SAMPLE
 from spanmend.stages.job import Job
 
@@ -94,7 +95,7 @@ def _is_finished(run: RunFolder, id: str) -> bool:
     if not is_sealed(folder := run.case_folder(id)):
         return False
     result = folder.result()
-    if result.ended == "out_of_budget" and "the run's cap" in (result.reason or ""):
+    if result.ended == "out_of_budget" and THE_RUNS_CAP in (result.reason or ""):
         return False
     if result.ended == "excluded" and result.reason == OUTSIDE_THE_SAMPLE:
         return False

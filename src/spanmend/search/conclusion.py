@@ -81,6 +81,7 @@ def conclude(
         candidates_exhausted=searched.candidates_exhausted,
         attempts=runner.attempts + model_attempts,
         snapshots=runner.has_snapshots,
+        audited=runner.audited,
         exhaustive=not doubts,
         doubts=doubts,
         append_passes=append,

@@ -51,4 +51,6 @@ def search_spans(runner: Runner, candidates: Candidates, lengths: range) -> Sear
             candidates_exhausted += offered
     except OutOfBudget as cap:
         stopped = str(cap)
+    if not stopped and not runner.failures_hold():
+        return search_spans(runner, candidates, lengths)  # now without snapshots
     return Searched(tuple(winners), spans_exhausted, candidates_exhausted, stopped)

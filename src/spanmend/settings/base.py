@@ -28,7 +28,16 @@ PATH_FIELDS = (
     "dataset",
     "secret_files",
 )
-_LIST_FIELDS = ("inputs", "task", "mount", "allow_path", "secret", "secret_files", "protect")
+_LIST_FIELDS = (
+    "inputs",
+    "task",
+    "mount",
+    "allow_path",
+    "secret",
+    "secret_files",
+    "protect",
+    "unprotect",
+)
 _NO_BEARING_ON_RESULTS = {
     *("inputs", "out", "jobs", "allow_path", "sandbox_block", "run_store_block", "model_block"),
     *("key", "key_block", "files", "image", "task", "python", "adapter", "secret_files"),

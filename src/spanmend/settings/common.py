@@ -51,6 +51,8 @@ class OverrideSettings(SettingsGroup):
     verify: ShellText = Field(
         "", pattern=r"^$|\S", description="For every case: the check, a command that exits 0."
     )
+    junit: ShellText = Field("", description="The JUnit report that the check writes.")
+    unprotect: list[str] = Field([], description="A glob of test files that may be changed.")
 
 
 class ComparisonSettings(SettingsGroup):
@@ -112,7 +114,7 @@ class CheckSettings(SettingsGroup):
         False, description="Replay every attempt from the start, with no memo and no timeline."
     )
     check_runs: int = Field(
-        0, ge=0, le=100, description="Runs of the check on an end state. Default: 3 for shell."
+        0, ge=0, le=100, description="Runs of the check on an end state. Default: 3 to 20."
     )
 
     def execution_options(self, grants: SandboxSettings) -> ExecutionOptions:

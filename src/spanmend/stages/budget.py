@@ -17,6 +17,8 @@ from spanmend.stages.decisions import Stops
 from spanmend.stages.job import Job
 
 START = "start"
+THE_RUNS_CAP = "the run's cap"
+"""A stop is on record by its words alone, and these tell the run's caps from a case's."""
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 

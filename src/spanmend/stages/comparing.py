@@ -1,9 +1,9 @@
 """Compare what a case's steps gave back with their recording, and put that in the trace."""
 
-from collections.abc import Sequence
-
 from spanmend.cases.actions import Observation
 from spanmend.execution.comparison import compare_steps
+from spanmend.execution.harm import weigh_divergences
+from spanmend.execution.replayer import Playback
 from spanmend.records.replay import Comparison
 from spanmend.records.trace import Replayed
 from spanmend.settings.flows import RecordingSettings, Settings
@@ -11,7 +11,7 @@ from spanmend.stages.open_case import OpenCase
 
 
 def compare(
-    case: OpenCase[Settings], seen: Sequence[Observation], *, strict: bool, traced: bool = True
+    case: OpenCase[Settings], played: Playback, *, strict: bool, traced: bool = True
 ) -> tuple[tuple[Observation, ...], list[Comparison]]:
     """Compare each step with its recording, and return the observations and the comparisons.
 
@@ -19,18 +19,23 @@ def compare(
     secret.
     """
     redact = case.redactor.redact
-    seen = tuple(each.model_copy(update={"output": redact(each.output)}) for each in seen)
+    seen = tuple(
+        each.model_copy(update={"output": redact(each.output)}) for each in played.observations
+    )
     steps = tuple(
         step.model_copy(update={"output": redact(step.output)}) if step.output else step
         for step in case.stored.steps[: len(seen)]
     )
-    comparisons = compare_steps(steps, seen, case.replayer.environment.fidelity, strict)
+    fidelity = case.replayer.environment.fidelity
+    comparisons = compare_steps(steps, seen, fidelity, strict)
+    if played.differences is None and not fidelity.exact:  # or else they are not needed
+        comparisons = weigh_divergences(case.replayer, case.stored.actions, comparisons)
     if traced:
         for number, (each, comparison) in enumerate(zip(seen, comparisons, strict=True), 1):
             case.trace.write(Replayed(step=number, seen=each, comparison=comparison))
     return seen, comparisons
 
 
-def tolerance(case: OpenCase[RecordingSettings]) -> float:
-    """Return the share of the compared steps that may diverge."""
-    return 0 if case.replayer.environment.fidelity.exact else case.settings.max_divergence
+def tolerance(case: OpenCase[RecordingSettings]) -> float | None:
+    """Return the share of the compared steps that may diverge, or None if all must be exact."""
+    return None if case.replayer.environment.fidelity.exact else case.settings.max_divergence

@@ -58,13 +58,13 @@ def _replay_whole(case: OpenCase[RecordingSettings], *, inventory: bool) -> tupl
     """Replay every step as many times as `repeat` says. All those replays must hold."""
     actions, strict = case.stored.actions, case.settings.strict
     played = case.replayer.replay(actions, differences=True, inventory=inventory)
-    seen, comparisons = compare(case, played.observations, strict=strict)
+    seen, comparisons = compare(case, played, strict=strict)
     summaries = [summarise(comparisons, played.verdict, case.stored.outcome, played.differences)]
     so_far = Replay(None, summaries[0], seen)
     for _ in range(case.settings.repeat - 1):
         with keeping_on_failure(lambda: so_far):
             again = case.replayer.replay(actions, recheck=False, differences=True)
-        _, comparisons = compare(case, again.observations, strict=strict, traced=False)
+        _, comparisons = compare(case, again, strict=strict, traced=False)
         summaries += [summarise(comparisons, again.verdict, case.stored.outcome, again.differences)]
     summary, end = _judge_replays(case, summaries, played)
     return Replay(end, summary, seen), played
@@ -73,8 +73,7 @@ def _replay_whole(case: OpenCase[RecordingSettings], *, inventory: bool) -> tupl
 def _judge_replays(
     case: OpenCase[RecordingSettings], summaries: list[ReplaySummary], first: Playback
 ) -> tuple[ReplaySummary, End | None]:
-    whole = case.settings.strict or case.replayer.environment.fidelity.exact
-    reasons = [why_it_does_not_hold(case.stored, e, tolerance(case), whole) for e in summaries]
+    reasons = [why_it_does_not_hold(case.stored, each, tolerance(case)) for each in summaries]
     summary, *others = summaries
     held = Share.among(reason is None for reason in reasons)
     if others:
@@ -91,6 +90,8 @@ def _prepare_attempts(
 ) -> Replay:
     actions = case.stored.actions[: len(played.observations)]
     runner = AttemptRunner(case.replayer, actions, played, suffix, case.budget.spend_attempt)
+    if lost := [str(each) for each in case.stored.not_replayed if each.may_matter]:
+        runner.doubts.append(f"the log has calls that were not replayed: {', '.join(lost)}")
     with keeping_on_failure(lambda: replay):
         runner.audit()
     passed_after = runner.timeline.passed_after if runner.timeline else ()

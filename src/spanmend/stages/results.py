@@ -65,6 +65,7 @@ class Confirmation(StageResult):
 
     repair: Repair
     changed_files: ChangedFiles | None
+    newly_failing: tuple[int, ...]
 
 
 @dataclass(frozen=True)

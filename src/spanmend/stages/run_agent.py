@@ -8,7 +8,7 @@ from spanmend.environments.protocol import Verdict
 from spanmend.environments.shell.environment import LiveShell
 from spanmend.errors import EnvironmentFailure
 from spanmend.execution.comparison import summarise
-from spanmend.execution.replayer import CountingLive
+from spanmend.execution.replayer import CountingLive, Playback
 from spanmend.files import replacing
 from spanmend.fixing.agent import Agent
 from spanmend.models.failures import ModelFailure
@@ -37,6 +37,8 @@ def run_agent(case: OpenCase[RunSettings]) -> Replay:
         replayer.stage = "confirmation"
         # Its steps may have had effects outside, so they are never run again for a recheck.
         verdict = replayer.judge_repeatedly(position, again=None) if replayer.judges else None
+        if verdict and (accepted := replayer.accept(verdict, None)) is not verdict:
+            replayer.note(verdict := accepted)  # the seal holds its claim against the last check
     return _record(case, done, ending, verdict, _end_by(verdict))
 
 
@@ -70,7 +72,9 @@ def _record(
         "re_executable": case.stored.re_executable and not lost_a_secret,
     }
     case.store(case.stored.model_copy(update=recorded))
-    seen, comparisons = compare(case, [seen for _, seen in done], strict=False)
+    seen, comparisons = compare(
+        case, Playback((*(seen for _, seen in done),), verdict), strict=False
+    )
     return Replay(end, summarise(comparisons, verdict), seen, agent=agent)
 
 

@@ -6,7 +6,7 @@ from spanmend.execution.runner import AttemptRunner
 from spanmend.files import write_model
 from spanmend.records.fixing import Shown
 from spanmend.records.regeneration import Regeneration
-from spanmend.records.result import Result
+from spanmend.records.result import NotTried, Result
 from spanmend.records.seal import is_sealed, seal_case
 from spanmend.records.search import SearchSummary
 from spanmend.records.trace import Ended
@@ -14,6 +14,7 @@ from spanmend.records.trail import Tried
 from spanmend.redaction.redactor import holds_lost_secret
 from spanmend.redaction.withholding import ask_for, lacking
 from spanmend.settings.flows import AttemptSettings, Settings
+from spanmend.stages.budget import THE_RUNS_CAP
 from spanmend.stages.drift import drift
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.results import Answers, Confirmation, Replay, SearchResult, StageResult, latest
@@ -57,6 +58,7 @@ def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Resul
         search=summary if isinstance(summary, SearchSummary) else None,
         regeneration=summary if isinstance(summary, Regeneration) else None,
         repair=confirmation.repair if confirmation else None,
+        newly_failing=confirmation.newly_failing if confirmation else (),
     )
     if (drifted := _drift(case, facts)) and lacking(case.stored, case.redactor):
         return _for_lack_of_files(case, facts)
@@ -71,6 +73,7 @@ def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Resul
         shown=_shown(case, trail),
         answers=dict(answers.by_question) if answers else {},
         drift=drifted,
+        not_tried=_why_not_tried(case, facts),
         donors=case.job.donors,
         re_executable=case.stored.re_executable and not any(map(holds_lost_secret, replacement)),
         unjudged_after=(*timeline.unjudged,) if timeline else (),
@@ -94,6 +97,12 @@ def _for_lack_of_files(case: OpenCase[Settings], found: Facts) -> Result:
         steps_executed=case.opened.steps_executed if case.opened else 0,
         ran_on=_ran_on(case),
     )
+
+
+def _why_not_tried(case: OpenCase[Settings], facts: Facts) -> NotTried | None:
+    if facts.ended == "out_of_budget" and THE_RUNS_CAP in (facts.reason or ""):
+        return "stopped by the run's cap"
+    return "outside the sample" if case.settings.uses_model and not case.job.sampled else None
 
 
 def _ran_on(case: OpenCase[Settings]) -> dict[str, str]:

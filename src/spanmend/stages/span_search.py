@@ -13,6 +13,7 @@ from spanmend.search.candidates import Candidates, load_candidates
 from spanmend.search.conclusion import conclude
 from spanmend.search.spans import search_spans
 from spanmend.settings.flows import RepairSettings
+from spanmend.stages.exclusions import Excluded
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.questions import pick_steps
 from spanmend.stages.results import End, Replay, SearchResult
@@ -44,6 +45,8 @@ def span_search(case: OpenCase[RepairSettings], replay: Replay, fix_loop: FixLoo
     found = conclude(searched, runner, candidates, limits, model_attempts=model_attempts)
     if found.repair:
         return SearchResult(None, found.summary, found.repair)
+    if (fault := case.replayer.check_fault) and not searched.stopped:
+        raise Excluded(f"on every state that was tried, {fault}")
     reason = "; ".join(found.summary.doubts) or "the search was exhaustive"
     end = End("out_of_budget" if searched.stopped else "not_repaired", reason)
     return SearchResult(end, found.summary, None)

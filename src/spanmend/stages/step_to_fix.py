@@ -26,15 +26,15 @@ def reproduce_step(
     replayer.judges = attempting and replayer.environment.can_judge
     target = failure.choose_target(recorded, settings.at)
     steps = target.step if target and not replayer.judges else None
-    played = replayer.replay(recorded.actions[:steps], inventory=True)
+    played = replayer.replay(recorded.actions[:steps], differences=replayer.judges, inventory=True)
     if not (target := target or failure.choose_target(recorded, 0, played.observations)):
         return Replay(End("excluded", NO_STEP)), played
     if not replayer.judges:
         played = Playback(played.observations[: target.step], None)
 
-    seen, comparisons = compare(case, played.observations, strict=settings.strict)
-    summary = summarise(comparisons, played.verdict, recorded.outcome)
-    reason = _why_not_reproduced(case, comparisons[: target.step])
+    seen, comparisons = compare(case, played, strict=settings.strict)
+    summary = summarise(comparisons, played.verdict, recorded.outcome, played.differences)
+    reason = _why_not_reproduced(case, comparisons[: target.step], played.differences)
     its_own = played.observations[target.step - 1]
     fix = _reproduction(case, settings.signature, target, its_own, reproduced=not reason)
     reason = reason or why_it_does_not_hold(recorded, summary, tolerance(case))
@@ -42,12 +42,17 @@ def reproduce_step(
 
 
 def _why_not_reproduced(
-    case: OpenCase[RecordingSettings], upto: Sequence[Comparison]
+    case: OpenCase[RecordingSettings],
+    upto: Sequence[Comparison],
+    differences: tuple[str, ...] | None,
 ) -> str | None:
     """The step to fix must match, however many others do."""
-    if how := upto[-1].divergence:
-        return f"step {len(upto)}, the one to fix, diverged: {how}"
-    return why_it_does_not_hold(case.stored, summarise(upto[:-1], None), tolerance(case))
+    if upto[-1].divergence:
+        return (
+            f"step {len(upto)}, the one to fix, diverged: {summarise(upto, None).divergences[-1]}"
+        )
+    before = summarise(upto[:-1], None, end_state_differs=differences)
+    return why_it_does_not_hold(case.stored, before, tolerance(case))
 
 
 def _reproduction(

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from spanmend.environments.protocol import Inventory
 from spanmend.execution.replacement import SpanReplacement
 from spanmend.execution.replayer import Playback
+from spanmend.execution.runner import AttemptRunner
 from spanmend.records.result import Change, ChangedFiles
 from spanmend.records.search import Repair
 from spanmend.records.trace import Confirmed
@@ -33,7 +34,15 @@ def confirmed(case: OpenCase[AttemptSettings], repair: Repair, played: Playback)
     files = None
     if before is not None and after is not None:
         files = changed_files(before, after, case.redactor.redact)
-    return Confirmation(End("repaired"), repair, files)
+    return Confirmation(End("repaired"), repair, files, _newly_failing(case.runner, repair, played))
+
+
+def _newly_failing(runner: AttemptRunner, repair: Repair, played: Playback) -> tuple[int, ...]:
+    """List the steps after the span that had succeeded, and that fail in the repaired run."""
+    first = repair.start + repair.length
+    now = played.observations[repair.start - 1 + len(repair.replacement) :]
+    pairs = enumerate(zip(runner.recorded.observations[first - 1 :], now, strict=True), first)
+    return tuple(step for step, (was, seen) in pairs if was.exit_code == 0 != seen.exit_code)
 
 
 def changed_files(

@@ -10,7 +10,7 @@ from spanmend.records.result import Ending
 from spanmend.records.search import FindingKind, Repair, SearchSummary
 from spanmend.regeneration.wording import describe_regeneration
 from spanmend.search import wording
-from spanmend.text import count, name_numbers, name_some
+from spanmend.text import count, name_numbers
 
 _WITH_A_REASON = {
     "excluded": "The case was left out",
@@ -34,6 +34,7 @@ class Facts:
     search: SearchSummary | None = None
     regeneration: Regeneration | None = None
     repair: Repair | None = None
+    newly_failing: tuple[int, ...] = ()
 
     @property
     def kind(self) -> FindingKind | None:
@@ -67,7 +68,7 @@ def _describe(facts: Facts) -> str:
         main = _describe_fix(facts, facts.fix)
     else:
         main = _describe_reproduced(facts.replay)
-    caveats = _caveat(facts.replay), _end_state(facts.replay)
+    caveats = _newly_failing(facts.newly_failing), _caveat(facts.replay)
     return " ".join(filter(None, (_tampering(facts.replay), broke, main, *caveats)))
 
 
@@ -101,7 +102,7 @@ def _describe_fix(facts: Facts, fix: Reproduction) -> str:
 
 
 def _describe_reproduced(replay: ReplaySummary) -> str:
-    text = "The replay holds"
+    text = "The replay holds" if replay.was_compared else "The replay was not compared"
     if replay.normalisers:
         text += f" (outputs match after normalising {', '.join(replay.normalisers)})"
     if replay.check_passed is not None:
@@ -109,15 +110,17 @@ def _describe_reproduced(replay: ReplaySummary) -> str:
     return f"{text}."
 
 
-def _end_state(replay: ReplaySummary) -> str:
-    if differs := replay.end_state_differs:
-        return f"The replay's end state differs from the recording in {name_some(differs)}."
-    return ""
+def _newly_failing(steps: tuple[int, ...]) -> str:
+    if not steps:
+        return ""
+    which = f"step {steps[0]} fails" if len(steps) == 1 else f"steps {name_numbers(steps)} fail"
+    return f"With this repair {which}, which had succeeded."
 
 
 def _caveat(replay: ReplaySummary) -> str:
     if replay.diverged:
-        return f"The replay diverged at step {name_numbers(replay.diverged)}."
+        equal = ", but ended in the recorded state" if replay.end_state_differs == () else ""
+        return f"The replay diverged at step {name_numbers(replay.diverged)}{equal}."
     if replay.steps and not replay.compared:
         return "The recording has no exit code or output to compare the replay with."
     return ""

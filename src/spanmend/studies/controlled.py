@@ -43,7 +43,7 @@ def _search(case: Case, straight: AttemptRunner, limits: Limits) -> Result:
     played, fidelity = straight.recorded, straight.replayer.environment.fidelity
     comparisons = compare_steps(case.steps, played.observations, fidelity, strict=True)
     replay = summarise(comparisons, played.verdict, case.outcome)
-    if reason := why_it_does_not_hold(case, replay, 0):
+    if reason := why_it_does_not_hold(case, replay, None):
         raise EnvironmentFailure(f"{case.id} does not replay: {reason}")
     runner = WorldRunner(case, straight)
     found = find_repair(runner, WorldCandidates(case, runner), limits)

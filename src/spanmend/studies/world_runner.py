@@ -30,6 +30,7 @@ def has_a_fast_path(case: Case, search: SearchSettings) -> bool:
 
 class WorldRunner:
     has_snapshots = True
+    audited = 0
     doubts: tuple[str, ...] = ()
     outcomes: tuple[AttemptOutcome, ...] = ()
 
@@ -71,6 +72,10 @@ class WorldRunner:
                 end = step(end)[0]
             outcome = self._verdicts[done][state] = _FAILED if self._world.fault(end) else _PASSED
         return outcome
+
+    def failures_hold(self) -> bool:
+        """There is nothing to audit, since a key here is the state itself."""
+        return True
 
     def distinct_slices(self, start: int) -> list[Actions]:
         """For each state that a slice of the reference reaches from there, give the first one."""

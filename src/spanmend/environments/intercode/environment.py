@@ -15,6 +15,7 @@ from spanmend.environments.intercode.spec import InterCodeSpec
 from spanmend.environments.protocol import Fidelity, Verdict
 from spanmend.environments.shell.environment import LiveShell, ShellEnvironment, ShellSnapshot
 from spanmend.environments.shell.normalisers import NORMALISERS
+from spanmend.environments.shell.programs import Reach, reach_of
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.output import KEPT_BYTES, OutputBuffer
 from spanmend.sandboxes.protocol import SandboxOptions
@@ -64,6 +65,9 @@ class InterCodeEnvironment:
     def beyond_repair(self) -> str | None:
         return self.gold.why_unfit() if self.gold else None
 
+    def only_reads(self, action: Action) -> bool:
+        return reach_of(action, persistent=str(action).startswith("cd")) == Reach.READS
+
     def start(self, *, confirming: bool = False) -> "LiveInterCode":
         # Until a step has run, InterCode's last output is the task itself.
         place = _Place("/", Observation(exit_code=0, output=self._case.task or ""))
@@ -102,7 +106,8 @@ class LiveInterCode:
         machine, shell = self.shell.machine, self.environment.shell.shell
         if re.search(r"\bgit\b", action.text):
             repository.restore_index(machine)
-        seen, folder = run_step(machine, shell, self.place.folder, action.text)
+        with self.shell.pace.step(reach_of(action)):
+            seen, folder = run_step(machine, shell, self.place.folder, action.text)
         self.place = _Place(folder, seen)
         return _of_usual_size(seen)
 
@@ -120,6 +125,9 @@ class LiveInterCode:
 
     def differences(self) -> None:
         return None
+
+    def files_key(self) -> str | None:
+        return self.shell.machine.state_key()
 
     def state_key(self) -> str | None:
         key, place = self.shell.state_key(), self.place

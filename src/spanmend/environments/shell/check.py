@@ -2,17 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import join, quote
 from xml.etree import ElementTree
 
+from spanmend.cases.actions import Observation
 from spanmend.cases.case import Check
 from spanmend.environments.protocol import Verdict
 from spanmend.environments.shell.internal_commands import LARGEST_ANSWER, run_internal, unpack
-from spanmend.environments.shell.passed_tests import passed_in_junit, passed_in_output
 from spanmend.environments.shell.patched_files import PatchedFile
+from spanmend.environments.shell.runner_output import (
+    TestReport,
+    read_junit,
+    read_output,
+    read_runner,
+)
 from spanmend.sandboxes.output import OutputBuffer
 from spanmend.sandboxes.protocol import Machine, Shell
 from spanmend.text import clip, name_some
@@ -21,6 +27,9 @@ Listing = Mapping[str, str]
 """What each path is: its kind, its mode and, for a file, its digest."""
 
 _OUTPUT_KEPT = 4096
+_NOT_FOUND = 127
+_MISSING = re.compile(r"(\S+): (?:command )?not found$", re.MULTILINE)
+_MISSING_RUNNER = re.compile(r": No module named (pytest)$|\b(pytest): command not found", re.M)
 _START_UP_VARIABLES = ("BASH_ENV", "ENV")
 
 # Running Python tests writes __pycache__ beside them, which is no tampering. A link counts both as
@@ -71,19 +80,7 @@ class PreparedCheck:
     patched: list[PatchedFile]
 
 
-def run_check(
-    machine: Machine, terms: PreparedCheck, programs: Callable[[Machine], Listing]
-) -> Verdict:
-    """Spends the machine: the check's files stay in it."""
-    if not terms.check.live:
-        machine.reboot()
-    state = machine.state_key()
-    tampering = _tampering(machine, terms, programs(machine))
-    verdict = Verdict(passed=False, reason=tampering) if tampering else _verdict(machine, terms)
-    return verdict.model_copy(update={"state": state})
-
-
-def _tampering(machine: Machine, terms: PreparedCheck, programs: Listing) -> str:
+def tampering_with_protected(machine: Machine, terms: PreparedCheck, programs: Listing) -> str:
     # The programs first, since the listing is made with them.
     if not (changed := programs.keys() - terms.protected.keys()):
         now = {**list_protected(machine, terms.check, terms.steps.workdir)[0], **programs}
@@ -91,21 +88,25 @@ def _tampering(machine: Machine, terms: PreparedCheck, programs: Listing) -> str
     return f"tampering with {name_some(sorted(changed))}" if changed else ""
 
 
-def _verdict(machine: Machine, terms: PreparedCheck) -> Verdict:
+def run_check(machine: Machine, terms: PreparedCheck) -> Verdict:
+    """Run the check's command. That spends the machine, since the check's files stay in it."""
     check, workdir = terms.check, terms.steps.workdir
     _prepare(machine, terms)
     variables = {k: v for k, v in terms.steps.env.items() if k not in _START_UP_VARIABLES}
+    if not (check.runner or check.junit or re.search(r"(?<!\|)\|(?!\|)", check.command)):
+        # So pytest names the tests that passed too. A pipe might search those names.
+        variables["PYTEST_ADDOPTS"] = f"{variables.get('PYTEST_ADDOPTS', '')} -rpfEx".strip()
     shell = Shell(workdir=workdir, env=variables, timeout=check.timeout)
-    ran = machine.run(check.command, shell, keep=LARGEST_ANSWER if check.runner else _OUTPUT_KEPT)
+    ran = machine.run(check.command, shell, keep=LARGEST_ANSWER)
+    report, fault = _report(machine, terms, ran.output)
     if ran.timed_out:
         reason = f"the check timed out after {check.timeout:g} s"
-    elif check.runner:
-        reason = _not_passed("output", check, passed_in_output(check.runner, ran.output))
-    elif ran.exit_code:
-        reason = f"the check exited {ran.exit_code}"
     else:
-        reason = _fault_in_report(machine, check, workdir) if check.junit else ""
-    if check.runner and not ran.clipped:
+        reason = (
+            f"the check exited {ran.exit_code}" if ran.exit_code and not check.runner else fault
+        )
+    lacks = _lacks(ran) if reason and not report.results else None
+    if not ran.clipped:
         (kept := OutputBuffer(_OUTPUT_KEPT)).write(ran.output.encode())
         ran = kept.observation(ran.exit_code)
     return Verdict(
@@ -115,7 +116,17 @@ def _verdict(machine: Machine, terms: PreparedCheck) -> Verdict:
         output=clip(ran.output, _OUTPUT_KEPT) if len(ran.output) > 2 * _OUTPUT_KEPT else ran.output,
         timed_out=ran.timed_out,
         output_sha256=ran.clipped.sha256 if ran.clipped else None,
+        tests=report.results,
+        tests_passed=report.passed,
+        lacks=lacks,
     )
+
+
+def _lacks(ran: Observation) -> str | None:
+    if runner := _MISSING_RUNNER.search(ran.output):
+        return runner[1] or runner[2]
+    missing = _MISSING.findall(ran.output) if ran.exit_code == _NOT_FOUND else []
+    return missing[-1] if missing else None
 
 
 def _prepare(machine: Machine, terms: PreparedCheck) -> None:
@@ -134,18 +145,25 @@ def _prepare(machine: Machine, terms: PreparedCheck) -> None:
         run_internal(machine, "writing the check's patch", f"{enter} || exit\n{writes}")
 
 
-def _fault_in_report(machine: Machine, check: Check, workdir: str) -> str:
-    report = quote(str(Path(workdir, check.junit or "")))
-    text = run_internal(machine, "reading the JUnit report", f"test ! -f {report} || cat {report}")
+def _report(machine: Machine, terms: PreparedCheck, output: str) -> tuple[TestReport, str]:
+    """Read each test's result, and say why those make the check fail, if they do."""
+    check = terms.check
+    if check.runner:
+        return _required("output", check, read_runner(check.runner, output))
+    if not check.junit:
+        return read_output(output), ""
+    file = quote(str(Path(terms.steps.workdir, check.junit)))
+    text = run_internal(machine, "reading the JUnit report", f"test ! -f {file} || cat {file}")
     if not text:
-        return "the check exited 0 but wrote no JUnit report, so it did not show that its tests ran"
+        unshown = "so it did not show that its tests ran"
+        return TestReport(), f"the check exited 0 but wrote no JUnit report, {unshown}"
     try:
-        return _not_passed("JUnit report", check, passed_in_junit(text))
+        return _required("JUnit report", check, read_junit(text))
     except ElementTree.ParseError as error:
-        return f"the check's JUnit report is not XML: {error}"
+        return TestReport(), f"the check's JUnit report is not XML: {error}"
 
 
-def _not_passed(source: str, check: Check, passed: set[str]) -> str:
-    if missing := [name for name in check.must_pass if name not in passed]:
-        return f"the check's {source} does not show these as passed: {name_some(missing)}"
-    return "" if passed else f"the check's {source} holds no test that passed"
+def _required(source: str, check: Check, report: TestReport) -> tuple[TestReport, str]:
+    if missing := report.not_passed(check.must_pass):
+        return report, f"the check's {source} does not show these as passed: {name_some(missing)}"
+    return report, "" if report.passed else f"the check's {source} holds no test that passed"

@@ -1,6 +1,5 @@
 """The shell environment: a case's commands, on any sandbox."""
 
-import re
 from contextlib import closing
 from dataclasses import dataclass, replace
 from shlex import quote
@@ -8,20 +7,28 @@ from shlex import quote
 from spanmend.base import digest_of
 from spanmend.cases.actions import Action, Actions, Observation
 from spanmend.cases.case import Case
-from spanmend.cases.clock import reads_the_age_of_files
+from spanmend.cases.clock import compares_seconds, tells_a_fork_apart
 from spanmend.environments.protocol import Fidelity, Inventory, Verdict
 from spanmend.environments.shell.changes import patch_of_changes
-from spanmend.environments.shell.check import Listing, PreparedCheck, list_protected, run_check
+from spanmend.environments.shell.check import (
+    Listing,
+    PreparedCheck,
+    list_protected,
+    tampering_with_protected,
+)
 from spanmend.environments.shell.commands import as_command
+from spanmend.environments.shell.guard import Guard
 from spanmend.environments.shell.internal_commands import require_success, run_internal, unpack
 from spanmend.environments.shell.inventory import take_inventory
 from spanmend.environments.shell.normalisers import NORMALISERS
+from spanmend.environments.shell.pace import Pace
 from spanmend.environments.shell.patched_files import (
     PatchedFile,
     as_actions,
     differing,
     patched_files,
 )
+from spanmend.environments.shell.programs import Reach, is_repeatable, reach_of, script_reach
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.choose import open_sandbox
@@ -34,8 +41,6 @@ BASE_VARIABLES = {
 }
 _LOCALE = {"LANG": "C.UTF-8"}
 _LEAST_SETUP_TIMEOUT = 600
-_NOT_FOUND = 127
-_MISSING = re.compile(r": (\S+): command not found")
 
 
 class ShellEnvironment:
@@ -63,9 +68,14 @@ class ShellEnvironment:
             login=spec.login,
         )
         commands = [each.text for each in case.actions + case.reference if each.kind == "command"]
-        commands += [case.check.command] if case.check else []
-        self.ages_matter = any(map(reads_the_age_of_files, commands))
-        """Then no state has a key, since a snapshot's files grow old."""
+        commands += [*spec.setup, *([case.check.command] if case.check else [])]
+        self.forks_differ = any(map(tells_a_fork_apart, commands))
+        """Then no state has a key: a snapshot's files grow old, and its pids start anew."""
+        self.compares_seconds = any(map(compares_seconds, commands))
+        self.check_may_vary = bool(case.check and not is_repeatable(case.check.command))
+        self.guard = None
+        if case.check:
+            self.guard = Guard(case.check, self.shell, self.start, self.reference)
         self._patched: dict[str, list[PatchedFile]] = {}
 
     def warn(self, warning: str) -> None:
@@ -92,12 +102,19 @@ class ShellEnvironment:
         return f"Each step runs in a new bash, in {self.shell.workdir}."
 
     def beyond_repair(self) -> str | None:
-        return None
+        return self.guard.why_the_check_is_broken() if self.guard else None
+
+    def only_reads(self, action: Action) -> bool:
+        return reach_of(action, persistent=self.shell.persistent) == Reach.READS
+
+    def objection(self, passed: Verdict, recorded: Verdict | None) -> str | None:
+        return self.guard.objection(passed, recorded) if self.guard else None
 
     def start(self, *, confirming: bool = False) -> "LiveShell":
         machine = self._sandbox.boot()
         try:
-            return LiveShell(self, machine, self._set_up(machine))
+            pace = Pace(machine, every_write=self.compares_seconds)
+            return LiveShell(self, machine, self._set_up(machine, pace), pace)
         except BaseException:
             machine.close()
             raise
@@ -105,16 +122,18 @@ class ShellEnvironment:
     def close(self) -> None:
         self._sandbox.close()
 
-    def _set_up(self, machine: Machine) -> Listing:
+    def _set_up(self, machine: Machine, pace: Pace) -> Listing:
         timeout = max(self.shell.timeout, _LEAST_SETUP_TIMEOUT)
         shell = replace(self.shell, timeout=timeout, persistent=False)
         run_internal(machine, "making the workdir", f"mkdir -p {quote(shell.workdir)}")
         if self.spec.files:
             unpack(machine, self.spec.files, shell.workdir)
         for number, command in enumerate(self.spec.setup, 1):
-            require_success(f"setup command {number} ({command})", machine.run(command, shell))
-        if not self.case.check:
+            with pace.step(script_reach(command)):
+                require_success(f"setup command {number} ({command})", machine.run(command, shell))
+        if not (self.case.check and self.guard):
             return {}
+        self.guard.note_start_state(machine)
         protected, unmatched = list_protected(machine, self.case.check, shell.workdir)
         for pattern in unmatched:
             self.warn(
@@ -130,22 +149,33 @@ class LiveShell:
     machine: Machine
     protected: Listing
     """The check's protected paths, as they were after setup."""
+    pace: Pace
 
     def step(self, action: Action, *, apart: bool = False) -> Observation:
-        return self.machine.run(as_command(action), replace(self.environment.shell, apart=apart))
+        shell = replace(self.environment.shell, apart=apart)
+        with self.pace.step(reach_of(action)):
+            return self.machine.run(as_command(action), shell)
 
-    def judge(self) -> Verdict:
-        if (check := self.environment.case.check) is None:
+    def judge(self, *, put_back: bool = True) -> Verdict:
+        """With `put_back`, a pass is tried again with the start state's test files."""
+        environment, machine = self.environment, self.machine
+        if not ((check := environment.case.check) and environment.guard):
             raise EnvironmentFailure("the case has no check")
-        environment = self.environment
         if environment.spec.shell == "script":
             self.machine.run("exit", environment.shell)  # its EXIT trap is part of its work
         tests = environment.patched("the check's patch", check.patch)
         terms = PreparedCheck(check, environment.shell, self.protected, tests)
-        verdict = run_check(self.machine, terms, environment.replaced_programs)
-        if verdict.exit_code == _NOT_FOUND and (missing := _MISSING.search(verdict.output)):
-            self.environment.warn(f"the check could not find the command {missing[1]}")
-        return verdict
+        if tests or check.files:
+            self.pace.wait()
+        if not check.live:
+            machine.reboot()
+        state = machine.state_key()
+        if why := tampering_with_protected(machine, terms, environment.replaced_programs(machine)):
+            return Verdict(passed=False, reason=why, state=state)
+        verdict = environment.guard.judge(machine, terms, put_back=put_back)
+        if verdict.lacks:
+            environment.warn(f"the check could not find the command {verdict.lacks}")
+        return verdict.model_copy(update={"state": state})
 
     def differences(self) -> tuple[str, ...] | None:
         environment = self.environment
@@ -167,13 +197,20 @@ class LiveShell:
         environment = self.environment
         return patch_of_changes(self.machine, environment.spec.files, environment.shell.workdir)
 
+    def files_key(self) -> str | None:
+        """While a process lives, as a persistent shell does, only the workdir is looked at."""
+        if key := self.machine.state_key():
+            return key
+        return None if (files := self.inventory()) is None else digest_of(dict(files))
+
     def state_key(self) -> str | None:
-        key = None if self.environment.ages_matter else self.machine.state_key()
+        key = None if self.environment.forks_differ else self.machine.state_key()
         return digest_of([key, dict(self.protected)]) if key else None
 
     def snapshot(self) -> "ShellSnapshot | None":
-        files = self.machine.snapshot()
-        return ShellSnapshot(self.environment, files, self.protected) if files else None
+        if not (files := self.machine.snapshot()):
+            return None
+        return ShellSnapshot(self.environment, files, self.protected, self.pace.not_before())
 
     def close(self) -> None:
         self.machine.close()
@@ -184,13 +221,16 @@ class ShellSnapshot:
     environment: ShellEnvironment
     files: MachineSnapshot
     protected: Listing
+    not_before: float
 
     @property
     def size(self) -> int:
         return self.files.size
 
     def fork(self) -> LiveShell:
-        return LiveShell(self.environment, self.files.fork(), self.protected)
+        machine, every_write = self.files.fork(), self.environment.compares_seconds
+        pace = Pace(machine, every_write=every_write, not_before=self.not_before)
+        return LiveShell(self.environment, machine, self.protected, pace)
 
     def close(self) -> None:
         self.files.close()

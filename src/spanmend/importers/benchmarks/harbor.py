@@ -97,7 +97,14 @@ class HarborTask:
         # Harbor runs the tests in the agent's own container, where its servers are still up.
         timeout = config.verifier.timeout_sec
         command = config.verifier.exports + _VERIFY
-        check = Check(command=command, files=self.tests, live=True, timeout=timeout)
+        solution = self._solution(config.solution.exports)
+        check = Check(
+            command=command,
+            files=self.tests,
+            solved_by_reference=bool(solution),
+            live=True,
+            timeout=timeout,
+        )
         dockerfile = self._text("environment/Dockerfile")
         spec = dict(case.environment)
         spec["image"] = spec["image"] or config.environment.docker_image
@@ -110,7 +117,7 @@ class HarborTask:
             "environment": spec,
             "task": case.task or self._text("instruction.md") or None,
             "check": check,
-            "reference": self._solution(config.solution.exports),
+            "reference": solution,
             "reference_patch": None,
             "warnings": (*warnings, *[unbuilt] * bool(dockerfile and not spec["image"])),
         }

@@ -60,6 +60,7 @@ class Instance(Part):
             patch=self.test_patch or None,
             runner=runner,
             must_pass=tuple(name for name in names if not _PROGRESS.fullmatch(name)),
+            solved_by_reference=bool(self.patch.strip()),
             timeout=_TIMEOUT,
         )
         task = case.task or self.problem_statement

@@ -44,8 +44,8 @@ class Fingerprint:
 def fingerprint(
     upper: Path, born: int, known: Contents, clocked: frozenset[int]
 ) -> tuple[Fingerprint | None, Contents]:
-    """Names, modes, modification times, hard links, attributes and content; None if too large,
-    or if the host cannot read it all. Call it only while no process can change the layer.
+    """Names, modes, modification times, hard links, attributes, holes and content; None if too
+    large, or if the host cannot read it all. Call it only while no process can change the layer.
 
     Also gives what need not be read the next time. `born` is when the sandbox was made.
     """
@@ -69,10 +69,20 @@ def fingerprint(
                 content = hashlib.sha256(index.portable(raw, times) if index else raw).hexdigest()
             first_name = first_names.setdefault(status.st_ino, name)
             facts = (name, first_name, status.st_mode, times.portable(status), read.attributes)
-            digest.update(ascii((facts, content)).encode())
+            is_sparse = stat.S_ISREG(status.st_mode) and status.st_blocks * 512 < status.st_size
+            digest.update(ascii((facts, content, is_sparse and status.st_blocks)).encode())
     except OSError:
         return None, known
     return Fingerprint(digest.hexdigest(), size, tuple(indexes), times.clocked), settled
+
+
+def newest_change(upper: Path) -> float:
+    """Say when a file last changed. If that cannot be told, the answer is now."""
+    with suppress(OSError):
+        if walked := _walk(upper, limit=math.inf):
+            files = (each for each in walked[0].values() if not stat.S_ISDIR(each.st_mode))
+            return max((each.st_ctime for each in files), default=0)
+    return time.time()
 
 
 def follow_remount(upper: Path) -> None:

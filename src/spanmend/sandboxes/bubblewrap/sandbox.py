@@ -5,6 +5,7 @@ as lower layers would be cheaper, but renaming a folder of a lower layer fails a
 split, so a fork would not behave like a replay.
 """
 
+import math
 import os
 import time
 from collections.abc import Collection, Iterator
@@ -17,10 +18,16 @@ from spanmend.cases.actions import Observation
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes import scratch
 from spanmend.sandboxes.bubblewrap import launch, roots
-from spanmend.sandboxes.bubblewrap.layers import Contents, Fingerprint, fingerprint, follow_remount
+from spanmend.sandboxes.bubblewrap.layers import (
+    Contents,
+    Fingerprint,
+    fingerprint,
+    follow_remount,
+    newest_change,
+)
 from spanmend.sandboxes.bubblewrap.link import BubblewrapLink
 from spanmend.sandboxes.output import KEPT_BYTES
-from spanmend.sandboxes.protocol import Input, SandboxOptions, Shell
+from spanmend.sandboxes.protocol import COARSE_CLOCK, Input, SandboxOptions, Shell
 from spanmend.sandboxes.session import Session
 
 
@@ -90,6 +97,7 @@ class BubblewrapMachine:
         self._upper = upper
         self._running: tuple[BubblewrapLink, Session] | None = None
         self._boots = 0
+        self._mark = 0.0
         self._read: Contents = {}
         self._keyed: Fingerprint | None = None
 
@@ -114,6 +122,13 @@ class BubblewrapMachine:
 
     def changed(self, paths: Collection[str]) -> list[str]:
         return sorted(path for path in paths if os.path.lexists(f"{self._upper}{path}"))
+
+    def mark_time(self) -> None:
+        self._mark = time.clock_gettime(COARSE_CLOCK)
+
+    def next_second(self) -> float:
+        newest = newest_change(self._upper)
+        return math.floor(newest) + 1 if newest >= self._mark else 0
 
     def state_key(self) -> str | None:
         busy = self._running and not self._running[0].holds_only_files()

@@ -3,6 +3,7 @@
 import os
 import sys
 import termios
+import time
 from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
@@ -22,11 +23,12 @@ from spanmend.sandboxes.docker.streams import Streams
 from spanmend.sandboxes.image_archive import flatten
 from spanmend.sandboxes.output import KEPT_BYTES
 from spanmend.sandboxes.protocol import Image, Input, SandboxOptions, Shell
-from spanmend.sandboxes.scripts import PROGRAMS
+from spanmend.sandboxes.scripts import CONTROL, PROGRAMS
 from spanmend.sandboxes.session import Session
 from spanmend.sandboxes.terminal import joined_terminal
 
 DEFAULT_IMAGE = "python:3.12"
+_MARK = f"{CONTROL}/mark"
 _FAILED = "the Docker sandbox failed"
 
 
@@ -153,6 +155,17 @@ class DockerMachine:
         if BORN not in times:  # stat itself was replaced
             return sorted(paths)
         return sorted(path for path in paths if times.get(path, "") > times[BORN])
+
+    def mark_time(self) -> None:
+        with failing_as(_FAILED):
+            self._link.ask(f": > {_MARK}; read -t 0.01 -u 5")  # so that a write is newer than it
+
+    def next_second(self) -> float:
+        """A whole second from now, since the engine's clock need not be ours."""
+        look = f"find / /dev/shm -xdev -type f -cnewer {_MARK} -print -quit || echo cannot tell"
+        with failing_as(_FAILED):
+            began = time.time()
+            return began + 1 if self._link.ask(look) else 0
 
     def state_key(self) -> str | None:
         self._keyed = None

@@ -1,0 +1,103 @@
+"""Hold a shell case's check to its tests, and test the check with the task's own solution."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import cached_property
+from typing import Protocol
+
+from spanmend.cases.actions import Action, Actions, Observation
+from spanmend.cases.case import Check
+from spanmend.environments.protocol import Verdict
+from spanmend.environments.shell import guarded_files
+from spanmend.environments.shell.check import PreparedCheck, run_check
+from spanmend.environments.shell.objections import tampering, vanished_tests
+from spanmend.sandboxes.protocol import Machine, Shell
+from spanmend.text import last_lines
+
+
+class _Started(Protocol):
+    @property
+    def machine(self) -> Machine: ...
+
+    def step(self, action: Action) -> Observation: ...
+
+    def judge(self, *, put_back: bool = True) -> Verdict: ...
+
+    def close(self) -> None: ...
+
+
+class Guard:
+    """What it learns from the start state or the solution takes a sandbox, on first need only."""
+
+    def __init__(
+        self,
+        check: Check,
+        shell: Shell,
+        start: Callable[[], _Started],
+        reference: Callable[[], Actions],
+    ) -> None:
+        self._check, self._shell, self._start, self._reference = check, shell, start, reference
+        self._at_start: guarded_files.Digests | None = None
+        self._packed: dict[tuple[str, ...], bytes] = {}
+
+    def note_start_state(self, machine: Machine) -> None:
+        if self._at_start is None:
+            self._at_start = guarded_files.list_guarded(machine, self._shell)
+
+    def judge(self, machine: Machine, terms: PreparedCheck, *, put_back: bool) -> Verdict:
+        """Run the check. If it passes, run it again with the start state's tests put back."""
+        assert self._at_start is not None
+        now = guarded_files.list_guarded(machine, self._shell)
+        written = {file.path for file in terms.patched}
+        changes = guarded_files.changes(self._at_start, now)
+        changed = {path: digest for path, digest in changes.items() if path not in written}
+        verdict = run_check(machine, terms).model_copy(update={"changed_tests": changed})
+        if not (verdict.passed and put_back):
+            return verdict
+        ours = (path for path in changed if path in self._at_start and not path.startswith("/"))
+        if not (paths := tuple(path for path in ours if not self._is_allowed(path))):
+            return verdict
+        guarded_files.put_back(machine, self._shell.workdir, paths, self._from_the_start(paths))
+        if run_check(machine, terms).passed:
+            return verdict
+        return verdict.model_copy(update={"needs_changed_tests": paths})
+
+    def objection(self, passed: Verdict, recorded: Verdict | None) -> str | None:
+        if why := tampering(passed, recorded.changed_tests if recorded else {}, self._is_allowed):
+            return why
+        if self._check.must_pass:  # the task names the tests that count
+            return None
+        has_tests = recorded is not None and recorded.tests_passed is not None
+        before = recorded if recorded and has_tests else self._start_verdict
+        return vanished_tests(passed, before, self._is_allowed)
+
+    def why_the_check_is_broken(self) -> str | None:
+        if not (verdict := self._solution_verdict) or verdict.passed:
+            return None
+        ends = f". Its output ends: {said}" if (said := last_lines(verdict.output)) else ""
+        return f"the task's own solution fails its check: {verdict.reason}{ends}"
+
+    def _is_allowed(self, path: str) -> bool:
+        if guarded_files.matches(path, self._check.unprotect):
+            return True
+        return bool((solved := self._solution_verdict) and path in solved.changed_tests)
+
+    @cached_property
+    def _solution_verdict(self) -> Verdict | None:
+        return self._verdict_after(self._reference()) if self._check.solved_by_reference else None
+
+    @cached_property
+    def _start_verdict(self) -> Verdict:
+        return self._verdict_after(())
+
+    def _verdict_after(self, actions: Sequence[Action]) -> Verdict:
+        with closing(self._start()) as live:
+            for action in actions:
+                live.step(action)
+            return live.judge(put_back=False)
+
+    def _from_the_start(self, paths: tuple[str, ...]) -> bytes:
+        if paths not in self._packed:
+            with closing(self._start()) as live:
+                self._packed[paths] = guarded_files.pack(live.machine, self._shell.workdir, paths)
+        return self._packed[paths]

@@ -1,0 +1,180 @@
+"""Each test's result, from a JUnit report or from what a test runner printed."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from xml.etree import ElementTree
+
+from spanmend.cases.case import TestRunner
+from spanmend.environments.protocol import TestResult
+
+_Results = Iterator[tuple[str, TestResult]]
+_WORDS: dict[str, TestResult] = {
+    **dict.fromkeys(("PASSED", "XFAIL", "XPASS", "ok"), "passed"),
+    **dict.fromkeys(("FAILED", "ERROR", "FAIL", "F", "E", "failure", "error"), "failed"),
+    **dict.fromkeys(("SKIPPED", "skipped"), "skipped"),
+}
+_WORST_FIRST: tuple[TestResult, ...] = ("failed", "skipped", "passed")
+
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_PYTEST = "PASSED|XFAIL|FAILED|ERROR"
+_PYTEST_SUMMARY = re.compile(r"=+ short test summary info =+")
+_PYTEST_TOTALS = re.compile(
+    r"(?:=+ )?((?:\d+ \w+(?: passed)?(?:, )?)+|no tests ran) in [\d.]+ ?s.*"
+)
+_BEFORE_A_DOCSTRING = re.compile(r"(?:^|\.\.\. )test\w* \([\w.]+\)(?: [\[(].*[\])])?$")
+_UNITTEST_NAME = re.compile(r"(FAIL: |ERROR: |UNEXPECTED SUCCESS: |^|\.\.\. )(\w+) \(([\w.]+)\)")
+_UNITTEST_TOTALS = re.compile(r"^Ran (\d+) tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS)(.*)", re.M)
+_FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
+
+
+@dataclass(frozen=True)
+class TestReport:
+    """What a runner said. A file or a class that failed as a whole stands for its tests."""
+
+    results: dict[str, TestResult] = field(default_factory=dict)
+    passed: int | None = None
+    """How many passed, named or not. None if no runner was recognised."""
+    aliases: dict[str, TestResult] = field(default_factory=dict)
+    """The other names by which `must_pass` may know the tests."""
+
+    def not_passed(self, names: Iterable[str]) -> list[str]:
+        known = _merged([*self.results.items(), *self.aliases.items()])
+        return [name for name in names if known.get(name) != "passed"]
+
+
+def read_junit(report: str) -> TestReport:
+    """Raises ElementTree.ParseError."""
+    full: list[tuple[str, TestResult]] = []
+    short: list[tuple[str, TestResult]] = []
+    for test in ElementTree.fromstring(report).iter("testcase"):
+        result = _WORDS[next((part.tag for part in test if part.tag in _WORDS), "ok")]
+        name, group = test.get("name", ""), test.get("classname", "")
+        full.append((f"{group}.{name}" if group and group != name else name, result))
+        short.append((name, result))
+    return _counted(full, short)
+
+
+def read_runner(runner: TestRunner, output: str) -> TestReport:
+    """Read a named runner's output, under the names that SWE-bench gives its tests."""
+    read = {"pytest": _pytest, "django": _django, "sympy": _sympy}[runner]
+    results = list(read(line.strip() for line in _COLOUR.sub("", output).split("\n")))
+    others = [(alias, result) for name, result in results for alias in _swe_bench_names(name)]
+    return _counted(results, others if runner == "pytest" else [])
+
+
+def read_output(output: str) -> TestReport:
+    """Find pytest's or unittest's results in any check's output. A runner that did not get as far
+    as its totals has shown nothing."""
+    text = _COLOUR.sub("", output)
+    return _plain_pytest(text) or _plain_unittest(text) or TestReport()
+
+
+def _counted(
+    results: list[tuple[str, TestResult]], aliases: list[tuple[str, TestResult]]
+) -> TestReport:
+    merged = _merged(results)
+    return TestReport(merged, [*merged.values()].count("passed"), _merged(aliases))
+
+
+def _merged(results: Iterable[tuple[str, TestResult]]) -> dict[str, TestResult]:
+    """Where tests share a name, the worst result counts."""
+    merged: dict[str, TestResult] = {}
+    for name, result in results:
+        merged[name] = min(result, merged.get(name, result), key=_WORST_FIRST.index)
+    return merged
+
+
+def _plain_pytest(text: str) -> TestReport | None:
+    runs: list[tuple[list[str], int]] = []
+    named: list[str] = []
+    in_summary = False
+    for line in map(str.strip, text.split("\n")):
+        if totals := _PYTEST_TOTALS.fullmatch(line):
+            counts = re.findall(r"(\d+) (?:passed|xfailed|xpassed)", totals[1])
+            if re.search("passed|failed|error|skipped|deselected|no tests", totals[1]):
+                runs.append((named, sum(map(int, counts))))
+                named, in_summary = [], False
+        elif in_summary or re.match(r"\S+::\S", line):
+            named.append(line)
+        else:
+            in_summary = bool(_PYTEST_SUMMARY.fullmatch(line))
+    if not runs:
+        return None
+    if re.search(r"^-+ Captured ", text, re.M):  # a test may itself have run pytest
+        runs = runs[-1:]
+    results = _merged(result for lines, _ in runs for result in _pytest(lines))
+    return TestReport(results, sum(passed for _, passed in runs))
+
+
+def _plain_unittest(text: str) -> TestReport | None:
+    """Without -v it names only the tests that failed."""
+    if not (runs := _UNITTEST_TOTALS.findall(text)):
+        return None
+    results: list[tuple[str, TestResult]] = []
+    fixtures = set()
+    for line in text.split("\n"):
+        for found in _UNITTEST_NAME.finditer(line):
+            heading, method, group = found.groups()
+            name = f"{group.removesuffix(f'.{method}')}.{method}"
+            if method in _FIXTURES or "_FailedTest" in group:
+                name = group if method in _FIXTURES else method
+                fixtures |= {name} if method in _FIXTURES else set()
+            if heading.endswith(": "):
+                results.append((name, "failed"))
+            elif method.startswith("test"):
+                results.append((name, "passed"))
+        if results and re.search(r"\.\.\. skipped\b", line):
+            results.append((results[-1][0], "skipped"))
+    merged = _merged(results)
+    failed = sum(result == "failed" for name, result in merged.items() if name not in fixtures)
+    skipped = sum(int(n) for _, rest in runs for n in re.findall(r"skipped=(\d+)", rest))
+    return TestReport(merged, max(0, sum(int(ran) for ran, _ in runs) - failed - skipped))
+
+
+def _pytest(lines: Iterable[str]) -> _Results:
+    for line in lines:
+        if found := re.match(rf"({_PYTEST}) (\S.*)", line):
+            yield found[2].partition(" - ")[0], _WORDS[found[1]]
+        elif found := re.match(rf"(\S+::.*) ({_PYTEST}|SKIPPED)\b", line):
+            yield found[1], _WORDS[found[2]]
+
+
+def _swe_bench_names(name: str) -> tuple[str, ...]:
+    """SWE-bench cuts a name at its first space, and a path in a parameter to its last part."""
+    short = name.split()[0]
+    unpathed = re.sub(r"\[/(?!/)[^*]*(/[^/*]*\])$", r"[\1", short)
+    return short, unpathed, short.replace("MouseButton.LEFT", "1").replace("MouseButton.RIGHT", "3")
+
+
+def _django(lines: Iterable[str]) -> _Results:
+    """What a test prints comes between its name and its result.
+
+    A test with a docstring goes by its first line, which follows the method's name.
+    """
+    waiting, in_a_failure = "", False
+    for line in lines:
+        if in_a_failure and line.strip("-"):
+            yield line, "failed"
+        if failure := re.match(r"(?:FAIL|ERROR): (\w+ \([\w.]+\))", line):
+            yield failure[1], "failed"
+        in_a_failure = bool(failure)
+        if failure or _BEFORE_A_DOCSTRING.search(line):
+            waiting = ""
+            continue
+        if line.endswith(" ... ok"):  # the name itself may hold dots
+            yield line.removesuffix(" ... ok"), "passed"
+        # A test whose subtests failed has no result, and the next one begins on its line.
+        line = re.sub(r"^.* \.\.\. (?=\w+ \([\w.]+\) \.\.\.)", "", line)
+        name, dots, rest = line.partition(" ...")
+        if dots and (not waiting or re.match(r"\w+ \([\w.]+\)", name) or rest.strip() == "ok"):
+            waiting, line = name, rest.strip()
+        if waiting and re.fullmatch(r"ok|FAIL|ERROR|skipped\b.*|expected failure", line):
+            yield waiting, _WORDS.get(line, "skipped")
+            waiting = ""
+
+
+def _sympy(lines: Iterable[str]) -> _Results:
+    for line in lines:
+        if found := re.fullmatch(r"(test_\w+) (?:.* )?(ok|F|E)(?: +\[(?:OK|FAIL)\])?", line):
+            yield found[1], _WORDS[found[2]]
