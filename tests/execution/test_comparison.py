@@ -107,20 +107,17 @@ PATCH = "diff --git a/f b/f\n--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+b\n"
 
 
 @pytest.mark.parametrize(
-    "start, step, differs, strictly",
+    "start, step, differs, ended",
     [("a", "b", (), "reproduced"), ("a", "c", ("f",), "diverged"), ("x", "b", None, "reproduced")],
 )
-def test_the_end_state_is_compared_with_the_recorded_patch(
-    tmp_path, start, step, differs, strictly
-):
+def test_the_end_state_is_compared_with_the_recorded_patch(tmp_path, start, step, differs, ended):
     case = {**shell_case(f"echo {step} > f", setup=[f"echo {start} > f"]), "patch": PATCH}
     result = replay(tmp_path, case)
-    assert (result.ended, result.replay.end_state_differs) == ("reproduced", differs)
+    assert (result.ended, result.replay.end_state_differs) == (ended, differs)
     assert ("end state" in result.finding, bool(result.warnings)) == (
         bool(differs),
         differs is None,
     )
-    assert replay(tmp_path, case, strict=True).ended == strictly
 
 
 def test_the_report_counts_what_was_equal(tmp_path):

@@ -90,10 +90,10 @@ def test_a_notebook_that_holds_the_database_blocks_nothing(tmp_path):
 
 def test_several_runs_are_queried_and_reported_together(tmp_path, old):
     new = run(ReplaySettings, tmp_path, shell_case("ls"), out=str(tmp_path / "it's new"))
-    query = "SELECT run, denominator FROM rates WHERE position = 1 ORDER BY run"
+    query = "SELECT run, cases FROM funnel WHERE position = 2 ORDER BY run"
     assert rows(new.path, old.path, query) == [
-        {"run": str(new.path), "denominator": 1},
-        {"run": str(old.path), "denominator": 3},
+        {"run": str(new.path), "cases": 1},
+        {"run": str(old.path), "cases": 3},
     ]
     ran = cli("report", new.path, old.path)
     assert (ran.returncode, ran.stdout.count("report.html"), "reproduced" in ran.stdout) == (

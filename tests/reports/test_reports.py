@@ -30,7 +30,7 @@ def test_the_funnel_runs_from_input_to_repaired(made):
 
 def test_every_rate_has_its_numerator_denominator_and_the_cases_left_out(made):
     assert rows(made, "SELECT rate, numerator, denominator, left_out FROM rates") == [
-        ("replay holds", 4, 5, 2),
+        ("replay holds", 1, 2, 5),  # three had nothing to compare
         ("repaired", 2, 3, 4),
         ("passes by appending", 2, 3, 4),
         ("passes by replacing everything", 2, 3, 4),

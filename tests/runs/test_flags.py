@@ -25,7 +25,6 @@ MODEL = {"model": "m", "base_url": "http://127.0.0.1:9/v1"}
         (RepairSettings, {"max_replacement_length": 2}, "the proposer `donor`"),
         (RepairSettings, {"suffix": "regenerate", "max_span_length": 2, **MODEL}, "--suffix keep"),
         (ReplaySettings, {"python": "/usr/bin/python3"}, "shell cases"),
-        (ReplaySettings, {"max_memory": 1, "sandbox": "bubblewrap"}, "--sandbox docker"),
     ],
 )
 def test_a_flag_that_needs_another_is_refused_without_it(tmp_path, kind, flags, needs):

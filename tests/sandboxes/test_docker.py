@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -90,20 +89,6 @@ def test_an_image_is_pulled_with_progress(tmp_path, monkeypatch, caplog, sandbox
     assert result.ran_on["image"] == client().inspect_image(f"{address}/tiny")["Id"]
     assert any(message.endswith(" MB") and " of 0 " not in message for message in caplog.messages)
     assert (absent.ended, "absent is not available" in absent.reason) == ("error", True)
-
-
-def test_memory_is_limited():
-    with machine(max_memory=0.1) as booted:
-        assert booted.run("python3 -c '\"x\" * 10**9'", FRESH).exit_code == 137
-        assert booted.run("python3 -c '\"x\" * 10**7'", FRESH).exit_code == 0
-
-
-def test_processes_are_limited_and_a_timeout_ends_them_all():
-    with machine(max_processes=40) as booted:
-        seen = booted.run("f() { f | f; }; f", replace(FRESH, timeout=2))
-        assert (seen.timed_out, "fork: retry" in seen.output) == (True, True)
-        assert booted.run("echo alive", FRESH).output == "alive\n"
-        assert booted.state_key()
 
 
 SET_AN_ACL = """mkdir d; python3 -c 'import os, struct

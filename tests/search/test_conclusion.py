@@ -12,6 +12,7 @@ STEPS = ["inc", "look", "inc", "inc", "look"]  # ends on 3
 def test_no_state_and_action_and_no_check_runs_twice():
     world = Arithmetic(goal=7)
     search = Search(world, ["inc", "look", "double", "reset"], ["double", "inc", "look"])
+    search.runner.failures_hold = lambda: True  # the audit replays on purpose
     world.ran.clear()
     search.search()
     assert set(world.ran.values()) == {1}

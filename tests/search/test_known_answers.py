@@ -37,9 +37,12 @@ def test_cases_with_known_answers(tmp_path, row, no_snapshots, sandbox):
 
 def test_snapshots_save_steps(tmp_path):
     case = shell_case(*["ls"] * 6, "touch bad", "ls", check="test ! -e bad")
-    with_snapshots = repair(tmp_path, case).steps_executed
+    result = repair(tmp_path, case)
     # Two straight replays and the confirmation; then ls and touch at the start, and ls after it.
-    assert with_snapshots == 8 + 8 + 7 + 3
+    assert (result.steps_executed - result.search.audited * 7, result.search.audited) == (
+        8 + 8 + 7 + 3,
+        7,
+    )
     assert (
         repair(tmp_path, case, no_snapshots=True, check_runs=1).steps_executed == 8 + 8 + 7 + 8 * 7
     )

@@ -19,6 +19,10 @@ _READS_THE_AGE_OF_FILES = re.compile(
 
 
 _READS_THE_CLOCK = re.compile(r"\s-[acm]min\b|\bdate (?:-u )?\S?\+|EPOCH|\btime\(\)|\bnow\(")
+_CARRIES_TIMES = re.compile(
+    r"\b(?:mv|ln|tar|unzip|gunzip|rename|copy2)\b"
+    r"|\bcp\b[^\n|;]*\s-(?:\w*[ap]|-preserve|-archive)|\btouch\b[^\n|;]*\s-\w*r"
+)
 _TELLS_A_FORK_APART = re.compile(
     r"""\$\$|\$\{?(?:BASHPID|PPID)|\bgetpid\b
     | \btar\b[^\n|;]*\s(?:-[a-zA-Z]*g\b|--listed-incremental)
@@ -40,6 +44,11 @@ def reads_the_age_of_files(command: str) -> bool:
 def compares_seconds(command: str) -> bool:
     """Say whether it may compare files' times with each other, and not with the present."""
     return reads_the_age_of_files(command) and not _READS_THE_CLOCK.search(command)
+
+
+def carries_times(command: str) -> bool:
+    """Say whether it may put a file in another's place with the time of an earlier write."""
+    return bool(_CARRIES_TIMES.search(command))
 
 
 def tells_a_fork_apart(command: str) -> bool:

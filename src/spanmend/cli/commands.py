@@ -173,6 +173,9 @@ def verify(
     secret: Secrets = None,
     secret_files: SecretFiles = None,
     python: Annotated[str, as_for_replay("python")] = "",
+    max_memory: Annotated[float | None, as_for_replay("max_memory")] = None,
+    max_disk: Annotated[float | None, as_for_replay("max_disk")] = None,
+    max_processes: Annotated[int | None, as_for_replay("max_processes")] = None,
     max_snapshot_disk: Annotated[float | None, as_for_replay("max_snapshot_disk")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -187,6 +190,9 @@ def verify(
         secret=secret,
         secret_files=secret_files,
         python=python,
+        max_memory=max_memory,
+        max_disk=max_disk,
+        max_processes=max_processes,
         max_snapshot_disk=max_snapshot_disk,
     )
     if not re_execute:

@@ -16,7 +16,7 @@ from spanmend.models.endpoint import Endpoint
 from spanmend.models.exchange import Message
 from spanmend.models.prices import Prices
 from spanmend.sandboxes.choose import require_sandbox
-from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.sandboxes.protocol import Backend, SandboxOptions
 from spanmend.seal.keys import public_hex
 from spanmend.settings.flows import Settings
 from spanmend.settings.vault import api_key_from_variable, signing_key_from_file
@@ -46,12 +46,24 @@ def tried(part: str, attempt: Callable[[], str | None], otherwise: State) -> Hea
 def check_sandboxes() -> list[Health]:
     """One is enough."""
     found = [
-        tried(name, partial(require_sandbox, SandboxOptions(backend=name)), "absent")
-        for name in ("bubblewrap", "docker")
+        tried(name, partial(_try_sandbox, name), "absent") for name in ("bubblewrap", "docker")
     ]
     if any(each.state == "works" for each in found):
         return found
     return [each.model_copy(update={"state": "broken"}) for each in found]
+
+
+def _try_sandbox(name: Backend) -> str:
+    """Returns what there is to say of its caps."""
+    require_sandbox(SandboxOptions(backend=name))
+    if name == "bubblewrap":
+        return "its caps are watched, and may be overshot for a twentieth of a second"
+    from spanmend.sandboxes.docker.caps import unenforced
+    from spanmend.sandboxes.docker.engine import Engine
+
+    with Engine() as engine:
+        flags = " or ".join(unenforced(engine))
+    return f"this engine cannot enforce {flags}" if flags else ""
 
 
 def check_key(settings: Settings) -> Health:

@@ -63,7 +63,9 @@ def build_dataset(settings: DatasetSettings, *, reuse: bool = False) -> DatasetD
     require_ours(folder.path, folder.description_file.name, "dataset")
     settings.require_mounts()
     sources = {each.record: each for each in (SourceRun(Path(r), settings) for r in settings.runs)}
-    terms = settings.model_dump(mode="json", exclude={"runs", "out", "max_snapshot_disk"})
+    terms = settings.model_dump(
+        mode="json", exclude={"runs", "out", "max_snapshot_disk", "max_disk"}
+    )
     definition = digest_of([*sources, terms])
     if reuse and folder.description_file.exists() and folder.description().definition == definition:
         return folder.description()

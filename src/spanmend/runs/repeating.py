@@ -17,7 +17,16 @@ from spanmend.stages.decisions import decisions_in, steers
 from spanmend.stages.job import EarlierRun
 from spanmend.text import flag
 
-_GRANTS = ("sandbox", "allow_network", "mount", "python", "secret", "max_memory", "max_processes")
+_GRANTS = (
+    "sandbox",
+    "allow_network",
+    "mount",
+    "python",
+    "secret",
+    "max_memory",
+    "max_processes",
+    "max_disk",
+)
 
 
 def resolve(

@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 from spanmend.base import Model
 from spanmend.cases.actions import Observation
+from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.output import KEPT_BYTES
 
 # Past this, hashing and copying a state costs more than replaying it usually does.
@@ -30,8 +31,18 @@ class SandboxOptions(Model):
     python: Path | None = None
     """The interpreter of environments that run behind the bridge."""
     max_memory: float = 4
-    """In GiB. Like `max_processes`, it holds on Docker only."""
+    max_disk: float = 8
+    """Both are in GiB. The second is what one command may fill."""
     max_processes: int = 2048
+
+    def cap_hit(self, cap: Literal["memory", "processes", "disk"]) -> EnvironmentFailure:
+        """A command that hits a cap has shown nothing, so that is a failure of the sandbox."""
+        size = {
+            "memory": f"{self.max_memory:g} GiB of memory",
+            "processes": f"{self.max_processes} processes",
+            "disk": f"{self.max_disk:g} GiB of disk",
+        }
+        return EnvironmentFailure(f"a command hit the cap of {size[cap]}; see --max-{cap}")
 
 
 class Image(Model):

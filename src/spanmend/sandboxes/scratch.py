@@ -4,6 +4,7 @@ import fcntl
 import os
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from spanmend.errors import EnvironmentFailure
 _PREFIX = "spanmend-sandbox-"
 _MARK = ".spanmend-scratch"
 """Tells ours from a user's folder of a like name. It is made once the folder is locked."""
+_SECONDS_TO_WAIT = 1
 _LEAST_ROOM = 256 * 1024
 
 
@@ -30,7 +32,7 @@ class Scratch:
         return Path(tempfile.mkdtemp(dir=self.path))
 
     def close(self) -> None:
-        remove(self.path)
+        _remove_marked(self.path)
         os.close(self._lock)
 
 
@@ -41,17 +43,35 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def sweep() -> None:
-    """Remove this user's scratch folders whose processes are gone."""
-    for path in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+    """Remove this user's scratch folders whose processes are gone.
+
+    It waits for that only briefly. The rest goes on beside the run, or is left to the next one.
+    """
+    found = list(Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"))
+    (sweeping := threading.Thread(target=_sweep, args=[found], daemon=True)).start()
+    sweeping.join(_SECONDS_TO_WAIT)
+
+
+def _sweep(folders: list[Path]) -> None:
+    for path in folders:
         with suppress(OSError):
             (path / _MARK).stat()
             lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 if os.fstat(lock).st_uid == os.geteuid():
-                    remove(path)
+                    _remove_marked(path)
             finally:
                 os.close(lock)
+
+
+def _remove_marked(folder: Path) -> None:
+    """The mark goes last, so that a removal which is cut short is taken up again."""
+    with suppress(FileNotFoundError):
+        for entry in list(folder.iterdir()):
+            if entry.name != _MARK:
+                remove(entry)
+    remove(folder)
 
 
 def require_room(path: Path) -> None:

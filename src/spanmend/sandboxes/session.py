@@ -1,5 +1,6 @@
 """Commands in one running machine, whatever runs it."""
 
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -46,9 +47,21 @@ class Link(Protocol):
         """Remove the job's files."""
 
 
+class Caps(Protocol):
+    """Holds a machine to its caps. `look` raises EnvironmentFailure once one is hit."""
+
+    @property
+    def seconds_between_looks(self) -> float: ...
+
+    def begin(self) -> None:
+        """A command is about to start."""
+
+    def look(self, *, ended: bool) -> None: ...
+
+
 class Session:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, link: Link, caps: Caps) -> None:
+        self._link, self._caps = link, caps
         self._processes = link.processes
         self._jobs = 0
         self._lasting_job = 0
@@ -76,10 +89,11 @@ class Session:
             job = scripts.fresh_job(number, command, shell, has_stdin=stdin is not None)
             self._link.put(f"{number}.job", job.encode())
         earlier = set(self._processes.parents())
+        self._caps.begin()
         with self._link.capturing(number, out, err):
             (self._link.send_step if lasting else self._link.start_job)(number)
             shell_ended = [f"{self._lasting_job} ended"] if lasting else []
-            exit_code = self._link.wait(f"{number} exit", *shell_ended, timeout=shell.timeout)
+            exit_code = self._watch(f"{number} exit", *shell_ended, timeout=shell.timeout)
         # After the capture, so that bash's remarks on the killing are no part of the output.
         if exit_code is None and lasting:
             self._drop_lasting_step(lasting, earlier)
@@ -87,7 +101,17 @@ class Session:
             self._processes.kill_newcomers(earlier)
             expect(self._link, f"{number} exit")
         self._link.clear(number)
+        self._caps.look(ended=True)
         return exit_code
+
+    def _watch(self, *reports: str, timeout: float) -> int | None:
+        deadline = time.monotonic() + timeout
+        while (left := deadline - time.monotonic()) > 0:
+            a_while = min(left, self._caps.seconds_between_looks)
+            if (number := self._link.wait(*reports, timeout=a_while)) is not None:
+                return number
+            self._caps.look(ended=False)
+        return None
 
     def _ensure_lasting_shell(self, shell: Shell) -> int:
         """Its pid, or 0 if it cannot start. After a step's `exit`, a new one starts."""

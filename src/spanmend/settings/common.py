@@ -71,8 +71,9 @@ class SandboxSettings(SettingsGroup):
     panel = "Sandbox"
 
     sandbox: Backend = Field("auto", description="auto: bubblewrap if it works, or else Docker.")
-    max_memory: float = Field(4, ge=0.01, le=1e6, description="On Docker: GiB for a container.")
-    max_processes: int = Field(2048, ge=16, description="On Docker: processes in a container.")
+    max_memory: float = Field(4, ge=0.01, le=1e6, description="GiB of memory for a sandbox.")
+    max_disk: float = Field(8, ge=0.01, le=1e6, description="GiB of disk that a step may fill.")
+    max_processes: int = Field(2048, ge=16, description="Processes and threads in a sandbox.")
     max_snapshot_disk: float = Field(2, ge=0, description="GiB for the snapshots of each job.")
     allow_network: bool = Field(
         False, description="Grant the network to imported logs, and to cases that ask for it."
@@ -92,6 +93,7 @@ class SandboxSettings(SettingsGroup):
             mounts=mounts,
             python=Path(self.python).absolute() if self.python else None,
             max_memory=self.max_memory,
+            max_disk=self.max_disk,
             max_processes=self.max_processes,
         )
 

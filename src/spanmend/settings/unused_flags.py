@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 
 from spanmend.errors import InputError
-from spanmend.sandboxes.choose import uses_docker
 from spanmend.settings.flows import FixSettings, RepairSettings, Settings
 from spanmend.text import flag
 
@@ -24,9 +23,6 @@ def refuse_unused(settings: Settings, given: Collection[str]) -> None:
     for one, other in (("input_price", "output_price"), ("output_price", "input_price")):
         if one in {*given} - switched_off and other in switched_off - {*given}:
             raise InputError(f"{flag(one)} needs {flag(other)} too, or those tokens would be free")
-    for name in ("max_memory", "max_processes"):
-        if name in given and not uses_docker(settings.sandbox_options()):
-            raise InputError(f"{flag(name)} holds on Docker only; add --sandbox docker")
 
 
 def _unmet(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -7,7 +7,7 @@ from shlex import quote
 from spanmend.base import digest_of
 from spanmend.cases.actions import Action, Actions, Observation
 from spanmend.cases.case import Case
-from spanmend.cases.clock import compares_seconds, tells_a_fork_apart
+from spanmend.cases.clock import tells_a_fork_apart
 from spanmend.environments.protocol import Fidelity, Inventory, Verdict
 from spanmend.environments.shell.changes import patch_of_changes
 from spanmend.environments.shell.check import (
@@ -21,7 +21,7 @@ from spanmend.environments.shell.guard import Guard
 from spanmend.environments.shell.internal_commands import require_success, run_internal, unpack
 from spanmend.environments.shell.inventory import take_inventory
 from spanmend.environments.shell.normalisers import NORMALISERS
-from spanmend.environments.shell.pace import Pace
+from spanmend.environments.shell.pace import Pace, every_write_counts
 from spanmend.environments.shell.patched_files import (
     PatchedFile,
     as_actions,
@@ -68,11 +68,11 @@ class ShellEnvironment:
             login=spec.login,
         )
         commands = [each.text for each in case.actions + case.reference if each.kind == "command"]
-        commands += [*spec.setup, *([case.check.command] if case.check else [])]
-        self.forks_differ = any(map(tells_a_fork_apart, commands))
+        check = case.check.command if case.check else ""
+        self.forks_differ = any(map(tells_a_fork_apart, (*spec.setup, *commands, check)))
         """Then no state has a key: a snapshot's files grow old, and its pids start anew."""
-        self.compares_seconds = any(map(compares_seconds, commands))
-        self.check_may_vary = bool(case.check and not is_repeatable(case.check.command))
+        self.every_write_counts = every_write_counts(commands, spec.setup, check)
+        self.check_may_vary = not is_repeatable(check)
         self.guard = None
         if case.check:
             self.guard = Guard(case.check, self.shell, self.start, self.reference)
@@ -113,7 +113,7 @@ class ShellEnvironment:
     def start(self, *, confirming: bool = False) -> "LiveShell":
         machine = self._sandbox.boot()
         try:
-            pace = Pace(machine, every_write=self.compares_seconds)
+            pace = Pace(machine, every_write=self.every_write_counts)
             return LiveShell(self, machine, self._set_up(machine, pace), pace)
         except BaseException:
             machine.close()
@@ -228,7 +228,7 @@ class ShellSnapshot:
         return self.files.size
 
     def fork(self) -> LiveShell:
-        machine, every_write = self.files.fork(), self.environment.compares_seconds
+        machine, every_write = self.files.fork(), self.environment.every_write_counts
         pace = Pace(machine, every_write=every_write, not_before=self.not_before)
         return LiveShell(self.environment, machine, self.protected, pace)
 

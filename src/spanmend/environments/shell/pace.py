@@ -8,14 +8,27 @@ such a program has written. No file's time is ever changed.
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from spanmend.environments.shell.programs import Reach
+from spanmend.cases.clock import carries_times, compares_seconds
+from spanmend.environments.shell.programs import Reach, script_reach
 from spanmend.sandboxes.protocol import COARSE_CLOCK, Machine
 
 _TICK = time.clock_getres(COARSE_CLOCK) if sys.platform == "linux" else 0
 """Two writes within one tick of the kernel's clock would get the same time."""
+
+
+def every_write_counts(steps: Sequence[str], setup: Sequence[str], check: str) -> bool:
+    """Say whether two writes in one second may show even with no cache made between them.
+
+    They do if a command compares files' seconds. They also do if a later `mv` can put the one file
+    in the place of the other, of which there is a cache by then.
+    """
+    if any(map(compares_seconds, (*setup, *steps, check))):
+        return True
+    may_cache = any(script_reach(each) == Reach.UNKNOWN for each in (*setup, *steps))
+    return may_cache and any(map(carries_times, steps))
 
 
 class Pace:

@@ -80,9 +80,10 @@ class BubblewrapLink:
             said = self._bwrap.communicate()[1].decode(errors="replace").strip()
             raise EnvironmentFailure(f"bubblewrap could not start bash: {said}") from None
         # /dev and /proc are mount points, which a command cannot swap for links to the host.
-        self._dev = Path(f"/proc/{pid}/root/dev")
+        self.root = Path(f"/proc/{pid}/root")
+        self._dev = self.root / "dev"
         self._dev_at_start = self._dev_state()
-        self.processes = _SeenFromTheHost(Path(f"/proc/{pid}/root/proc"))
+        self.processes = _SeenFromTheHost(self.root / "proc")
         self._cleanup.callback(self.processes.close)
 
     def put(self, name: str, content: bytes | Path) -> None:

@@ -18,6 +18,7 @@ from spanmend.cases.actions import Observation
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes import scratch
 from spanmend.sandboxes.bubblewrap import launch, roots
+from spanmend.sandboxes.bubblewrap.caps import WatchedCaps
 from spanmend.sandboxes.bubblewrap.layers import (
     Contents,
     Fingerprint,
@@ -105,7 +106,11 @@ class BubblewrapMachine:
         self, command: str, shell: Shell, *, stdin: Input = None, keep: int = KEPT_BYTES
     ) -> Observation:
         with _failing():
-            seen = self._started()[1].run(command, shell, stdin, keep)
+            try:
+                seen = self._started()[1].run(command, shell, stdin, keep)
+            except EnvironmentFailure:
+                self._stop()  # at once, since it may be over a cap
+                raise
             scratch.require_room(self._upper)
             return seen
 
@@ -172,5 +177,8 @@ class BubblewrapMachine:
                 on_host=self._sandbox.image is None,
             )
             link = BubblewrapLink(argv, control)
-            self._running = link, Session(link)
+            self._running = (
+                link,
+                Session(link, WatchedCaps(self._sandbox.options, link.root, self._upper)),
+            )
         return self._running

@@ -15,6 +15,7 @@ from docker.types import LogConfig, Mount
 from spanmend.cases.actions import Observation
 from spanmend.files import file_digest
 from spanmend.sandboxes import scratch
+from spanmend.sandboxes.docker.caps import ContainerCaps
 from spanmend.sandboxes.docker.changes import ContainerChanges, Original, apply_changes
 from spanmend.sandboxes.docker.engine import Engine, failing_as
 from spanmend.sandboxes.docker.janitor import Janitor
@@ -109,7 +110,9 @@ class DockerMachine:
         self._keyed: ContainerChanges | None = None
         with failing_as(_FAILED), ExitStack() as cleanup:
             self._link = cleanup.enter_context(closing(sandbox.start_container()))
-            self._session = Session(self._link)
+            self._session = Session(
+                self._link, ContainerCaps(sandbox.options, sandbox.engine, self._link)
+            )
             if sandbox.files_hold_all and sandbox.original is None:
                 sandbox.original = Original(self._session, sandbox.options.mounts)
             if changes:
