@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from spanmend.execution import opening
 from tests import docker_engine
 from tests.prefect_server import running
 
@@ -39,6 +40,15 @@ def own_prefect_home(tmp_path_factory):
         patch.setenv("DO_NOT_TRACK", "1")
         patch.setenv("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
         yield
+
+
+@pytest.fixture(autouse=True)
+def short_audits(request, monkeypatch):
+    """Most tests get by with the audit of a costly search, and with three runs of a check. Those of
+    the verdicts themselves keep the defaults, as does every process that a test starts."""
+    if request.path.parent.name not in ("truth", "released"):
+        monkeypatch.setattr(opening, "_CHEAP_AUDIT", 0)
+        monkeypatch.setattr(opening, "_CHEAP_CHECK_RUNS", 3)
 
 
 @pytest.fixture(scope="session")

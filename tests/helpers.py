@@ -29,6 +29,8 @@ TAU2_DATA = PUBLIC_DATA / "tau2"
 needs_tau2_data = pytest.mark.skipif(
     not TAU2_DATA.is_dir(), reason=f"the public tau2 results files are not in {TAU2_DATA}"
 )
+BY_THE_CLOCK = {"steps_executed": True, "search": {"audited"}}
+"""What two runs of one shell case need not agree on."""
 _FLOWS = ("demo", "replay", "repair", "fix", "run", "study")
 _WITH_LIBRARIES_THAT_KEEP_STATE = ("serve", "doctor", "train", "evaluate", "learn")
 

@@ -56,6 +56,8 @@ def load_cases(
     *paths: Place | Sequence[Place],
     task: Sequence[Place] = (),
     verify: str = "",
+    junit: str = "",
+    unprotect: Sequence[str] = (),
     image: Place = "",
     files: Place = "",
     workdir: str = "",
@@ -63,7 +65,13 @@ def load_cases(
     """As `spanmend import` reads them. Raises SpanmendError if any part is no case."""
     tasks = _as_text(_listed(task))
     overrides = Overrides(
-        task=tasks, verify=verify, image=os.fspath(image), files=os.fspath(files), workdir=workdir
+        task=tasks,
+        verify=verify,
+        junit=junit,
+        unprotect=_listed(unprotect),
+        image=os.fspath(image),
+        files=os.fspath(files),
+        workdir=workdir,
     )
     places = [Path(path).expanduser() for given in paths for path in _listed(given)]
     found = list(read_inputs(places, overrides=overrides))

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from spanmend.demo import demo_cases
 from spanmend.records.folder import RunFolder
 from spanmend.seal.keys import public_hex, to_pem
-from tests.helpers import ROOT, cli, eventually, shell_case, write_cases
+from tests.helpers import BY_THE_CLOCK, ROOT, cli, eventually, shell_case, write_cases
 from tests.prefect_server import PREFECT
 
 SAVE_BLOCKS = """
@@ -55,13 +55,13 @@ def test_the_demo_on_the_embedded_server_is_quiet_and_equals_a_plain_run(tmp_pat
     cli("repair", *demo_cases(), "--no-prefect", "--out", tmp_path / "plain")
     demo, plain = (
         [
-            folder.result().model_copy(update={"steps_executed": 0})  # it depends on the clock
+            folder.result().model_dump(exclude=BY_THE_CLOCK)
             for folder in RunFolder(tmp_path / name).case_folders()
         ]
         for name in ("demo", "plain")
     )
     assert demo == plain
-    assert [(result.finding_kind, result.repair.length) for result in demo] == [
+    assert [(result["finding_kind"], result["repair"]["length"]) for result in demo] == [
         ("wrong_step", 2),
         ("wrong_step", 1),
         ("broke_its_success", 1),

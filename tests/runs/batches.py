@@ -3,7 +3,7 @@
 import json
 
 from spanmend.records.trace import Attempted, read_trace
-from tests.helpers import shell_case
+from tests.helpers import BY_THE_CLOCK, shell_case
 from tests.models.scripted import says
 
 
@@ -24,7 +24,7 @@ def outcome(run):
     """All of each case that an interruption or a repetition must not change."""
     return {
         folder.path.name: (
-            folder.result().model_dump(exclude={"drift", "exception"}),
+            folder.result().model_dump(exclude={"drift": True, "exception": True, **BY_THE_CLOCK}),
             [(tried.ended, tried.replacement) for tried in folder.trail.read()],
             [each.attempt for each in read_trace(folder.trace_file) if isinstance(each, Attempted)],
         )

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import closing
 
 import pytest
@@ -12,7 +13,7 @@ from spanmend.sandboxes.bubblewrap.link import _DRIVER
 from spanmend.sandboxes.bubblewrap.sandbox import Bubblewrap
 from spanmend.sandboxes.protocol import SandboxOptions, Shell
 from spanmend.sandboxes.scripts import CONTROL
-from tests.helpers import cli, shell_case, write_cases
+from tests.helpers import cli, eventually, shell_case, write_cases
 from tests.sandboxes.test_contract import FRESH
 
 
@@ -34,6 +35,28 @@ def test_sweep_removes_abandoned_folders_only(tmp_path, monkeypatch):
         assert len(list(tmp_path.iterdir())) == 3
         scratch.sweep()
         assert set(tmp_path.iterdir()) == {held.path, notes}
+
+
+def test_a_removal_that_is_cut_short_is_taken_up_by_a_sweep_that_no_run_waits_for(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    abandoned, remove, go_on = scratch.Scratch(), scratch.remove, threading.Event()
+    abandoned.new_folder(), abandoned.new_folder()
+
+    def interrupted(path):
+        remove(path)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(scratch, "remove", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        abandoned.close()
+    os.close(abandoned._lock)  # as the end of its process would
+    monkeypatch.setattr(scratch, "remove", lambda path: go_on.wait() and remove(path))
+    scratch.sweep()
+    assert abandoned.path.exists()
+    go_on.set()
+    eventually(lambda: not abandoned.path.exists())
 
 
 def test_without_a_sandbox_nothing_runs(tmp_path):

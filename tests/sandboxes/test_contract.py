@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.choose import open_sandbox
 from spanmend.sandboxes.protocol import SandboxOptions, Shell
 from tests import docker_engine
@@ -304,3 +305,23 @@ def test_a_login_shell_reads_the_profile(boot):
     machine = boot()
     output(machine, "echo A=1 > /etc/profile")
     assert output(machine, "echo $A", replace(FRESH, login=True)) == "1\n"
+
+
+@pytest.mark.parametrize(
+    "cap, within, beyond",
+    [
+        ({"max_memory": 0.1}, "x=$(printf %9999999s)", "x=$(printf %299999999s); sleep 9"),
+        (
+            {"max_processes": 40},
+            "seq 9 | xargs -P9 -I@ sleep 0.1",
+            "seq 99 | xargs -P99 -I@ sleep 3",
+        ),
+        ({"max_disk": 0.05}, "head -c 9M /dev/zero > f", "head -c 99M /dev/zero > g; sleep 9"),
+    ],
+    ids=["memory", "processes", "disk"],
+)
+def test_a_command_that_hits_a_cap_is_the_sandboxs_failure(boot, cap, within, beyond):
+    machine, ((name, _),) = boot(**cap), cap.items()
+    assert machine.run(within, FRESH).exit_code == 0
+    with pytest.raises(EnvironmentFailure, match=f"hit the cap of .* --{name.replace('_', '-')}"):
+        machine.run(beyond, FRESH)

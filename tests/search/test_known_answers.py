@@ -39,10 +39,7 @@ def test_snapshots_save_steps(tmp_path):
     case = shell_case(*["ls"] * 6, "touch bad", "ls", check="test ! -e bad")
     result = repair(tmp_path, case)
     # Two straight replays and the confirmation; then ls and touch at the start, and ls after it.
-    assert (result.steps_executed - result.search.audited * 7, result.search.audited) == (
-        8 + 8 + 7 + 3,
-        7,
-    )
+    assert result.steps_executed - result.search.audited * 7 == 8 + 8 + 7 + 3
     assert (
         repair(tmp_path, case, no_snapshots=True, check_runs=1).steps_executed == 8 + 8 + 7 + 8 * 7
     )

@@ -90,6 +90,8 @@ def import_logs(
     logs: Annotated[list[Path], Argument(help="Logs, case files, or folders of them.")],
     task: Annotated[list[str] | None, as_for_replay("task")] = None,
     verify: Annotated[str, as_for_replay("verify")] = "",
+    junit: Annotated[str, as_for_replay("junit")] = "",
+    unprotect: Annotated[list[str] | None, as_for_replay("unprotect")] = None,
     image: Annotated[str, as_for_replay("image")] = "",
     files: Annotated[str, as_for_replay("files")] = "",
     workdir: Annotated[str, as_for_replay("workdir")] = "",
@@ -98,7 +100,15 @@ def import_logs(
     from spanmend.cli.importing import print_cases
     from spanmend.importers.overrides import Overrides
 
-    overrides = Overrides(task=task or [], verify=verify, image=image, files=files, workdir=workdir)
+    overrides = Overrides(
+        task=task or [],
+        verify=verify,
+        junit=junit,
+        unprotect=unprotect or [],
+        image=image,
+        files=files,
+        workdir=workdir,
+    )
     raise typer.Exit(print_cases(logs, allow_path or [], overrides))
 
 

@@ -1,6 +1,7 @@
 """The commands that make a run."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -20,7 +21,7 @@ from spanmend.settings.common import OutputSettings
 from spanmend.settings.flows import RepairSettings, Settings
 from spanmend.sql.database import open_database
 from spanmend.studies.settings import StudySettings
-from spanmend.text import count
+from spanmend.text import count, first_lines, name_some
 
 _SUMMARY = (
     *("endings", "agreement", "rates", "fix_rates", "span_shares", "unit_rates"),
@@ -33,10 +34,6 @@ SELECT id, ended, finding FROM cases
 WHERE ended IN ('error', 'diverged', 'flaky_check') OR len(drift) > 0
     OR (SELECT count(*) FROM cases) <= {_CASES_LISTED}
 ORDER BY ended <> 'error', id LIMIT {_CASES_LISTED}
-"""
-_WARNINGS = f"""
-SELECT count(*) AS cases, min(id), warning FROM (SELECT id, unnest(warnings) AS warning FROM cases)
-GROUP BY warning ORDER BY cases DESC, warning LIMIT {_CASES_LISTED}
 """
 
 
@@ -52,13 +49,9 @@ def run_flow(kind: type[Settings], flags: Mapping[str, Any]) -> int:
         return _complain_of(plan.rejected)
     run = _run(settings, plainly=flags["no_prefect"])
     with open_database(run) as database:
-        warnings = database.rows(_WARNINGS)
         if not flags["as_json"] and (listed := database.rows(_CASES_TO_LIST)):
             terminal.print_table(("case", "ended", "finding"), ([*r.values()] for r in listed))
             terminal.say()
-    if warnings and not flags["as_json"] and settings.flow != "run":
-        terminal.print_table(("cases", "such as", "warning"), ([*r.values()] for r in warnings))
-        terminal.say()
     return _summarise(run, as_json=flags["as_json"])
 
 
@@ -139,8 +132,20 @@ def _print_summary(run: RunFolder, manifest: Manifest, tables: dict[str, Rows]) 
         (folder,) = RunFolder(path).case_folders()
         if folder.patch_file.exists():
             terminal.say(f"Changes: {folder.patch_file}")
+    if not definition.shards:
+        _print_warnings(run)
+
+
+def _print_warnings(run: RunFolder) -> None:
+    """Print each warning once, the commonest first. They say how far a verdict can be trusted."""
+    cases = defaultdict(list)
+    for id, folder in run.cases_by_id().items():
         for warning in folder.result().warnings:
-            terminal.say(f"Warning: {warning}")
+            cases[warning].append(id)
+    commonest = sorted(cases.items(), key=lambda each: -len(each[1]))
+    lines = [f"Warning: {warning} ({name_some(ids, 3)})" for warning, ids in commonest]
+    for line in first_lines(lines, _CASES_LISTED, "more warnings, which the report lists"):
+        terminal.say(line)
 
 
 def _complain_of(rejected: Sequence[str]) -> int:

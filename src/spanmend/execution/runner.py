@@ -103,7 +103,7 @@ class AttemptRunner:
         actions, ending = self._changed_run(change)
         first = change.span.start - 1
         apart = range(first, first + len(change.actions) if purpose == "fix" else first)
-        began, checks = time.perf_counter(), self.replayer.checks_executed
+        steps, checks = self.replayer.steps_executed, self.replayer.checks_executed
         try:
             with closing(self._start()) as position:
                 played = self.replayer.play(position, actions, ending=ending, apart=apart)
@@ -114,15 +114,17 @@ class AttemptRunner:
             return self.record(
                 change, AttemptOutcome(purpose, None, "the case has no check", played)
             )
-        self._failed.search_seconds += time.perf_counter() - began
+        checked = self.replayer.checks_executed > checks
+        self._failed.search_cost += self.replayer.steps_executed - steps + checked
         if purpose == "search" and self.has_snapshots and not verdict.passed:
-            self._failed.add(change, checked=self.replayer.checks_executed > checks)
+            self._failed.add(change, checked=checked)
         if purpose == "search" and verdict.timed_out:
             self._doubt_a_timeout()
         return self.record(change, AttemptOutcome(purpose, verdict.passed, verdict.reason, played))
 
     def failures_hold(self) -> bool:
-        for change in self._failed.sample(self.replayer.cheap_audit) if self._memo else ():
+        sample = self._failed.sample(len(self.actions), self.replayer.cheap_audit)
+        for change in sample if self._memo else ():
             actions, ending = self._changed_run(change)
             self.replayer.stage = "audit"
             try:

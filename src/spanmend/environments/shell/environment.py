@@ -199,7 +199,7 @@ class LiveShell:
 
     def files_key(self) -> str | None:
         """While a process lives, as a persistent shell does, only the workdir is looked at."""
-        if key := self.machine.state_key():
+        if not self.environment.shell.persistent and (key := self.machine.state_key()):
             return key
         return None if (files := self.inventory()) is None else digest_of(dict(files))
 

@@ -32,8 +32,11 @@ find . -xdev {_any("-name", _NOT_THE_PROJECTS)} -prune -o \( -type f -o -type l 
   \( {_any("-name", _TESTS)} -o {_any("-path", (f"*/{each}/*" for each in _TEST_FOLDERS))} \) \
   -exec sha256sum {{}} +
 shopt -s nullglob
-set -- {{"$home"/.local,./*,./.venv,/usr,/usr/local,/opt/*,/opt/*/envs/*}}/lib/python*/\
+set --
+for prefix in "$home"/.local ./* ./.venv /usr /usr/local /opt/* /opt/*/envs/*; do
+  [[ -w $prefix/lib ]] && set -- "$@" "$prefix"/lib/python*/\
 {{,site-packages/,dist-packages/}}{{sitecustomize.p[y],usercustomize.p[y],*.pth}}
+done
 (($# == 0)) || sha256sum "$@"; true"""
 
 
