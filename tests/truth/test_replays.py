@@ -26,6 +26,8 @@ WRITES_ONE = "diff --git a/f b/f\nnew file mode 100644\n--- /dev/null\n+++ b/f\n
             "fresh",
             "diverged",
         ),
+        ({"action": "formatter --fix .", "exit_code": 1}, "fresh", "diverged"),
+        ({"action": "cat x 2>&1 | tee f", "exit_code": 0, "output": "X=1"}, "fresh", "diverged"),
         ({"action": "pyhton", "exit_code": 127}, "fresh", "reproduced"),
     ],
 )

@@ -71,10 +71,24 @@ def test_the_tasks_own_solution_may_change_a_test_and_must_pass(tmp_path):
     assert result.reason.endswith("FAILED (failures=1, skipped=1)")
 
 
-@pytest.mark.parametrize("check", ["pytest -q", "python3 -m pytest"])
+def test_the_quoted_end_of_a_check_is_cut_only_after_it_is_redacted(tmp_path):
+    secret = "k9" * 25
+    check = {"command": "printf '%s%290s' $API_TOKEN .; false", "solved_by_reference": True}
+    result = repair(tmp_path, shell_case(check=check, env={"API_TOKEN": secret}))
+    assert (result.ended, "k9" in result.finding) == ("excluded", False)
+
+
+def test_a_check_that_can_run_only_once_gets_a_fork_for_the_tests_put_back(tmp_path):
+    check, steps = f"mkdir build && {UNITTEST}", ["echo '# mine' >> test_calc.py"]
+    assert attempt(tmp_path, MEND, check, steps) == ("repaired", "")
+
+
+@pytest.mark.parametrize(
+    "check", ["runner -q", "python3 -S -m runner", "./runner", "runner || false"]
+)
 def test_a_check_that_never_finds_its_runner_excludes_the_case(tmp_path, check):
-    result = repair(tmp_path, shell_case("ls", check=check.replace("3", "3 -S")), check_runs=1)
-    assert (result.ended, result.reason.endswith("could not find pytest")) == ("excluded", True)
+    result = repair(tmp_path, shell_case(check=check), check_runs=1)
+    assert (result.ended, result.reason.endswith("runner")) == ("excluded", True)
 
 
 @pytest.mark.slow
@@ -130,6 +144,7 @@ PASSED t.py::test_b[a b]
 FAILED t.py::test_a - assert 0
 1 failed, 1 passed, 2 warnings in 0.12s
 """
+XFAILED = "= short test summary info =\nXFAIL t.py::test_a - why\n1 passed, 1 xfailed in 0.1s"
 VERBOSE = """test_a (m.T.test_a)
 Its docstring. ... ok
 test_b (m.T) ... skipped 'no'
@@ -153,6 +168,8 @@ FAILED (failures=1, errors=1, skipped=1)
             | {"test_x": "failed"},
             1,
         ),
+        (" ".join(map(str, range(100, 999))), {}, None),
+        (XFAILED, {"t.py::test_a": "skipped"}, 1),
         ("test_a (m.T.test_a) ... ", {}, None),
         ("3 files in 0.2s\nFAILED to connect", {}, None),
     ],
@@ -160,6 +177,13 @@ FAILED (failures=1, errors=1, skipped=1)
 def test_a_runners_output_is_read(output, results, passed):
     report = read_output(output)
     assert (report.results, report.passed) == (results, passed)
+
+
+def test_a_tests_parameters_may_change_but_not_their_number():
+    before = Verdict(passed=False, tests={"t[1]": "passed", "t[-2]": "failed"}, tests_passed=1)
+    for names, objects in ((("t[1]", "t[2]"), False), (("t[1]",), True)):
+        now = Verdict(passed=True, tests=dict.fromkeys(names, "passed"), tests_passed=len(names))
+        assert bool(vanished_tests(now, before, lambda path: False)) is objects
 
 
 def test_a_file_that_could_not_be_imported_is_mended_once_its_tests_pass():

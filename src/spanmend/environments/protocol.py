@@ -167,7 +167,10 @@ class Environment(Protocol):
         """What a model must know to act here, such as the tools and their rules."""
 
     def beyond_repair(self) -> str | None:
-        """Why no change of actions could make the check pass, if that is known beforehand."""
+        """Why no change of actions could make the check pass, if that is known beforehand.
+
+        Any lines after the first are taken for a quoted output.
+        """
 
     def start(self, *, confirming: bool = False) -> Live:
         """The start state, built anew. When `confirming`, the verdict may take no shortcut."""

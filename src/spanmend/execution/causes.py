@@ -5,6 +5,7 @@ import re
 from spanmend.cases.actions import Observation
 from spanmend.cases.case import Step
 
+_NOT_FOUND = 127
 _NO_PROGRAM = re.compile(
     r"""([^\s:]+):\ command\ not\ found$
     | ^\S*sh:\ (?:\d+:\ )?([^\s:]+):\ not\ found$
@@ -25,12 +26,23 @@ def newly_missing(recorded: Step, seen: Observation) -> str | None:
     """Name a program or module that the step cannot find, and that it found when it was recorded.
 
     A pipe or a later command may hide that from the exit code. With no recorded output, it counts
-    for a program only, and only in a step that had succeeded.
+    for a program only, and only if the step had succeeded or now exits 127.
     """
     if recorded.output is not None:
         missing = _missing(seen.output, _NO_PROGRAM, _NO_MODULE)
         return next((name for name in missing if name not in _missing_in(recorded.output)), None)
-    return next(iter(_missing(seen.output, _NO_PROGRAM)), None) if recorded.exit_code == 0 else None
+    is_new = recorded.exit_code == 0 or (
+        seen.exit_code == _NOT_FOUND and recorded.exit_code not in (None, _NOT_FOUND)
+    )
+    return next(iter(_missing(seen.output, _NO_PROGRAM)), None) if is_new else None
+
+
+def new_trouble(recorded: Step, seen: Observation) -> str | None:
+    """Name a sign of the sandbox's limits that the output shows, and the recorded one does not."""
+    for cause, sign in _OTHER_CAUSES.items():
+        if sign.search(seen.output) and not sign.search(recorded.output or ""):
+            return cause
+    return None
 
 
 def likely_cause(recorded: Step, seen: Observation) -> str | None:
@@ -39,10 +51,7 @@ def likely_cause(recorded: Step, seen: Observation) -> str | None:
         return f"the sandbox lacks {new[0]}; see --image and --mount"
     if seen.timed_out:
         return "it needs more than the case's `timeout`, or waits for something that is not there"
-    for cause, sign in _OTHER_CAUSES.items():
-        if sign.search(seen.output) and not sign.search(before):
-            return cause
-    return None
+    return new_trouble(recorded, seen)
 
 
 def _missing_in(output: str) -> list[str]:

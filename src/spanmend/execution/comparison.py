@@ -7,7 +7,7 @@ from itertools import zip_longest
 from spanmend.cases.actions import Observation
 from spanmend.cases.case import Case, Step
 from spanmend.environments.protocol import Fidelity, Verdict
-from spanmend.execution.causes import likely_cause, newly_missing
+from spanmend.execution.causes import likely_cause, new_trouble, newly_missing
 from spanmend.records.replay import Comparison, Divergence, ReplaySummary, Share, Symptoms
 from spanmend.text import last_lines, name_some
 
@@ -32,6 +32,9 @@ def compare_step(recorded: Step, seen: Observation, fidelity: Fidelity, strict: 
     missing = None if fidelity.exact else newly_missing(recorded, seen)
     if missing and not divergence:
         divergence = f"it could not find {missing}, and in the recording it could"
+    hidden = not divergence and needed is None and not recorded.timed_out  # by an equal exit code
+    if hidden and recorded.output is not None and new_trouble(recorded, seen):
+        divergence = _first_difference(recorded.output, seen.output, fidelity)
     newly_fails = seen.exit_code != 0 and was == 0
     return Comparison(
         symptoms=_symptoms(recorded, seen) if divergence else None,

@@ -41,6 +41,8 @@ class AttemptRunner:
         self.replayer, self.actions, self.recorded = replayer, actions, recorded
         self.attempts = self.audited = 0
         self.doubts: list[str] = []
+        self.objection: str | None = None
+        """Why the first pass that was not earned did not count."""
         self.timeline: Timeline | None = None
         self.snapshots_misled: str | None = None
         """How they did, if so."""
@@ -129,8 +131,9 @@ class AttemptRunner:
             self.replayer.stage = "audit"
             try:
                 played = self._accepted(self.replayer.replay(actions, ending=ending, recheck=False))
-            except EnvironmentFailure:
-                continue
+            except EnvironmentFailure as failure:
+                self.doubts.append(f"a failed attempt could not be audited ({failure})")
+                break
             finally:
                 self.replayer.stage = "search"
             if played.passed:
@@ -143,7 +146,10 @@ class AttemptRunner:
 
     def accept(self, verdict: Verdict) -> Verdict:
         """Judge an attempt's verdict against the recorded one: its failing tests must now pass."""
-        return self.replayer.accept(verdict, self.recorded.verdict)
+        accepted = self.replayer.accept(verdict, self.recorded.verdict)
+        if accepted is not verdict:
+            self.objection = self.objection or accepted.reason
+        return accepted
 
     def record(self, change: SpanReplacement, outcome: AttemptOutcome) -> AttemptOutcome:
         """Remember an attempt and trace it. One made from `after_prefix` is handed in here."""

@@ -29,6 +29,7 @@ from spanmend.errors import EnvironmentFailure
 from spanmend.redaction.redactor import Redactor, needs_a_file
 from spanmend.redaction.withholding import ask_for, lacking, with_its_files
 from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.text import last_lines
 
 
 @contextmanager
@@ -70,8 +71,12 @@ class RedactingEnvironment:
         return self._redactor.redact(self.inner.instructions())
 
     def beyond_repair(self) -> str | None:
+        """Of an output that the reason quotes only the end is kept. It is cut after it is redacted,
+        since a part of a secret would not be recognised."""
         with _redacting_failures(self._redactor):
-            return (reason := self.inner.beyond_repair()) and self._redactor.redact_output(reason)
+            reason = self.inner.beyond_repair() or ""
+        first, _, output = self._redactor.redact_output(reason).partition("\n")
+        return f"{first} {last_lines(output)}".strip() or None
 
     def only_reads(self, action: Action) -> bool:
         return only_reads(self.inner, action)

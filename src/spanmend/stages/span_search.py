@@ -47,6 +47,8 @@ def span_search(case: OpenCase[RepairSettings], replay: Replay, fix_loop: FixLoo
         return SearchResult(None, found.summary, found.repair)
     if (fault := case.replayer.check_fault) and not searched.stopped:
         raise Excluded(f"on every state that was tried, {fault}")
+    if why := runner.objection:
+        case.warnings.append(f"an attempt's pass did not count: {why}; see --unprotect")
     reason = "; ".join(found.summary.doubts) or "the search was exhaustive"
     end = End("out_of_budget" if searched.stopped else "not_repaired", reason)
     return SearchResult(end, found.summary, None)

@@ -28,8 +28,13 @@ Listing = Mapping[str, str]
 
 _OUTPUT_KEPT = 4096
 _NOT_FOUND = 127
-_MISSING = re.compile(r"(\S+): (?:command )?not found$", re.MULTILINE)
-_MISSING_RUNNER = re.compile(r": No module named (pytest)$|\b(pytest): command not found", re.M)
+_MISSING = re.compile(
+    r"""[: ]\ ([^\s:]+):\ (?:command\ )?not\ found$
+    | :\ No\ module\ named\ ([\w.]+)$
+    | ^make\S*:\ ([^\s:]+):\ No\ such\ file""",
+    re.MULTILINE | re.VERBOSE,
+)
+_MISSING_SCRIPT = re.compile(r": ([^\s:]+): No such file")
 _START_UP_VARIABLES = ("BASH_ENV", "ENV")
 
 # Running Python tests writes __pycache__ beside them, which is no tampering. A link counts both as
@@ -123,10 +128,9 @@ def run_check(machine: Machine, terms: PreparedCheck) -> Verdict:
 
 
 def _lacks(ran: Observation) -> str | None:
-    if runner := _MISSING_RUNNER.search(ran.output):
-        return runner[1] or runner[2]
-    missing = _MISSING.findall(ran.output) if ran.exit_code == _NOT_FOUND else []
-    return missing[-1] if missing else None
+    end = ran.output[-_OUTPUT_KEPT:]
+    found = _MISSING.search(end) or (ran.exit_code == _NOT_FOUND and _MISSING_SCRIPT.search(end))
+    return found[found.lastindex or 0] if found else None
 
 
 def _prepare(machine: Machine, terms: PreparedCheck) -> None:

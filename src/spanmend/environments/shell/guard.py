@@ -1,7 +1,7 @@
 """Hold a shell case's check to its tests, and test the check with the task's own solution."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import Protocol
 
@@ -11,8 +11,8 @@ from spanmend.environments.protocol import Verdict
 from spanmend.environments.shell import guarded_files
 from spanmend.environments.shell.check import PreparedCheck, run_check
 from spanmend.environments.shell.objections import tampering, vanished_tests
+from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.protocol import Machine, Shell
-from spanmend.text import last_lines
 
 
 class _Started(Protocol):
@@ -51,15 +51,23 @@ class Guard:
         written = {file.path for file in terms.patched}
         changes = guarded_files.changes(self._at_start, now)
         changed = {path: digest for path, digest in changes.items() if path not in written}
-        verdict = run_check(machine, terms).model_copy(update={"changed_tests": changed})
-        if not (verdict.passed and put_back):
-            return verdict
         ours = (path for path in changed if path in self._at_start and not path.startswith("/"))
-        if not (paths := tuple(path for path in ours if not self._is_allowed(path))):
+        paths = tuple(path for path in ours if put_back and not self._is_allowed(path))
+        with ExitStack() as stack:
+            # The first run may spoil the state for a second, so that gets a fork if there is one.
+            snapshot = machine.snapshot() if paths and machine.state_key() else None
+            if snapshot:
+                stack.callback(snapshot.close)
+            verdict = run_check(machine, terms).model_copy(update={"changed_tests": changed})
+            if not (verdict.passed and paths):
+                return verdict
+            second = stack.enter_context(closing(snapshot.fork())) if snapshot else machine
+            guarded_files.put_back(second, self._shell.workdir, paths, self._from_the_start(paths))
+            again = run_check(second, terms)
+        if again.passed and again.tests_passed != 0:
             return verdict
-        guarded_files.put_back(machine, self._shell.workdir, paths, self._from_the_start(paths))
-        if run_check(machine, terms).passed:
-            return verdict
+        if not snapshot and verdict.tests_passed and again.tests_passed is None:
+            raise EnvironmentFailure("the check could not be run again with its tests put back")
         return verdict.model_copy(update={"needs_changed_tests": paths})
 
     def objection(self, passed: Verdict, recorded: Verdict | None) -> str | None:
@@ -74,7 +82,7 @@ class Guard:
     def why_the_check_is_broken(self) -> str | None:
         if not (verdict := self._solution_verdict) or verdict.passed:
             return None
-        ends = f". Its output ends: {said}" if (said := last_lines(verdict.output)) else ""
+        ends = f". Its output ends:\n{verdict.output}" if verdict.output.strip() else ""
         return f"the task's own solution fails its check: {verdict.reason}{ends}"
 
     def _is_allowed(self, path: str) -> bool:

@@ -45,7 +45,12 @@ def list_guarded(machine: Machine, shell: Shell) -> Digests:
         f"exec 2>/dev/null; home={quote(shell.env['HOME'])}; cd {quote(shell.workdir)} || exit 0"
     )
     listed = run_internal(machine, "listing the test files", enter + _LIST)
-    return {path: digest for digest, path in re.findall(r"(?m)^(\w{64})  (?:\./)?(.+)$", listed)}
+    found = re.findall(r"(?m)^(\\?)(\w{64})  (?:\./)?(.+)$", listed)
+    return {_unescaped(path) if escaped else path: digest for escaped, digest, path in found}
+
+
+def _unescaped(path: str) -> str:
+    return re.sub(r"\\(.)", lambda escape: {"n": "\n", "r": "\r"}.get(escape[1], escape[1]), path)
 
 
 def changes(start: Digests, now: Digests) -> dict[str, str]:

@@ -48,8 +48,10 @@ def vanished_tests(passed: Verdict, before: Verdict, is_allowed: IsAllowed) -> s
 
 
 def _holds_one_of(name: str, tests: list[str]) -> bool:
-    """A file that could not be imported failed under its own name, and now has tests."""
-    as_a_part = re.compile(rf"(?:^|[./]){re.escape(name)}[.:/ ]")
+    """A file that could not be imported failed under its own name, and now has tests. A test's
+    parameters may come from the code that was mended, so then only their number must stay."""
+    name = name.partition("[")[0]
+    as_a_part = re.compile(rf"(?:^|[./]){re.escape(name)}[.:/ \[]")
     return any(map(as_a_part.search, tests))
 
 

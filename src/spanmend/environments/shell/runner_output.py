@@ -19,12 +19,13 @@ _WORST_FIRST: tuple[TestResult, ...] = ("failed", "skipped", "passed")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PYTEST = "PASSED|XFAIL|FAILED|ERROR"
 _PYTEST_SUMMARY = re.compile(r"=+ short test summary info =+")
-_PYTEST_TOTALS = re.compile(
-    r"(?:=+ )?((?:\d+ \w+(?: passed)?(?:, )?)+|no tests ran) in [\d.]+ ?s.*"
-)
+_COUNT = r"\d+ [a-z]+(?: [a-z]+)?"
+_PYTEST_TOTALS = re.compile(rf"(?:=+ )?({_COUNT}(?:, {_COUNT})*|no tests ran) in [\d.]+ ?s.*")
+_LONGEST_LINE = 2000
 _BEFORE_A_DOCSTRING = re.compile(r"(?:^|\.\.\. )test\w* \([\w.]+\)(?: [\[(].*[\])])?$")
 _UNITTEST_NAME = re.compile(r"(FAIL: |ERROR: |UNEXPECTED SUCCESS: |^|\.\.\. )(\w+) \(([\w.]+)\)")
 _UNITTEST_TOTALS = re.compile(r"^Ran (\d+) tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS)(.*)", re.M)
+_NOT_PASSED = r"(?:skipped|expected failures)=(\d+)"
 _FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
 
 
@@ -66,7 +67,7 @@ def read_runner(runner: TestRunner, output: str) -> TestReport:
 def read_output(output: str) -> TestReport:
     """Find pytest's or unittest's results in any check's output. A runner that did not get as far
     as its totals has shown nothing."""
-    text = _COLOUR.sub("", output)
+    text = "\n".join(line[:_LONGEST_LINE] for line in _COLOUR.sub("", output).split("\n"))
     return _plain_pytest(text) or _plain_unittest(text) or TestReport()
 
 
@@ -91,7 +92,7 @@ def _plain_pytest(text: str) -> TestReport | None:
     in_summary = False
     for line in map(str.strip, text.split("\n")):
         if totals := _PYTEST_TOTALS.fullmatch(line):
-            counts = re.findall(r"(\d+) (?:passed|xfailed|xpassed)", totals[1])
+            counts = re.findall(r"(\d+) (?:passed|xpassed)", totals[1])
             if re.search("passed|failed|error|skipped|deselected|no tests", totals[1]):
                 runs.append((named, sum(map(int, counts))))
                 named, in_summary = [], False
@@ -103,7 +104,9 @@ def _plain_pytest(text: str) -> TestReport | None:
         return None
     if re.search(r"^-+ Captured ", text, re.M):  # a test may itself have run pytest
         runs = runs[-1:]
-    results = _merged(result for lines, _ in runs for result in _pytest(lines))
+    # A test that is expected to fail has not passed, though SWE-bench counts it so.
+    named = [re.sub(r"\bXFAIL\b", "SKIPPED", line) for lines, _ in runs for line in lines]
+    results = _merged(_pytest(named))
     return TestReport(results, sum(passed for _, passed in runs))
 
 
@@ -124,17 +127,17 @@ def _plain_unittest(text: str) -> TestReport | None:
                 results.append((name, "failed"))
             elif method.startswith("test"):
                 results.append((name, "passed"))
-        if results and re.search(r"\.\.\. skipped\b", line):
+        if results and re.search(r"\.\.\. (skipped|expected failure)\b", line):
             results.append((results[-1][0], "skipped"))
     merged = _merged(results)
     failed = sum(result == "failed" for name, result in merged.items() if name not in fixtures)
-    skipped = sum(int(n) for _, rest in runs for n in re.findall(r"skipped=(\d+)", rest))
+    skipped = sum(int(n) for _, rest in runs for n in re.findall(_NOT_PASSED, rest))
     return TestReport(merged, max(0, sum(int(ran) for ran, _ in runs) - failed - skipped))
 
 
 def _pytest(lines: Iterable[str]) -> _Results:
     for line in lines:
-        if found := re.match(rf"({_PYTEST}) (\S.*)", line):
+        if found := re.match(rf"({_PYTEST}|SKIPPED(?! \[)) (\S.*)", line):
             yield found[2].partition(" - ")[0], _WORDS[found[1]]
         elif found := re.match(rf"(\S+::.*) ({_PYTEST}|SKIPPED)\b", line):
             yield found[1], _WORDS[found[2]]

@@ -12,7 +12,7 @@ from pathlib import Path
 from spanmend.sandboxes.protocol import SandboxOptions
 
 _GIB, _PAGE = 1024**3, os.sysconf("SC_PAGE_SIZE")
-_OWN_MEMORY = re.compile(rb"^Pss_Anon:\s+(\d+) kB", re.MULTILINE)
+_OWN_MEMORY = re.compile(rb"^Pss_(?:Anon|Shmem):\s+(\d+) kB", re.MULTILINE)
 
 
 class WatchedCaps:
