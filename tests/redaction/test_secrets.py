@@ -147,3 +147,9 @@ def test_an_argument_named_like_a_word_of_the_format_is_redacted_too():
     call = ToolCall(name="send", arguments={"kind": "hunter22", "files": [{"why": "hunter22"}]})
     (stored,) = Redactor({"KEY": "hunter22"}).redact_actions((call,))
     assert stored.arguments == {"kind": "[secret:KEY]", "files": [{"why": "[secret:KEY]"}]}
+
+
+def test_the_names_of_tests_that_must_pass_are_no_passwords(tmp_path):
+    check = {"command": "true", "runner": "sympy", "must_pass": ["test_issue_6194"]}
+    stored = run(RepairSettings, tmp_path, shell_case(check=check)).case_folder("case").case()
+    assert (stored.check.must_pass, stored.re_executable) == (("test_issue_6194",), True)

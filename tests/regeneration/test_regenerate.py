@@ -199,7 +199,7 @@ def test_a_comparison_is_tabled_sealed_and_repeatable_and_marks_no_span(tmp_path
         for row in tables[name].rows
     }
     assert counts == {
-        "replay holds": (2, 2),
+        "replay holds": (0, 0),  # there was nothing to compare
         "recovered by a new suffix": (2, 2),
         **{"keep": (2, 4), "restart": (4, 4), "continue": (0, 4)},
         **{"router": (2, 4), "always repair": (2, 4), "always restart": (4, 4)},

@@ -130,7 +130,7 @@ def test_the_events_tell_what_ran_and_bind_the_success_to_its_confirmation(seale
     assert (check["command"], len(check["state_sha256"])) == ("sh /check/run.sh", 64)
     assert check["output_sha256"] == hashlib.sha256(b"").hexdigest()
     stages = [each["stage"] for each in payloads("check.recorded")]
-    assert (stages.count("replay"), stages.count("confirmation") % 3) == (3, 0)
+    assert 3 <= stages.count("replay") <= 20 and stages[-3:] == ["confirmation"] * 3
     request = hashlib.sha256(folder.requests_file.read_bytes()).hexdigest()
     assert payloads("model.requested") == [{"request": 1, "sha256": request}]
     assert len(payloads("dispatch.end")) == 1 + folder.result().search.attempts

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from spanmend.cases.actions import Action, Actions
-from spanmend.cases.case import Case, EnvironmentSpec
+from spanmend.cases.case import Case, Check, EnvironmentSpec
 from spanmend.errors import InputError, describe_invalid
 from spanmend.redaction.assignments import is_named_secret
 from spanmend.redaction.finding import find_secrets, is_secret_variable
@@ -232,7 +232,8 @@ def _changed(value: T, change: Callable[[str | int, str], str | int], name: str 
         changed = {_changed(k, change): _changed(v, change, str(k)) for k, v in value.items()}
     elif isinstance(value, BaseModel):
         kept = _words_of_the_format(type(value))
-        fields = {n: v if n in kept else _changed(v, change, n) for n, v in value}
+        named = not isinstance(value, Check)  # `must_pass` is no password's name
+        fields = {n: v if n in kept else _changed(v, change, n if named else "") for n, v in value}
         # Not `model_copy`, which would carry an action's cached key along.
         changed = value.model_construct(**{n: fields[n] for n in type(value).model_fields})
     return changed  # type: ignore[no-any-return]
