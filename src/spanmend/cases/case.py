@@ -34,6 +34,8 @@ class Step(Model):
     exit_code: int | None = None
     output: str | None = None
     timed_out: bool = False
+    said: str | None = Field(default=None, exclude_if=lambda words: words is None)
+    """What the agent wrote just before it took the step."""
 
     @classmethod
     def of(cls, action: Action, seen: Observation) -> Self:
@@ -147,6 +149,8 @@ class Case(Model):
     failed_after: tuple[int, ...] = ()
     """Steps after which the check was run at the time, and failed."""
     steps: tuple[Step, ...] = Field(max_length=MAX_STEPS)
+    claim: str | None = Field(default=None, exclude_if=lambda words: words is None)
+    """What the agent wrote after its last step."""
     patch: str | None = None
     """What the recorded run changed in its workdir, as a git diff."""
     check: Check | None = None

@@ -32,6 +32,11 @@ class Recording:
     may_be_empty: bool = False
     """A benchmark counts a run in which nothing ran."""
     _left_out: Counter[tuple[str, WhyNot]] = field(default_factory=Counter)
+    _said: str | None = None
+
+    def said(self, words: str | None) -> None:
+        """Note the agent's latest words. The next step gets them, or else they are its claim."""
+        self._said = whole_text(words or "").strip() or self._said
 
     def ran(
         self,
@@ -43,8 +48,10 @@ class Recording:
     ) -> None:
         """Give no `output` that was cut short or worded by the harness: no replay could match."""
         output = output and whole_text(output)
-        step = Step(action=action, exit_code=exit_code, output=output, timed_out=timed_out)
-        self.steps.append(step)
+        said, self._said = self._said, None
+        self.steps.append(
+            Step(action=action, exit_code=exit_code, output=output, timed_out=timed_out, said=said)
+        )
 
     def leave_out(self, tool: str, why: WhyNot) -> None:
         self._left_out[whole_text(tool), why] += 1
@@ -63,6 +70,7 @@ class Recording:
             task=task and whole_text(task),
             environment=environment,
             steps=tuple(self.steps),
+            claim=self._said,
             not_replayed=not_replayed,
             warnings=tuple(dict.fromkeys(map(whole_text, self.warnings))),
             **more,

@@ -25,6 +25,7 @@ def repaired_case(folder: CaseFolder) -> Case:
             "id": f"{case.id}-repaired",
             "outcome": "passed",
             "steps": steps,
+            "claim": None,
             "re_executable": result.re_executable,
         }
     )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import JsonValue
@@ -56,10 +56,15 @@ def repeated_cases(folders: Sequence[CaseFolder], given: Settings, flow: str) ->
 
 
 def content_of(case: Case) -> dict[str, JsonValue]:
-    """Whatever the order of keys, the times of its files, and the fields of later versions."""
+    """Give what decides a case's results. The order of keys, the times of its files, the agent's
+    words and the fields of later versions do not."""
     named = case.map_paths(lambda field, path: Path(content_digest(path)))
-    times = {"withheld_files": {"__all__": {"mtime"}}}
-    content = named.model_dump(mode="json", exclude_defaults=True, exclude=times)
+    rest: Any = {
+        "withheld_files": {"__all__": {"mtime"}},
+        "steps": {"__all__": {"said"}},
+        "claim": True,
+    }
+    content = named.model_dump(mode="json", exclude_defaults=True, exclude=rest)
     return {**content, "kind": case.environment.kind}
 
 
