@@ -15,3 +15,8 @@ def told(case):
 
 def left_out(case):
     return list(map(str, case.not_replayed))
+
+
+def spoken(case):
+    """Gives the agent's words before each step, and then its claim."""
+    return [*(step.said for step in case.steps), case.claim]

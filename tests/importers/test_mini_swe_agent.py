@@ -4,6 +4,7 @@ from collections import Counter
 import pytest
 
 from tests.helpers import PUBLIC_DATA, replay
+from tests.importers.effects import spoken
 from tests.importers.reading import LOGS, needs_logs, read, read_path
 
 SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
@@ -214,3 +215,30 @@ def test_public_swebench_runs(number, expected):
     assert counts(case) == expected
     assert (case.outcome, case.environment.workdir) == ("failed", "/testbed")
     assert case.patch.startswith("diff --git")
+
+
+def test_the_words_of_a_reply_in_text_lack_its_label_and_its_command(tmp_path):
+    first = {"role": "assistant", "content": "THOUGHT: Look.\n\n```bash\nls\n```\nThen fix."}
+    silent = {"role": "assistant", "content": "<bash_code>pwd</bash_code>"}
+    last = {"role": "assistant", "content": "THOUGHT: Done."}
+    [case] = read(tmp_path, trajectory(first, shown(0), silent, shown(0), last))
+    assert spoken(case) == ["Look.\n\nThen fix.", None, "Done."]
+
+
+def test_the_words_of_a_turn_go_to_its_first_step(tmp_path):
+    words = "As in\n```bash\nls\n```"
+    turn = calls(("a", None), ("b", "ls"), ("c", "pwd")) | {"content": words}
+    [case] = read(tmp_path, trajectory(turn, answer("b", 0), answer("c", 0)))
+    assert spoken(case) == [words, None, None]
+
+
+@pytest.mark.parametrize("nested", [True, False])
+def test_the_responses_api_gives_its_words_and_not_its_reasoning(tmp_path, nested):
+    items = [
+        {"type": "reasoning", "content": [{"text": "Hidden"}]},
+        {"type": "message", "role": "assistant", "content": [{"text": "<think>a</think>Look."}]},
+        {"type": "function_call", "call_id": "a", "arguments": {"command": "ls"}},
+    ]
+    turn = [{"output": items}] if nested else items
+    [case] = read(tmp_path, trajectory(*turn, answer("a", 0)))
+    assert spoken(case) == ["Look.", None]

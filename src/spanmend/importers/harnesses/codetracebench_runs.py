@@ -133,7 +133,7 @@ def _as_messages(normalised: RunFiles) -> list[dict[str, Any]]:
     for step in steps:
         turn: dict[str, Any] = {"role": "assistant", "content": step.action}
         if not step.action.lstrip().startswith(("THOUGHT:", "```bash")):
-            turn |= {"content": "```bash", "extra": {"actions": [{"command": step.action}]}}
+            turn |= {"content": "```bash\n\n```", "extra": {"actions": [{"command": step.action}]}}
         messages.append(turn)
         if step.observation is not None:
             messages.append({"role": "user", "content": step.observation})

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, StrictInt
 
 from spanmend.cases.actions import Command
 from spanmend.importers.harnesses.chat import Arguments, Content
+from spanmend.importers.harnesses.toolbox import fields_of, text_of
 from spanmend.importers.protocol import Part
 from spanmend.importers.recording import Calls, Recording
 
@@ -92,6 +93,7 @@ class _Turn:
     refused: bool = False
     last_ran: int | None = None
     """The call that submitted."""
+    said: str = ""
 
 
 def record(
@@ -100,7 +102,10 @@ def record(
     """Commands are handed to the `interpreter`, if there is one. Without `outputs`, only exit
     codes are kept."""
     recording = Recording()
-    for (turn, index), result in _paired(messages, submitted, recording):
+    pairs, claim = _paired(messages, submitted, recording)
+    for (turn, index), result in pairs:
+        if index == 0:
+            recording.said(turn.said)
         _, tool, command = turn.calls[index]
         if result and result.exception_info == _NOT_EXECUTED:
             # The interactive agent says so of the very command that submitted, too.
@@ -117,6 +122,7 @@ def record(
         else:
             action = Command(text=join([*interpreter, command]) if interpreter else command)
             _ran(recording, action, result or _Result(), outputs)
+    recording.said(claim)
     return recording
 
 
@@ -136,14 +142,17 @@ def _ran(recording: Recording, action: Command, result: _Result, outputs: bool) 
 
 def _paired(
     messages: Sequence[MiniMessage], submitted: bool, recording: Recording
-) -> list[tuple[tuple[_Turn, int], _Result | None]]:
+) -> tuple[list[tuple[tuple[_Turn, int], _Result | None]], str]:
+    """Gives each call with its result, and the agent's words after the last call."""
     calls: Calls[tuple[_Turn, int], _Result] = Calls()
     turns = [turn := _Turn()]
     awaited = 0  # calls of this turn that have no id, which the user's next messages answer
     for before, message in zip([MiniMessage(), *messages], messages, strict=False):
         if (made := _calls_in(message)) is not None:
             if not message.type == before.type == "function_call":
-                turns.append(turn := _Turn())
+                # The Responses API may list the words apart from their calls.
+                said = _words_in(message, made) or ("" if turn.calls else turn.said)
+                turns.append(turn := _Turn(said=said))
                 calls.next_turn()
                 awaited = 0
             for call in made:
@@ -171,7 +180,7 @@ def _paired(
             calls.call(object(), (turn, 0))
     turn.submitted |= submitted
     _account_for(turns[1:], messages, recording)
-    return list(calls)
+    return list(calls), "" if turn.calls else turn.said
 
 
 def _account_for(turns: list[_Turn], messages: Sequence[MiniMessage], recording: Recording) -> None:
@@ -210,6 +219,25 @@ def _calls_in(message: MiniMessage) -> list[tuple[str | None, str, Any]] | None:
             if len(commands := list(_fenced(message.content, opening, closing))) == 1:
                 return [(None, "bash", commands[0])]
     return []
+
+
+def _words_in(message: MiniMessage, calls: list[tuple[str | None, str, Any]]) -> str:
+    items = map(fields_of, message.output if isinstance(message.output, list) else ())
+    shown = [item.get("content") for item in items if item.get("type") == "message"]
+    text = message.content or "\n".join(map(text_of, shown))
+    return prose(text, has_fence=any(id is None for id, _, _ in calls))
+
+
+def prose(reply: str, *, has_fence: bool) -> str:
+    """Gives a reply without its `THOUGHT:` label and, if it `has_fence`, without its command."""
+    # Some servers leave the model's hidden reasoning in the text.
+    text = reply.partition("</think>")[2] if reply.lstrip().startswith("<think>") else reply
+    for opening, closing in _FENCES if has_fence else ():
+        if len(list(_fenced(text, opening, closing))) == 1:
+            before, after = opening.split(text, maxsplit=1)
+            text = f"{before.rstrip()}\n\n{after.partition(closing)[2].lstrip()}"
+            break
+    return text.strip().removeprefix("THOUGHT:").lstrip()
 
 
 def _fenced(text: str, opening: re.Pattern[str], closing: str) -> Iterator[str]:
