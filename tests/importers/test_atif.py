@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from tests.importers.effects import assert_ends_with, left_out, told
+from tests.importers.effects import assert_ends_with, left_out, spoken, told
 from tests.importers.reading import LOGS, needs_logs, read, read_path
 
 
@@ -161,3 +161,37 @@ def test_public_logs(pattern, exit_codes, others):
     for case in cases:
         assert Counter(step.exit_code for step in case.steps) == exit_codes
         assert sum(each.count for each in case.not_replayed) == others
+
+
+@pytest.mark.parametrize(
+    ("agent", "steps"),
+    [
+        (
+            "claude-code",
+            [
+                message("Look."),
+                call("Bash", command="a") | {"message": "Executed Bash toolu_1"},
+                message("Done."),
+                message("Found.") | {"extra": {"is_sidechain": True}},
+            ],
+        ),
+        ("codex", [call("shell", command="a") | {"message": "Look."}, message("Done.")]),
+        ("mini-swe-agent", [message("THOUGHT: Look.\n```bash\na\n```", ""), message("Done.")]),
+        (
+            "openhands",
+            [
+                message("Look.\n<function=execute_bash><parameter=command>a", ""),
+                call("finish", message="Done.") | {"message": "So."},
+            ],
+        ),
+        (
+            "terminus-2",
+            [
+                message(json.dumps({"plan": "Look.", "commands": [{"keystrokes": "a\n"}]})),
+                message("<analysis>Done.</analysis><task_complete>true"),
+            ],
+        ),
+    ],
+)
+def test_each_agents_way_to_give_its_words(tmp_path, agent, steps):
+    assert spoken(imported(tmp_path, agent, *steps)) == ["Look.", "Done."]

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from tests.importers.effects import assert_ends_with, left_out, told
+from tests.importers.effects import assert_ends_with, left_out, spoken, told
 from tests.importers.reading import LOGS, needs_logs, read, read_path
 
 
@@ -125,3 +125,27 @@ def test_public_logs(name, exit_codes, others):
     (case,) = read_path(LOGS / "claude-code" / name)
     assert Counter(step.exit_code for step in case.steps) == exit_codes
     assert sum(each.count for each in case.not_replayed) == others
+
+
+def says(text, **more):
+    return said("assistant", {"type": "text", "text": text}, **more)
+
+
+def test_the_agents_words_go_to_its_next_step_within_one_request(tmp_path):
+    notice = says("") | {"message": {"model": "<synthetic>", "content": "API Error"}}
+    case = imported(
+        tmp_path,
+        *(says("Look."), said("assistant", {"type": "thinking", "thinking": "Hidden"})),
+        *(call("Read"), result(""), *bash("a"), *bash("b")),
+        *(says("Check."), call("Read"), result(""), says("Counted."), TASK, *bash("c")),
+        *(says("Done."), notice, TASK),
+    )
+    assert spoken(case) == ["Look.", None, None, "Done."]
+
+
+@pytest.mark.parametrize("mark", [{"isSidechain": True}, {"parent_tool_use_id": "9"}])
+def test_a_sub_agents_words_go_only_to_its_own_steps(tmp_path, mark):
+    lines = [says("Mine.", **mark), call("Bash", more=mark, command="a"), result("")]
+    lines += [says("Check.", **mark), call("Read", more=mark), result(""), says("Found.", **mark)]
+    assert spoken(imported(tmp_path, *lines)) == ["Mine.", None]
+    assert spoken(imported(tmp_path, *lines, *bash("b"))) == ["Mine.", None, None]

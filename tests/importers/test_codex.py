@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from tests.importers.effects import assert_ends_with, left_out, told
+from tests.importers.effects import assert_ends_with, left_out, spoken, told
 from tests.importers.reading import LOGS, needs_logs, read, read_path
 
 
@@ -138,3 +138,30 @@ def test_public_logs(name, exit_codes, others):
     (case,) = read_path(LOGS / "codex" / name)
     assert Counter(step.exit_code for step in case.steps) == exit_codes
     assert sum(each.count for each in case.not_replayed) == others
+
+
+def test_the_agents_words_go_to_its_next_step_within_one_request(tmp_path):
+    ls = call("shell_command", exited(0), command="ls")
+    case = imported(
+        tmp_path,
+        item("message", role="assistant", content=[{"text": "Look."}]),
+        item("agent_reasoning", "event_msg", text="Hidden"),
+        *call("update_plan", ""),
+        *ls,
+        item("agent_message", "event_msg", message="Counted."),
+        item("user_message", "event_msg", message="Again"),
+        *ls,
+        item("agent_message", "event_msg", message="Done."),
+        item("agent_message", author="helper", content=[{"text": "Found."}]),
+    )
+    assert spoken(case) == ["Look.", None, "Done."]
+
+
+def test_the_words_before_a_script_go_to_the_first_command_that_it_ran(tmp_path):
+    case = imported(
+        tmp_path,
+        {"type": "item.completed", "item": {"type": "agent_message", "text": "Look."}},
+        *call("exec", ""),
+        item("exec_command_end", "event_msg", call_id="2", command="ls", exit_code=0),
+    )
+    assert spoken(case) == ["Look.", None]

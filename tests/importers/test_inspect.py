@@ -7,6 +7,7 @@ import pytest
 import zstandard
 
 from tests.helpers import replay
+from tests.importers.effects import spoken
 from tests.importers.reading import LOGS, needs_logs, read, read_path
 
 
@@ -182,3 +183,33 @@ def test_public_logs():
         assert [each.problem for each in read_path(LOGS / "inspect" / name)] == [
             "it holds no steps"
         ]
+
+
+def says(content, span_id=None):
+    output = {"choices": [{"message": {"content": content}}]}
+    return {"event": "model", "span_id": span_id, "output": output}
+
+
+def test_the_models_words_go_to_steps_and_its_answer_is_the_claim(tmp_path):
+    parts = [{"type": "reasoning", "reasoning": "Hidden"}, {"text": "attachment://a"}]
+    events = [says(parts), tool("think"), span("a"), tool("bash", "", {"span_id": "a"}, cmd="a")]
+    events += [says("attachment://gone"), tool("bash", cmd="b"), tool("submit", answer="Done.")]
+    events += [span("s", "scorer"), says("Correct.", "s")]
+    [case] = read(tmp_path, log(*events, attachments={"a": "Look."}))
+    assert spoken(case) == ["Look.", None, "Done."]
+
+
+def test_a_sub_agents_last_words_are_no_claim(tmp_path):
+    events = [span("t"), tool("transfer_to_helper"), span("h", "agent", parent_id="t")]
+    events += [says("Mine.", "h"), span("b", parent_id="h"), tool("bash", cmd="a")]
+    assert spoken(read(tmp_path, log(*events, says("Found.", "h")))[0]) == ["Mine.", None]
+
+
+def test_without_events_messages_give_the_words(tmp_path):
+    calls = [{"id": "a", "function": "bash", "arguments": {"cmd": "ls"}}]
+    messages = [
+        {"role": "assistant", "content": "Look.", "tool_calls": calls},
+        {"role": "tool", "tool_call_id": "a"},
+        {"role": "assistant", "content": "Done."},
+    ]
+    assert spoken(read(tmp_path, log(messages=messages))[0]) == ["Look.", "Done."]

@@ -3,6 +3,7 @@ import pytest
 from spanmend.cases.actions import FileEdit, Patch
 from spanmend.importers.protocol import Rejected
 from tests.helpers import replay
+from tests.importers.effects import spoken
 from tests.importers.reading import LOGS, needs_logs, read, read_path
 
 TASK = {"source": "user", "action": "message", "args": {"content": "Count the files"}}
@@ -226,3 +227,29 @@ def test_the_public_logs(name, expected):
         assert (sorted(ended, key=str), len(case.steps) - len(ended)) == (codes, edits)
         assert sum(each.count for each in case.not_replayed if each.tool == "edit") == failed
         assert not any(each.may_matter for each in case.not_replayed)
+
+
+def test_thoughts_go_to_steps_and_the_finishing_message_is_the_claim(tmp_path):
+    slow = call("run", extras={"metadata": {"exit_code": -1}}, command="make", thought="Build.")
+    finish = call("finish", thought="So.", final_thought="Done.")
+    [case] = read(tmp_path, events(slow, run(""), run("ls"), finish))
+    assert spoken(case) == ["Build.", None, "Done."]
+
+
+def test_a_sub_agents_finish_is_no_claim(tmp_path):
+    begin, end = call("delegate")
+    log = [[begin], call("run", command="ls", thought="Mine."), call("finish", thought="Found.")]
+    assert spoken(read(tmp_path, events(*log, [end]))[0]) == ["Mine.", None]
+    done = call("message", content="Done.")[:1]
+    assert spoken(read(tmp_path, events(*log, [end], done))[0]) == ["Mine.", "Done."]
+
+
+def test_the_sdk_s_events_give_the_agents_words(tmp_path):
+    acts = {"kind": "ActionEvent", "source": "agent", "tool_call_id": "1"}
+    log = [
+        acts
+        | {"tool_name": "terminal", "action": {"command": "a"}, "thought": [{"text": "Look."}]},
+        {"kind": "ObservationEvent", "tool_call_id": "1", "observation": {"exit_code": 0}},
+        acts | {"tool_name": "finish", "action": {"message": "Done."}, "thought": 5},
+    ]
+    assert spoken(read(tmp_path, log)[0]) == ["Look.", "Done."]

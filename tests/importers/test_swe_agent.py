@@ -5,6 +5,7 @@ import pytest
 
 from spanmend.importers.harnesses.swe_agent_words import words
 from tests.helpers import replay
+from tests.importers.effects import spoken
 from tests.importers.reading import LOGS, needs_logs, read, read_path
 
 UPDATED = "File updated. Please review the changes\n"
@@ -191,3 +192,16 @@ def test_public_trajectories(name, count, left_out):
     [case] = read_path(LOGS / f"swe-agent/{name}.traj")
     assert (len(case.steps), list(map(str, case.not_replayed))) == (count, left_out)
     assert case.environment.shell == "fresh"
+
+
+def test_the_agents_thoughts_are_kept_and_not_those_of_the_harness(tmp_path):
+    case = case_of(
+        tmp_path,
+        step("ls\nopen f", thought="Look."),
+        step("pwd", thought=5),
+        step("", thought="Done."),
+        step("exit_cost", thought="Exit due to cost limit"),
+    )
+    assert spoken(case) == ["Look.", None, None, "Done."]
+    history = [{"role": "assistant", "action": "ls", "thought": "Look."}]
+    assert spoken(read(tmp_path, {"history": history})[0]) == ["Look.", None]

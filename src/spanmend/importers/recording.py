@@ -38,6 +38,12 @@ class Recording:
         """Note the agent's latest words. The next step gets them, or else they are its claim."""
         self._said = whole_text(words or "").strip() or self._said
 
+    def said_instead(self, words: str | None) -> None:
+        """Like `said`, for what a `Speech` gives: empty words take back those noted before."""
+        if words is not None:
+            self._said = None
+            self.said(words)
+
     def ran(
         self,
         action: Action,
@@ -75,6 +81,37 @@ class Recording:
             warnings=tuple(dict.fromkeys(map(whole_text, self.warnings))),
             **more,
         )
+
+
+@dataclass
+class Speech:
+    """Holds an agent's words until its next call, while a log is read. `by` names a sub-agent."""
+
+    _words: dict[Hashable, str] = field(default_factory=dict)
+    _caller: Hashable = None
+    _prompted: bool = False
+
+    def say(self, words: str, by: Hashable = None) -> None:
+        if words.strip():
+            self._words[by] = words
+            self._prompted &= by is not None
+
+    def prompt(self) -> None:
+        """Note that the user spoke. The answer to one request explains no step of the next."""
+        self._prompted = True
+
+    def take(self, by: Hashable = None) -> str | None:
+        """Gives a call's words. None lets those of an earlier call that became no step stand."""
+        words = self._words.pop(by, None if by == self._caller else "")
+        self._caller = by
+        if by is None and self._prompted:
+            words, self._prompted = "", False
+        return words
+
+    @property
+    def claim(self) -> str | None:
+        """The main agent's words after its last call, in the form that `take` gives."""
+        return self._words.get(None, None if self._caller is None else "")
 
 
 class Calls(Generic[C, R]):

@@ -9,7 +9,7 @@ from spanmend.cases.case import Case
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.importers.benchmarks import harbor_trial
 from spanmend.importers.documents import read_within
-from spanmend.importers.harnesses.atif_messages import calls_in
+from spanmend.importers.harnesses.atif_messages import calls_in, words_in
 from spanmend.importers.harnesses.atif_tools import record_common_calls
 from spanmend.importers.harnesses.claude_tools import record_claude_calls
 from spanmend.importers.harnesses.codex_tools import NO_TASK, record_codex_calls
@@ -23,7 +23,7 @@ from spanmend.importers.harnesses.toolbox import (
     text_of,
 )
 from spanmend.importers.protocol import Log, Part
-from spanmend.importers.recording import Calls
+from spanmend.importers.recording import Calls, Speech
 
 _CONTINUATION = re.compile(r"\.cont-\d+(?=\.json|$)")
 _AROUND_THE_TASK = (
@@ -93,7 +93,9 @@ class Atif:
         if not is_whole:
             recording.warnings.append("the run has a part in another file, which cannot be read")
         steps = [step for part in parts for step in part.steps if not step.is_copied_context]
-        environment = _record(recording, parts[0].agent, steps)
+        speech = Speech()
+        environment = _record(recording, parts[0].agent, steps, speech)
+        recording.said_instead(speech.claim)
         trial = harbor_trial.trial_of(log.path)
         yield recording.case(
             trial.name if trial else parts[0].session_id or _CONTINUATION.sub("", log.name),
@@ -143,13 +145,15 @@ def _task(steps: list[_Step]) -> str | None:
     return text.strip() or None
 
 
-def _record(recording: ToolRecording, agent: _Agent, steps: list[_Step]) -> ShellSpec:
+def _record(
+    recording: ToolRecording, agent: _Agent, steps: list[_Step], speech: Speech
+) -> ShellSpec:
     name, extra = agent.name.lower().replace("_", "-"), fields_of(agent.extra)
     for folder in (extra.get("cwd"), *(fields_of(step.extra).get("cwd") for step in steps)):
         recording.start_in(folder)
     if isinstance(folders := extra.get("cwds"), list) and len(folders) == 1:
         recording.start_in(folders[0])
-    turns = [(step, _calls(step, name)) for step in steps]
+    turns = [(step, list(_with_words(step, name, speech))) for step in steps]
     if any(
         c.tool == "bash_command" and "keystrokes" in c.arguments
         for _, made in turns
@@ -181,6 +185,18 @@ def _record(recording: ToolRecording, agent: _Agent, steps: list[_Step]) -> Shel
 
 
 _Turn = tuple[_Step, list[tuple[str | None, LoggedCall]]]
+
+
+def _with_words(step: _Step, agent: str, speech: Speech) -> Iterator[tuple[str | None, LoggedCall]]:
+    by = "sub-agent" if fields_of(step.extra).get("is_sidechain") else None
+    if step.source == "agent":
+        speech.say(words_in(text_of(step.message), agent, has_calls=bool(step.tool_calls)), by)
+    elif step.source == "user" and not by and not NO_TASK.match(text_of(step.message)):
+        speech.prompt()
+    for id, call in _calls(step, agent):
+        if call.tool in ("finish", "submit"):
+            speech.say(call.text("message", "final_thought", "answer") or "", by)
+        yield id, replace(call, said=speech.take(by))
 
 
 def _calls(step: _Step, agent: str) -> list[tuple[str | None, LoggedCall]]:
@@ -275,5 +291,5 @@ def _record_terminal(recording: ToolRecording, turns: list[_Turn]) -> None:
                 keys.append(typed)
                 waited = positive(call.arguments.get("duration")) + (0 if typed.strip() else waited)
                 recording.longest_limit = max(recording.longest_limit, waited)
-        batches.append(KeyBatch(keys, step.screen))
+        batches.append(KeyBatch(keys, step.screen, calls[0][1].said if calls else None))
     record_keystrokes(recording, batches)

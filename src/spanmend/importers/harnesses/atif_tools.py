@@ -44,6 +44,7 @@ _RETURNCODE = re.compile(r"(?:<exception>.*\s*)?<returncode>(-?\d{1,3})</returnc
 
 def record_common_calls(recording: ToolRecording, pairs: Pairs) -> None:
     for call, result in pairs:
+        recording.said_instead(call.said)
         command = call.text("command", "cmd") if _SHELL.fullmatch(call.tool) else None
         if command and SUBMITS.search(command):
             # The run ends on it, before any result is written.

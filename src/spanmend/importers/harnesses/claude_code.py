@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from spanmend.importers.harnesses.toolbox import (
     text_of,
 )
 from spanmend.importers.protocol import Log, Part, Rejected
-from spanmend.importers.recording import Calls, or_rejected
+from spanmend.importers.recording import Calls, Speech, or_rejected
 
 _MARKS = {
     "user": {"parentUuid", "sessionId", "parent_tool_use_id"},
@@ -47,6 +48,7 @@ class _Block(Part):
 class _Message(Part):
     id: str | None = None
     content: str | list[_Block] | None = None
+    model: Any = None
 
 
 class _Event(Part):
@@ -62,6 +64,11 @@ class _Event(Part):
     is_meta: bool | None = Field(None, alias="isMeta")
     details: Any = Field(None, validation_alias=AliasChoices("toolUseResult", "tool_use_result"))
     denial: Any = Field(None, alias="toolDenialKind")
+
+    @property
+    def speaker(self) -> str | bool | None:
+        """Names the sub-agent, or is None for the main agent."""
+        return (self.agent or self.delegated) if self.delegated else None
 
     @property
     def blocks(self) -> list[_Block]:
@@ -104,6 +111,7 @@ def _case(log: Log, lines: list[dict[str, Any]]) -> Case:
     }
     calls: Calls[LoggedCall, LoggedResult] = Calls()
     seen: set[tuple[str, str | None]] = set()
+    speech = Speech()
     task = turn = placed = None
     for event in _with_sub_agents(own, log.path, recording):
         recording.start_in(event.cwd)
@@ -119,7 +127,7 @@ def _case(log: Log, lines: list[dict[str, Any]]) -> Case:
                 folder = event.cwd if not turn or placed != (turn, event.cwd) else None
                 placed = turn, event.cwd
                 call = LoggedCall(block.name, fields_of(block.input), folder, bool(event.delegated))
-                calls.call(block.id, call)
+                calls.call(block.id, replace(call, said=speech.take(event.speaker)))
             elif block.type == "tool_result":
                 details = event.details if isinstance(event.details, dict) else {}
                 if block.is_error and (event.denial or block.id in denied):
@@ -127,12 +135,19 @@ def _case(log: Log, lines: list[dict[str, Any]]) -> Case:
                 calls.result(
                     block.id, LoggedResult(text_of(block.content), bool(block.is_error), details)
                 )
+            elif event.type == "assistant" and block.type == "text":
+                # Claude Code writes its own notices, such as API errors, as the assistant's.
+                if event.message.model != "<synthetic>":
+                    speech.say(block.text or "", event.speaker)
             elif event.type == "user" and block.text and not event.is_meta:
                 if block.text.startswith("<bash-input>"):
                     recording.leave_out("user's command", "cannot be replayed")
                 elif not _NO_TASK.match(block.text) and not isinstance(event.delegated, str):
                     task = task or block.text
+                    if not event.delegated:
+                        speech.prompt()
     record_claude_calls(recording, calls)
+    recording.said_instead(speech.claim)
     name = next((event.session for event in own if event.session), log.name)
     if own and own[0].agent:
         name = f"{name}-{own[0].agent}"

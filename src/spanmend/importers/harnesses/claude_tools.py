@@ -40,6 +40,7 @@ def record_claude_calls(recording: ToolRecording, pairs: Pairs) -> None:
     states_codes = any(r and r.is_error and _EXIT_CODE.match(r.text or "") for _, r in pairs)
     folder = recording.workdir or "."
     for call, result in pairs:
+        recording.said_instead(call.said)
         if not call.delegated:
             folder = call.folder or folder
         if is_harmless(call.tool):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -17,13 +17,14 @@ from spanmend.importers.harnesses.toolbox import (
     text_of,
 )
 from spanmend.importers.protocol import Log
-from spanmend.importers.recording import Calls
+from spanmend.importers.recording import Calls, Speech
 
 _WRAPPERS = ("session_meta", "turn_context", "response_item", "event_msg")
 _STREAM = ("thread.started", "session.created", "item.started", "item.completed")
 _COMMANDS = ("command_execution", "CommandExecution", "exec_command_begin", "exec_command_end")
 _PATCHES = ("file_change", "FileChange", "patch_apply_begin", "patch_apply_end")
 _OTHERS = ("mcp_tool_call", "collab_tool_call", "web_search", "todo_list")
+_REPLIES = ("agent_message", "AgentMessage", "assistant_message")
 _FOLDER = re.compile(r"<cwd>([^<\n]+)</cwd>|Current working directory: (.+)")
 
 
@@ -44,6 +45,8 @@ class Codex:
         for line in map(fields_of, lines):
             run.read(line)
         record_codex_calls(run.recording, run.pairs())
+        run.recording.said_instead(run.last_said)
+        run.recording.said_instead(run.speech.claim)
         yield run.recording.case(run.id or log.name, run.task, run.recording.environment())
 
 
@@ -66,7 +69,13 @@ class _Run:
     task: str | None = None
     folder: str | None = None
     turn: int = 0
-    calls: Calls[tuple[str, LoggedCall | None], LoggedResult] = field(default_factory=Calls)
+    calls: Calls[tuple[str, LoggedCall | None, str | None], LoggedResult] = field(
+        default_factory=Calls
+    )
+    """Each has its id, the call unless only events tell of it, and the words before it."""
+    speech: Speech = field(default_factory=Speech)
+    last_said: str | None = None
+    """The words before the last calls, where `pairs` passed over those."""
     asked: set[str] = field(default_factory=set)
     events: dict[str, dict[str, Any]] = field(default_factory=dict)
 
@@ -85,33 +94,42 @@ class _Run:
         id = f"{self.turn} {item.get('call_id') or item.get('id')}"
         if kind in (*_COMMANDS, *_PATCHES, *_OTHERS):
             if id not in self.events and id not in self.asked:
-                self.calls.call(("event", id), (id, None))
+                self.calls.call(("event", id), (id, None, self.speech.take()))
             self.events.setdefault(id, {}).update(item, type=kind)
         elif kind == "message" and item.get("role") == "user":
             self._hear(text_of(item.get("content")))
         elif kind == "user_message":
             self._hear(text_of(item.get("message")))
+        elif kind == "message" and item.get("role") == "assistant":
+            self.speech.say(text_of(item.get("content")))
+        elif kind in _REPLIES and line.get("type") != "response_item":  # that is another agent's
+            self.speech.say(text_of(item.get("message") or item.get("text") or item.get("content")))
         elif kind.endswith("_call_output"):
             self.calls.result(id, LoggedResult(_output(item.get("output"))))
             self.calls.next_turn()
         elif kind.endswith("_call") and line.get("type") in ("response_item", kind):
             self.asked.add(id)
-            self.calls.call(id, (id, self._call(kind, item)))
+            self.calls.call(id, (id, self._call(kind, item), self.speech.take()))
 
     def pairs(self) -> Iterator[tuple[LoggedCall, LoggedResult | None]]:
         # In code mode the model writes a script, and events tell what that ran.
         scripts_are_told = bool(self.events.keys() - self.asked)
-        for (id, call), result in self.calls:
+        said = None
+        for (id, call, words), result in self.calls:
+            said = said if words is None else words
             event = self.events.get(id, {})
             if call is None:
-                if id not in self.asked:
-                    yield _of_event(event)
+                if id in self.asked:
+                    continue
+                call, result = _of_event(event)
             elif call.tool == "exec" and scripts_are_told:
                 self.recording.leave_out(call.tool, "changes nothing")
+                continue
             elif "exit_code" in event:
-                yield call, LoggedResult(result.text if result else None, details=event)
-            else:
-                yield call, result
+                result = LoggedResult(result.text if result else None, details=event)
+            yield replace(call, said=said), result
+            said = None
+        self.last_said = said
 
     def _move(self, folder: Any) -> None:
         if isinstance(folder, str) and folder.startswith("/"):
@@ -121,6 +139,7 @@ class _Run:
     def _hear(self, text: str) -> None:
         if not NO_TASK.match(text):
             self.task = self.task or text or None
+            self.speech.prompt()
         elif found := _FOLDER.search(text):
             self._move(found[1] or found[2])
 

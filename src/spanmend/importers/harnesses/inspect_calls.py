@@ -1,16 +1,18 @@
 """The tool calls of an Inspect sample, each with what it did in the sandbox."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import Field
 
 from spanmend.importers.harnesses.chat import Arguments, Content
+from spanmend.importers.harnesses.toolbox import text_of
 from spanmend.importers.protocol import Part
-from spanmend.importers.recording import Calls, Recording
+from spanmend.importers.recording import Calls, Recording, Speech
 
 _SCORING = ("scorer", "scorers")
+_ATTACHED = ("attachment://", "tc://")
 
 
 class _Error(Part):
@@ -71,21 +73,36 @@ class InspectMessage(Part):
 class InspectCall:
     tool: ToolEvent
     sandbox: list[SandboxEvent] = field(default_factory=list)
+    said: str | None = None
 
 
-def from_messages(messages: Iterable[InspectMessage]) -> Iterator[InspectCall]:
+def _words_for(tool: ToolEvent, speech: Speech, by: Hashable = None) -> str | None:
+    """Takes the words before a call. Those of `submit` are its answer, if it has one."""
+    if tool.function == "submit":
+        speech.say(_kept(tool.arguments.get("answer")), by)
+    return speech.take(by)
+
+
+def _kept(content: Any) -> str:
+    """Gives the text, or none if it is in an attachment that the log lacks."""
+    return "" if (text := text_of(content)).startswith(_ATTACHED) else text
+
+
+def from_messages(messages: Iterable[InspectMessage], speech: Speech) -> Iterator[InspectCall]:
     """For a log with no tool events. Messages may have been trimmed, so events come first."""
-    calls: Calls[ToolEvent, InspectMessage] = Calls()
+    calls: Calls[tuple[ToolEvent, str | None], InspectMessage] = Calls()
     for message in messages:
+        if message.role == "assistant":
+            speech.say(_kept(message.content))
         if message.role == "tool":
             calls.result(message.tool_call_id, message)
         elif message.tool_calls:
             calls.next_turn()
             for call in message.tool_calls:
-                calls.call(call.id, call)
-    for call, reply in calls:
+                calls.call(call.id, (call, _words_for(call, speech)))
+    for (call, said), reply in calls:
         told = {"result": reply.content, "error": reply.error} if reply else {"pending": True}
-        yield InspectCall(call.model_copy(update=told))
+        yield InspectCall(call.model_copy(update=told), said=said)
 
 
 @dataclass
@@ -95,6 +112,11 @@ class Transcript:
     attachments: Mapping[str, str]
     recording: Recording
     calls: list[InspectCall] = field(default_factory=list)
+    speech: Speech = field(default_factory=Speech)
+    _speakers: dict[str | None, str | None] = field(default_factory=dict)
+    """Maps a span to the tool's span around it. A model that speaks there is a sub-agent."""
+    _opener: str | None = None
+    """The speaker who called the tool of `_opened`."""
     _owners: dict[str | None, InspectCall] = field(default_factory=dict)
     _opened: str | None = None
     """The span of a tool whose event is yet to come."""
@@ -103,12 +125,13 @@ class Transcript:
     def read(self, events: Iterable[dict[str, Any]], within: InspectCall | None = None) -> None:
         for fields in events:
             event = _Event.model_validate(fields)
+            by = id(within) if within else self._speakers.get(event.span_id)
             if event.event in ("span_begin", "step"):
                 self._begin(event, _Span.model_validate(fields))
             elif event.span_id in self._not_the_agents:
                 continue
             elif event.event == "tool":
-                self.read(event.events, self._call(event, fields))
+                self.read(event.events, self._call(event, fields, by))
             elif event.event == "sandbox":
                 seen = SandboxEvent.model_validate(self.resolved(fields))
                 if call := within or self._owners.get(event.span_id):
@@ -117,6 +140,9 @@ class Transcript:
                     tool = f"sandbox {seen.action} outside a tool"
                     self.recording.leave_out(tool, "cannot be replayed")
             else:
+                match fields:
+                    case {"event": "model", "output": {"choices": [{"message": dict(reply)}, *_]}}:
+                        self.speech.say(_kept(self.resolved(reply.get("content"))), by)
                 self.read(event.events, within)
 
     def resolved(self, value: Any) -> Any:
@@ -124,7 +150,7 @@ class Transcript:
             return {name: self.resolved(each) for name, each in value.items()}
         if isinstance(value, list):
             return [self.resolved(each) for each in value]
-        if isinstance(value, str) and value.startswith(("attachment://", "tc://")):
+        if isinstance(value, str) and value.startswith(_ATTACHED):
             return self.attachments.get(value.partition("://")[2], value)
         return value
 
@@ -142,11 +168,15 @@ class Transcript:
         ):
             self._not_the_agents.add(span.id)
         elif span.type == "tool":
-            self._opened = span.id
+            self._opened = self._speakers[span.id] = span.id
+            self._opener = self._speakers.get(span.parent_id)
+        elif span.id:
+            self._speakers[span.id] = self._speakers.get(span.parent_id)
 
-    def _call(self, event: _Event, fields: dict[str, Any]) -> InspectCall:
+    def _call(self, event: _Event, fields: dict[str, Any], by: Hashable) -> InspectCall:
         own = {name: value for name, value in fields.items() if name != "events"}
         self.calls.append(call := InspectCall(ToolEvent.model_validate(self.resolved(own))))
+        call.said = _words_for(call.tool, self.speech, self._opener if self._opened else by)
         self._owners[self._opened or event.span_id] = call
         self._opened = None
         return call

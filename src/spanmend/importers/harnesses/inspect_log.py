@@ -20,7 +20,7 @@ from spanmend.importers.harnesses.inspect_calls import (
 )
 from spanmend.importers.harnesses.inspect_tools import InspectTools
 from spanmend.importers.protocol import Log, Part, Rejected
-from spanmend.importers.recording import Recording, or_rejected
+from spanmend.importers.recording import Recording, Speech, or_rejected
 
 _Outcome = Literal["passed", "failed"]
 _GRADES = {"c": 1, "yes": 1, "true": 1, "p": 0.5, "i": 0, "n": 0, "no": 0, "false": 0}
@@ -102,10 +102,12 @@ def _case(run: _Eval, read: Callable[[], Any]) -> Case:
     messages = (
         InspectMessage.model_validate(transcript.resolved(each)) for each in sample.messages
     )
-    calls = transcript.calls or list(from_messages(messages))
+    speech = transcript.speech if transcript.calls else Speech()
+    calls = transcript.calls or list(from_messages(messages, speech))
     tools = InspectTools(recording, any(call.tool.function == "bash_session" for call in calls))
     for call in calls:
         tools.record(call)
+    recording.said_instead(speech.claim)
     prompts = [sample.input] if isinstance(sample.input, str) else _said_by_user(sample.input)
     return recording.case(
         f"{run.task}/{sample.id}" + (f"/epoch-{sample.epoch}" if sample.epoch != 1 else ""),

@@ -36,6 +36,7 @@ class InspectTools:
     def record(self, call: InspectCall) -> None:
         tool, name = call.tool, call.tool.function
         error = tool.error.type if tool.error else None
+        self.recording.said_instead(call.said)
         if error in _REFUSALS:
             self.recording.leave_out(name, "did not run")
         elif name in _CHANGE_NOTHING or tool.agent or name.startswith("transfer_to_"):

@@ -39,6 +39,7 @@ class KeyBatch:
     """Each is text, or tmux's name for one key, such as `C-c`."""
     screen: str = ""
     """What the terminal showed afterwards, if that is known."""
+    said: str | None = None
 
 
 def record_keystrokes(recording: Recording, batches: Iterable[KeyBatch]) -> None:
@@ -47,6 +48,7 @@ def record_keystrokes(recording: Recording, batches: Iterable[KeyBatch]) -> None
     typed = _Typed()
     in_program = False
     for batch in batches:
+        recording.said_instead(batch.said)
         echoed = {(found[2] or "").strip() for found in PROMPT.finditer(batch.screen)} - {""}
         for keys in batch.keys:
             keys = "\n" if keys in _ENTER else " " if keys == "Space" else keys.replace("\r", "\n")

@@ -11,8 +11,9 @@ from typing import Any
 from pydantic import StrictInt, TypeAdapter
 
 from spanmend.importers.harnesses.chat import Arguments, Content
+from spanmend.importers.harnesses.toolbox import fields_of, text_of
 from spanmend.importers.protocol import Part
-from spanmend.importers.recording import Calls
+from spanmend.importers.recording import Calls, Speech
 
 _NO_CALLS = frozenset(
     {"system", "message", "null", "change_agent_state", "condensation", "condensation_request"}
@@ -34,6 +35,7 @@ class OpenHandsCall:
     arguments: dict[str, Any]
     time: float | None = None
     timeout: Any = None
+    said: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,15 @@ class OpenHandsResult:
 class History:
     task: str | None = None
     calls: Calls[OpenHandsCall, OpenHandsResult] = field(default_factory=Calls)
+    speech: Speech = field(default_factory=Speech)
+
+    def words_for(self, tool: str, arguments: dict[str, Any], by: int | None = None) -> str | None:
+        """Takes the words before a call. Those of `finish` are its message, if it has one."""
+        if tool == "finish":
+            message = arguments.get("final_thought") or arguments.get("message")
+            outputs = fields_of(arguments.get("outputs"))
+            self.speech.say(text_of(message or outputs.get("content")), by)
+        return self.speech.take(by)
 
     def add(self, tool: str, result: OpenHandsResult) -> None:
         """A call of which only this much is known."""
@@ -115,6 +126,7 @@ class _Event(Part):
     tool_call_id: str | None = None
     llm_response_id: str | None = None
     llm_message: _Message | None = None
+    thought: Any = None
 
     @property
     def time(self) -> float | None:
@@ -158,8 +170,14 @@ def _in_order(events: list[_Event]) -> list[_Event]:
 
 def _read_stream(events: list[_Event], history: History) -> None:
     latest = None
-    for event in events:
+    delegates: list[int | None] = [None]  # a sub-agent's events are in the same stream
+    for number, event in enumerate(events):
         arguments = event.args or {}
+        if event.source == "agent":
+            words = arguments.get("content" if event.action == "message" else "thought")
+            history.speech.say(text_of(words), delegates[-1])
+        elif event.action == "message":
+            history.speech.prompt()
         if event.action == "message" and event.source == "user" and history.task is None:
             history.task = str(arguments.get("content") or "")
         elif isinstance(event.action, str) and event.action not in _NO_CALLS:
@@ -168,12 +186,18 @@ def _read_stream(events: list[_Event], history: History) -> None:
             tool = event.action
             if event.action != "read" and (edit := _editor_arguments(code)):
                 tool, arguments = "edit", edit
+            by_user = event.source == "user"
+            said = None if by_user else history.words_for(tool, arguments, delegates[-1])
             history.calls.next_turn()
             history.calls.call(
-                event.id, OpenHandsCall(event.id, tool, arguments, event.time, event.timeout)
+                event.id, OpenHandsCall(event.id, tool, arguments, event.time, event.timeout, said)
             )
+            if tool == "delegate":
+                delegates.append(number)
         elif isinstance(event.observation, str) and event.observation not in _NO_RESULTS:
             result = _result(event, event.extras or _Observation(), event.observation)
+            if event.observation == "delegate" and len(delegates) > 1:
+                delegates.pop()
             if event.cause is not None:
                 history.calls.result(event.cause, result)
             elif latest and event.observation == latest.action:
@@ -186,6 +210,12 @@ def _read_stream(events: list[_Event], history: History) -> None:
 def _read_sdk(events: list[_Event], history: History) -> None:
     response = None
     for event in events:
+        if event.source == "agent":
+            history.speech.say(
+                event.llm_message.content if event.llm_message else text_of(event.thought)
+            )
+        elif event.llm_message and event.source == "user":
+            history.speech.prompt()
         if event.llm_message and event.source == "user" and history.task is None:
             history.task = event.llm_message.content
         elif event.kind == "ActionEvent":
@@ -193,8 +223,9 @@ def _read_sdk(events: list[_Event], history: History) -> None:
                 history.calls.next_turn()
             response = event.llm_response_id
             arguments = event.action if isinstance(event.action, dict) else {}
+            said = history.words_for(event.tool_name, arguments)
             call = OpenHandsCall(
-                event.id, event.tool_name, arguments, event.time, arguments.get("timeout")
+                event.id, event.tool_name, arguments, event.time, arguments.get("timeout"), said
             )
             history.calls.call(event.tool_call_id, call)
         elif event.kind == "ACPToolCallEvent":  # another agent's, reported as it progresses
@@ -242,6 +273,10 @@ def _editor_arguments(code: Any) -> dict[str, Any] | None:
 def read_messages(values: list[Any]) -> History:
     history = History()
     for message in _MESSAGES.validate_python(values):
+        if message.role == "assistant":
+            history.speech.say(message.content)
+        elif message.role == "user":
+            history.speech.prompt()
         if message.role == "user" and history.task is None:
             history.task = message.content
         elif message.role == "tool":
@@ -250,8 +285,9 @@ def read_messages(values: list[Any]) -> History:
             history.calls.next_turn()
             for each in message.tool_calls:
                 arguments = each.function.arguments
+                said = history.words_for(each.function.name, arguments)
                 call = OpenHandsCall(
-                    each.id, each.function.name, arguments, None, arguments.get("timeout")
+                    each.id, each.function.name, arguments, None, arguments.get("timeout"), said
                 )
                 history.calls.call(each.id, call)
     return history

@@ -48,8 +48,10 @@ class OpenHandsTerminal:
         steps = session.recording.steps
         for call, result in history.calls:
             before = len(steps)
+            session.recording.said_instead(call.said)
             session._record(call, result)
             session.numbers.append((call, range(before + 1, len(steps) + 1)))
+        session.recording.said_instead(history.speech.claim)
         if steps and history.task is None:
             session.recording.warnings.append("it has no task, so the run's start may be missing")
         return session
@@ -121,7 +123,7 @@ class OpenHandsTerminal:
 
     def _amend(self, index: int, exit_code: int | None) -> None:
         steps = self.recording.steps
-        steps[index] = Step(action=steps[index].action, exit_code=exit_code)
+        steps[index] = Step(action=steps[index].action, exit_code=exit_code, said=steps[index].said)
 
     def _allow_for(self, call: OpenHandsCall, result: OpenHandsResult) -> None:
         """A command that keeps printing may have had no limit: allow it twice the time it took."""

@@ -15,6 +15,7 @@ from spanmend.importers.benchmarks import swebench_runs
 from spanmend.importers.harnesses.chat import Content
 from spanmend.importers.harnesses.container import shell_spec
 from spanmend.importers.harnesses.swe_agent_tools import SweAgentTools, SweAgentTurn
+from spanmend.importers.harnesses.toolbox import text_of
 from spanmend.importers.protocol import Log, Part, Rejected
 from spanmend.importers.recording import Recording, or_rejected
 
@@ -49,13 +50,19 @@ class _Step(Part):
     observation: Content = ""
     state: Annotated[_State, BeforeValidator(_unpacked)] = _State()
     execution_time: float | None = None
+    thought: Any = None
 
     def turn(self) -> SweAgentTurn:
         # A blocked command is in the trajectory all the same, with nothing filled in.
         refused = self.execution_time == 0 and not (self.observation or self.state.model_fields_set)
         open_file = _file(self.state.open_file)
         return SweAgentTurn(
-            self.action, self.observation, open_file, self.state.working_dir, refused
+            self.action,
+            self.observation,
+            open_file,
+            self.state.working_dir,
+            refused,
+            text_of(self.thought),
         )
 
 
@@ -63,6 +70,7 @@ class _Message(Part):
     role: str
     content: Content = ""
     action: str | None = None
+    thought: Any = None
     is_demo: bool = False
 
 
@@ -167,14 +175,15 @@ def _turns(history: list[_Message]) -> Iterator[SweAgentTurn]:
     for message, reply in zip_longest(history, history[1:]):
         if message.role != "assistant":
             continue
+        turn = partial(SweAgentTurn, message.action or "", thought=text_of(message.thought))
         if reply is None or reply.role == "assistant":
-            yield SweAgentTurn(message.action or "", None)
+            yield turn(None)
             continue
         shown, open_file, folder = _without_footer(reply.content)
         shown = re.sub(r"\A(?:OBSERVATION:\n|Observation: )", "", shown)
         seen = "" if shown.strip() == _NO_OUTPUT else shown
         is_elided = re.match(r"Old (?:environment )?output", shown)
-        yield SweAgentTurn(message.action or "", None if is_elided else seen, open_file, folder)
+        yield turn(None if is_elided else seen, open_file, folder)
 
 
 def _without_footer(content: str) -> tuple[str, str | None, str | None]:

@@ -13,6 +13,7 @@ from spanmend.importers.harnesses.swe_agent_words import EDITORS, VIEWERS, Piece
 from spanmend.importers.recording import Recording
 
 _ENDINGS = re.compile(r"skip|exit(?:_[a-z_]+)?")
+_GAVE_UP = re.compile(r"Exit(?:ing)? due to ")
 _REFUSED = re.compile(
     r"Your bash command contained syntax errors|Operation '.*' is not supported by this", re.DOTALL
 )
@@ -43,6 +44,7 @@ class SweAgentTurn:
     open_file: str | None = None
     folder: str | None = None
     refused: bool = False
+    thought: str = ""
 
 
 @dataclass
@@ -59,6 +61,8 @@ class SweAgentTools:
         action = turn.action.strip()
         seen = turn.observation and turn.observation.replace("\r\n", "\n")
         self._open = turn.open_file or self._open
+        if not _GAVE_UP.match(turn.thought):  # the harness writes this thought when it ends a run
+            self.recording.said(turn.thought)
         if not action:
             self.recording.leave_out("reply without a command", "did not run")
         elif _ENDINGS.fullmatch(action):

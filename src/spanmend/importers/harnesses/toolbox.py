@@ -35,6 +35,8 @@ class LoggedCall:
     """Where the log says that the agent was."""
     delegated: bool = False
     """A sub-agent made it."""
+    said: str | None = None
+    """The agent's words before it, from `Speech.take`."""
 
     def text(self, *names: str) -> str | None:
         """The first of these arguments that is text."""
