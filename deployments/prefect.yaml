@@ -18,6 +18,7 @@ definitions:
 
 deployments:
   - {name: replay, entrypoint: spanmend.flows.cases.replay, work_pool: *pool}
+  - {name: explain, entrypoint: spanmend.flows.cases.explain, work_pool: *pool}
   - {name: repair, entrypoint: spanmend.flows.cases.repair, work_pool: *pool}
   - {name: fix, entrypoint: spanmend.flows.cases.fix, work_pool: *pool}
   - {name: run, entrypoint: spanmend.flows.cases.run, work_pool: *pool}

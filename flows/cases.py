@@ -1,4 +1,4 @@
-"""The flows `replay`, `repair`, `fix` and `run`.
+"""The flows `replay`, `explain`, `repair`, `fix` and `run`.
 
 Each opens a run, submits an outer task for each case, and finishes the run. The stages that such a
 task goes through are in `pipelines.py`.
@@ -10,11 +10,12 @@ from spanmend.blocks.named import VAULT, run_store, with_blocks
 from spanmend.flows.artifacts import show_run
 from spanmend.flows.finish import finish
 from spanmend.flows.parameters import flow
-from spanmend.flows.pipelines import PIPELINES, fix_case, repair_case, run_case
+from spanmend.flows.pipelines import PIPELINES, explain_case, fix_case, repair_case, run_case
 from spanmend.flows.submitting import case_workers
 from spanmend.runs.holding import Batch
 from spanmend.runs.opening import open_run
 from spanmend.settings.flows import (
+    ExplainSettings,
     FixSettings,
     RepairSettings,
     ReplaySettings,
@@ -30,6 +31,14 @@ def replay(settings: ReplaySettings) -> str:
     with case_workers(settings.dask) as submit, _open(settings) as batch:
         # A run folder is repeated with the pipeline that made it.
         submit(PIPELINES[batch.settings.flow], batch.jobs)
+        return finish(batch, VAULT, show_run)
+
+
+@flow()
+def explain(settings: ExplainSettings) -> str:
+    """Find which step and which lines made each run fail. Returns the run folder."""
+    with case_workers(settings.dask) as submit, _open(settings) as batch:
+        submit(explain_case, batch.jobs)
         return finish(batch, VAULT, show_run)
 
 

@@ -10,11 +10,20 @@ from functools import partial
 from spanmend.proposers.protocol import Span
 from spanmend.retries import TryAgain
 from spanmend.search.conclusion import search_until_confirmed
-from spanmend.settings.flows import FixSettings, Flow, RepairSettings, ReplaySettings, RunSettings
+from spanmend.settings.flows import (
+    ExplainingSettings,
+    ExplainSettings,
+    FixSettings,
+    Flow,
+    RepairSettings,
+    ReplaySettings,
+    RunSettings,
+)
 from spanmend.stages.attempt_fix import end_of_fix
 from spanmend.stages.job import Job
+from spanmend.stages.open_case import OpenCase
 from spanmend.stages.questions import answer_questions
-from spanmend.stages.results import ResultCollector
+from spanmend.stages.results import Explained, Replay, ResultCollector
 from spanmend.tasks.plain import Pipeline, Tasks
 
 
@@ -27,11 +36,22 @@ def replay_case(job: Job, tasks: Tasks) -> None:
         tasks.seal(case, results.all)
 
 
+def explain_case(job: Job, tasks: Tasks) -> None:
+    with tasks.open(job, ExplainSettings) as case:
+        with (results := ResultCollector(case)):
+            case.begin()
+            results.add(replay := tasks.replay_prefix(case))
+            results.add(_explained(case, replay, tasks))
+        results.add(answer_questions(case, results.all))
+        tasks.seal(case, results.all)
+
+
 def repair_case(job: Job, tasks: Tasks) -> None:
     with tasks.open(job, RepairSettings) as case:
         with (results := ResultCollector(case)):
             case.begin()
             results.add(replay := tasks.replay_prefix(case))
+            results.add(_explained(case, replay, tasks))
             if not replay.end:
                 # A model's attempt that fails raises TryAgain, and its retry reads the feedback.
                 fix_loop = tasks.attempt_fix.with_options(retries=case.settings.fix_attempts - 1)
@@ -69,8 +89,19 @@ def run_case(job: Job, tasks: Tasks) -> None:
         tasks.seal(case, results.all)
 
 
+def _explained(
+    case: OpenCase[ExplainingSettings], replay: Replay, tasks: Tasks
+) -> Explained | None:
+    """A confirmation that fails finds a flaky test or has states replayed, so this loop ends."""
+    while replay.holds and (found := tasks.explain(case, replay)):
+        if confirmed := tasks.verify_explanation(case, found):
+            return confirmed
+    return None
+
+
 PIPELINES: dict[Flow, Pipeline] = {
     "replay": replay_case,
+    "explain": explain_case,
     "repair": repair_case,
     "fix": fix_case,
     "run": run_case,

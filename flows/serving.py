@@ -47,7 +47,7 @@ def deployments(
     inbox: Timetable, corpus: Timetable
 ) -> Iterator[tuple[Flow[..., Any], dict[str, Any]]]:
     """Each flow, with what its deployment adds to it."""
-    for flow in (cases.replay, cases.repair, cases.fix, cases.run):
+    for flow in (cases.replay, cases.explain, cases.repair, cases.fix, cases.run):
         yield flow, {}
     yield studies.controlled, {}
     yield studies.audit, {}

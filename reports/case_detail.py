@@ -94,6 +94,8 @@ def _within(value: int, least: int, most: int) -> int:
 def _focus(result: Result | None) -> int:
     if result and result.repair:
         return result.repair.start
+    if result and (found := result.explanation) and found.broke:
+        return found.broke[0].step
     if result and result.fix:
         return result.fix.step
     return min(result.replay.diverged, default=1) if result and result.replay else 1
@@ -163,6 +165,10 @@ def _told(result: Result, view: CaseView, room: Room) -> dict[str, Any]:
     odds = sorted(((pick and pick.probabilities) or {}).items(), key=lambda each: -each[1])
     return {
         "span": result.repair and (result.repair.start, result.repair.length),
+        "explanation": [
+            (clip(text, _A_FACT), [clip(line, _A_FACT) or " " for line in lines])
+            for text, lines in view.explanation[: room.rows]
+        ],
         "facts": _clipped(facts),
         "answers": _clipped(view.answers),
         "picks": [(clip(step, 20), round(share, 4)) for step, share in odds[:_MOST_PICKS]],

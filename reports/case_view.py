@@ -1,9 +1,11 @@
 """One case as a reader sees it, on the terminal and in the reports."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from spanmend.cases.case import Case
+from spanmend.explaining.wording import headline
 from spanmend.models.questions import Answer
 from spanmend.proposers.protocol import Span
 from spanmend.records.case_folder import CaseFolder
@@ -11,10 +13,14 @@ from spanmend.records.replay import ReplaySummary
 from spanmend.records.result import Result
 from spanmend.records.trail import Tried
 from spanmend.regeneration.wording import regeneration_facts
+from spanmend.reports.explanation_view import Paragraph, tell
 from spanmend.search.wording import name_span
+from spanmend.stages.wording import describe_besides_the_explanation, is_told
 from spanmend.text import clip, count, name_numbers, name_some
 
 FILES_CHANGED = "files changed"
+DETAILS = ("certificate", "search", "space", "baselines", "timeline", "checks")
+"""The facts that `show` prints only when it is asked to."""
 
 _CONTEXT = 2
 _FILES_SHOWN = 10
@@ -44,6 +50,10 @@ class CaseView:
     trail: list[AttemptView]
     answers: list[tuple[str, str]]
     """They are among the facts too."""
+    explanation: Sequence[Paragraph] = ()
+    headline: str = ""
+    paragraphs: Sequence[Paragraph] = ()
+    """These two say all that the finding does, with the explanation at length."""
 
 
 def view_case(folder: CaseFolder) -> CaseView:
@@ -83,7 +93,14 @@ def view_loaded(folder: CaseFolder, case: Case, result: Result | None) -> CaseVi
         facts.append(("task", task if len(task) <= _TASK_SHOWN else f"{task[:_TASK_SHOWN]}..."))
     trail = [_view_attempt(tried, folder) for tried in folder.trail.read()]
     diff = _diff(case, result)
-    return CaseView(result.id, result.ended, result.finding, facts, diff, trail, answers)
+    view = CaseView(result.id, result.ended, result.finding, facts, diff, trail, answers)
+    if not (result.explanation and is_told(result)):
+        return replace(view, headline=result.ended, paragraphs=[Paragraph(result.finding)])
+    told, rest = tell(case, result.explanation), describe_besides_the_explanation(result)
+    paragraphs = [*told, Paragraph(rest)] if rest else told
+    return replace(
+        view, explanation=told, headline=headline(result.explanation), paragraphs=paragraphs
+    )
 
 
 def _describe_answer(answer: Answer) -> str:
@@ -114,6 +131,10 @@ def _replay_facts(result: Result) -> list[tuple[str, str]]:
         facts.append(("timeline", f"passed after step {name_numbers(result.passed_after)}{start}"))
     elif result.passed_after is not None:
         facts.append(("timeline", "passed after no step"))
+    if (found := result.explanation) and found.checks_run:
+        guessed = tuple(state.after for state in found.timeline if state.known == "guessed")
+        skipped = f"; those after step {name_numbers(guessed)} were guessed" if guessed else ""
+        facts.append(("checks", f"{count(found.checks_run, 'state')} judged{skipped}"))
     return facts
 
 

@@ -51,7 +51,12 @@ def entry_of(folder: CaseFolder, room: Room) -> Entry:
         "diff": diff,
         "steps": len(case.steps),
         "executed": result and result.steps_executed,
-        "kind": result and result.finding_kind,
+        "kind": result
+        and (
+            result.explanation.kind
+            if result.explanation and view.explanation
+            else result.finding_kind
+        ),
         "certificate": repair and repair.certificate,
         # A regenerated suffix marks no span.
         "length": repair.length if repair and repair.certificate != "recovered" else None,

@@ -37,18 +37,23 @@ _STUDY_COLUMNS = {
     "contiguity": "shortest_length, numerator: separate edits do, denominator: of, share",
     "localisation": "kind: planted fault, numerator: in the span, denominator: of, share",
 }
+_EXPLANATION_COLUMNS = {
+    "explanation_rates": f"rate, {_RATE}, left_out",
+    "explanation_kinds": "kind: explanation, cases, complete",
+}
 _TRIALS = "numerator: recovered, denominator: of, share_recovered: share"
 _SPENT = "mean_steps: steps, mean_tokens: tokens"
 _REGENERATION_COLUMNS = {
     "method_rates": f"method, policy, cases, left_out, {_TRIALS}, mean_kept: kept, {_SPENT}",
     "router_rates": f"strategy, cases, restarted, {_TRIALS}, {_SPENT}",
 }
-_ALL_COLUMNS = _COLUMNS | _STUDY_COLUMNS | _REGENERATION_COLUMNS
+_ALL_COLUMNS = _COLUMNS | _EXPLANATION_COLUMNS | _STUDY_COLUMNS | _REGENERATION_COLUMNS
 # The shares that get an interval, each with the columns of its numerator and its denominator.
 # Those of `agreement` get none: the steps of one case are far from independent.
 _OF = ("numerator", "denominator")
 _INTERVALS = {
     "rates": {"share": _OF},
+    "explanation_rates": {"share": _OF},
     "fix_rates": {
         "share_of_evaluated": ("numerator", "evaluated"),
         "share_of_eligible": ("numerator", "eligible"),
@@ -60,6 +65,7 @@ _INTERVALS = {
 # For each flow, the views of which only the first rows, or none, have a meaning.
 _ROWS = {
     "replay": {"funnel": 3, "rates": 1, "fix_rates": 0},
+    "explain": {"funnel": 3, "rates": 1, "fix_rates": 0},
     "fix": {"funnel": 3, "rates": 0, "span_lengths": 0},
     "repair": {"fix_rates": 0},
     "run": {"funnel": 1, "rates": 0, "agreement": 0, "fix_rates": 0},
@@ -76,6 +82,8 @@ def read_tables(run: RunFolder) -> dict[str, Rows]:
     """What has no meaning for the run's flow is left empty."""
     definition = run.manifest().definition
     views = _COLUMNS | (_STUDY_COLUMNS if (flow := definition.flow) == "study" else {})
+    if "max_checks" in definition.settings:  # the database of an older run lacks these views
+        views |= _EXPLANATION_COLUMNS
     if definition.settings.get("suffix") == "regenerate":
         views |= _REGENERATION_COLUMNS
     with open_database(run) as database:

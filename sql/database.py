@@ -46,6 +46,7 @@ _NAMES = "SELECT table_name FROM information_schema.tables WHERE table_catalog =
 _SCRIPTS = (
     "schema.sql",
     "views.sql",
+    "explanation_views.sql",
     "fix_views.sql",
     "answer_views.sql",
     "study_views.sql",

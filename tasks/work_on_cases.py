@@ -10,6 +10,7 @@ from spanmend.settings.vault import Vault
 from spanmend.stages.job import Job
 from spanmend.tasks.ask_model import ask_model
 from spanmend.tasks.attempt_fix import attempt_fix
+from spanmend.tasks.explain import explain
 from spanmend.tasks.options import UNCACHED
 from spanmend.tasks.plain import Pipeline, Tasks
 from spanmend.tasks.regenerate import regenerate
@@ -17,7 +18,7 @@ from spanmend.tasks.replay_prefix import replay_prefix
 from spanmend.tasks.run_agent import run_agent
 from spanmend.tasks.seal import seal
 from spanmend.tasks.span_search import span_search
-from spanmend.tasks.verify import verify
+from spanmend.tasks.verify import verify, verify_explanation
 
 
 @task(task_run_name="{shard.name}", **UNCACHED)
@@ -33,6 +34,8 @@ def _prefect_tasks(vault: Vault) -> Tasks:
     return Tasks(
         vault=vault,
         replay_prefix=replay_prefix,
+        explain=explain,
+        verify_explanation=verify_explanation,
         span_search=span_search,
         regenerate=regenerate,
         attempt_fix=attempt_fix,

@@ -191,10 +191,14 @@ function sealPart(seal, folder) {
       " checks the seal against the files."));
 }
 
-function diffPart(diff) {
+function marked(lines) {
   const tags = { "-": "del", "+": "ins" };
-  return section("Repair", make("pre.diff", diff.map((line) => make(tags[line[0]] ?? "span", line))));
+  return make("pre.diff", lines.map((line) => make(tags[line[0]] ?? "span", line)));
 }
+
+const diffPart = (diff) => section("Repair", marked(diff));
+const explanationPart = (paragraphs) =>
+  section("Explanation", paragraphs.map(([text, lines]) => [make("p", text), lines.length > 0 && marked(lines)]));
 
 function draw({ entry, detail, folder, task, diff, steps }) {
   if (entry.querySelector(".body")) return;
@@ -203,6 +207,7 @@ function draw({ entry, detail, folder, task, diff, steps }) {
   entry.append(make("div.body",
     task && section("Task", make("p.task", task)),
     it.error && section(`Error: ${it.error[0]}`, make("pre", it.error[1])),
+    it.explanation && explanationPart(it.explanation),
     diff.length > 0 && [diffPart(diff), filesPart(it.files)],
     steps > 16 ? [map, timeline] : columns(map, timeline),
     columns(it.answers && section("Answers", facts(it.answers)), it.picks && picksPart(it.picks)),

@@ -1,4 +1,4 @@
-"""Find, by execution, the shortest span of steps that repairs a failed agent run.
+"""Find, by execution, which step and which lines made an agent's run fail.
 
 These names are the Python API. They are loaded on first use, which keeps the command line quick.
 """
@@ -7,10 +7,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from spanmend.api import Run, fix, load_cases, open_run, repair, replay, verify
+    from spanmend.api import Run, explain, fix, load_cases, open_run, repair, replay, verify
     from spanmend.errors import SpanmendError
 
-__all__ = ["Run", "SpanmendError", "fix", "load_cases", "open_run", "repair", "replay", "verify"]
+__all__ = [
+    "Run",
+    "SpanmendError",
+    "explain",
+    "fix",
+    "load_cases",
+    "open_run",
+    "repair",
+    "replay",
+    "verify",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -85,6 +85,11 @@ def replay(inputs: Inputs, **settings: Any) -> Run:
     return _run("replay", inputs, settings)
 
 
+def explain(inputs: Inputs, **settings: Any) -> Run:
+    """`settings` are the flags of `spanmend explain`, with underscores."""
+    return _run("explain", inputs, settings)
+
+
 def repair(inputs: Inputs, **settings: Any) -> Run:
     """`settings` are the flags of `spanmend repair`, with underscores."""
     return _run("repair", inputs, settings)

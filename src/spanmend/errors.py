@@ -21,6 +21,10 @@ class EnvironmentFailure(SpanmendError):
     """A sandbox or an environment could not do what was asked. Never a verdict on a case."""
 
 
+class TooMuchWritten(EnvironmentFailure):
+    """A run's files are past the stated limit of what is kept of them."""
+
+
 class FlakyCheck(SpanmendError):
     """The same actions passed the check once, and failed it another time."""
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spanmend.environments.shell.environment import LiveShell
+from spanmend.environments.shell.live import LiveShell
 from spanmend.execution.snapshots import Snapshots
 from spanmend.settings.flows import RepairSettings
 from tests.helpers import cli, run, shell_case

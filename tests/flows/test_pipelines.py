@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from spanmend.cases.actions import Command
-from spanmend.environments.shell.environment import LiveShell
+from spanmend.environments.shell.live import LiveShell
 from spanmend.errors import EnvironmentFailure
 from spanmend.execution.replayer import Replayer
 from spanmend.execution.runner import AttemptRunner

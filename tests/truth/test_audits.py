@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from spanmend.environments.protocol import Verdict
-from spanmend.environments.shell.environment import LiveShell
+from spanmend.environments.shell.live import LiveShell
 from spanmend.errors import FlakyCheck
 from spanmend.execution.sampling import FailedAttempts
 from spanmend.settings.flows import RepairSettings

@@ -202,6 +202,10 @@ class Case(Model):
         return tuple(step.action for step in self.steps)
 
     @property
+    def must_pass(self) -> tuple[str, ...]:
+        return self.check.must_pass if self.check else ()
+
+    @property
     def default_check_runs(self) -> int:
         """An environment's own verdict is computed, and an operator's command may be flaky."""
         return 3 if self.check else 1

@@ -16,14 +16,15 @@ from spanmend.errors import SpanmendError
 from spanmend.logs import show_log
 
 _COMMANDS = {
-    "demo": ("commands:demo", "Repair the example runs that come with spanmend."),
+    "demo": ("commands:demo", "Explain and repair the example runs that come with spanmend."),
     "import": ("commands:import_logs", "Print logs as cases, in JSON Lines."),
     "replay": ("commands:replay", "Replay recorded runs, or repeat a run folder."),
+    "explain": ("commands:explain", "Find which step and which lines made each run fail."),
     "repair": ("commands:repair", "Find the shortest span that repairs each failed run."),
     "fix": ("commands:fix", "Reproduce one step, and try fixes for it."),
     "run": ("commands:run", "Let an agent work on a goal, and check its claim."),
-    "show": ("commands:show", "Show a case's finding, and its repair as a diff."),
-    "verify": ("commands:verify", "Check a run's seals, and re-execute its repairs."),
+    "show": ("commands:show", "Show a case's explanation, and its repair as a diff."),
+    "verify": ("commands:verify", "Check a run's seals, and re-execute its findings."),
     "sql": ("commands:sql", "Query the results of one run or several."),
     "report": ("commands:report", "Rebuild the reports, or write tables for a paper."),
     "study": ("commands:study", "Run the experiments on minimal spans."),
@@ -59,7 +60,7 @@ def _load(name: str) -> Any:
 def _program() -> typer.Typer:
     program = typer.Typer(
         cls=_LoadingGroup,
-        help="Find, by execution, the shortest span of steps that repairs a failed agent run.",
+        help="Find, by execution, which step and which lines made an agent's run fail.",
         no_args_is_help=True,
         **_PLAIN,
     )

@@ -12,7 +12,13 @@ from spanmend.cli.flags import AsJson, NoPrefect, settings_command
 from spanmend.cli.panels import PanelCommand
 from spanmend.errors import InputError
 from spanmend.settings.common import SandboxSettings
-from spanmend.settings.flows import FixSettings, RepairSettings, ReplaySettings, RunSettings
+from spanmend.settings.flows import (
+    ExplainSettings,
+    FixSettings,
+    RepairSettings,
+    ReplaySettings,
+    RunSettings,
+)
 from spanmend.studies.settings import AuditSettings, ControlledSettings
 from spanmend.text import flag
 
@@ -60,6 +66,7 @@ class ShowFormat(StrEnum):
     text = "text"
     case = "case"
     script = "script"
+    patch = "patch"
 
 
 class PaperFormat(StrEnum):
@@ -124,9 +131,9 @@ def _run_study(kind: Any, flags: Mapping[str, Any]) -> int:
     return run_study(kind, flags)
 
 
-replay, repair, fix, run = (
+replay, explain, repair, fix, run = (
     settings_command(kind, _run_flow, "no_prefect", "dry_run", "as_json")
-    for kind in (ReplaySettings, RepairSettings, FixSettings, RunSettings)
+    for kind in (ReplaySettings, ExplainSettings, RepairSettings, FixSettings, RunSettings)
 )
 
 study = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -143,8 +150,11 @@ def show(
     run: Run,
     case: Annotated[str, Argument(help="A case's id, or a beginning that only one id has.")],
     format: Annotated[
-        ShowFormat, Option(help="case and script export the repaired run.")
+        ShowFormat, Option(help="patch: the change that mends it. case, script: the repaired run.")
     ] = ShowFormat.text,
+    details: Annotated[
+        bool, Option("--details", help="Add the certificate, the baselines and the timeline.")
+    ] = False,
     shell: Annotated[
         int | None, Option(metavar="K", help="Open a shell in the sandbox just before step K.")
     ] = None,
@@ -159,6 +169,8 @@ def show(
 
     if (shell is not None) + as_json + (format != ShowFormat.text) > 1:
         raise InputError("give only one of --format, --json and --shell")
+    if details and (shell is not None or as_json or format != ShowFormat.text):
+        raise InputError("--details would have no effect: it needs the plain text")
     grants = _grants(
         sandbox, allow_network=allow_network, mount=mount, secret=secret, secret_files=secret_files
     )
@@ -166,7 +178,7 @@ def show(
         return reading.shell(run, case, shell, grants)
     is_script = format == ShowFormat.script
     _refuse(grants, ("sandbox", "allow_network", "mount") if is_script else (), "--shell")
-    return reading.show(run, case, "json" if as_json else format, grants)
+    return reading.show(run, case, "json" if as_json else format, grants, details=details)
 
 
 def verify(
@@ -175,7 +187,11 @@ def verify(
         str | None, Option(metavar="HEX", help="The key that must have signed it.")
     ] = None,
     re_execute: Annotated[
-        bool, Option("--re-execute", help="Run each repair again, and search below each exact one.")
+        bool,
+        Option(
+            "--re-execute",
+            help="Run each explanation and repair again, and search below each exact one.",
+        ),
     ] = False,
     sandbox: Sandbox = SandboxName.auto,
     allow_network: AllowNetwork = False,

@@ -19,7 +19,7 @@ from spanmend.settings.common import SandboxSettings
 from spanmend.sql.database import open_database, open_together
 
 
-def show(run: Path, case: str, format: str, grants: SandboxSettings) -> None:
+def show(run: Path, case: str, format: str, grants: SandboxSettings, *, details: bool) -> None:
     folder = _find_case(run, case)
     if format == "case":
         exported = repaired_case(folder).model_dump(mode="json", exclude_none=True)
@@ -28,8 +28,10 @@ def show(run: Path, case: str, format: str, grants: SandboxSettings) -> None:
         terminal.print_json(folder.result().model_dump(mode="json"))
     elif format == "script":
         sys.stdout.write(as_script(repaired_case(folder), grants.sandbox_options()))
+    elif format == "patch":
+        terminal.print_patch(_patch_of(folder))
     else:
-        terminal.print_case(view_case(folder))
+        terminal.print_case(view_case(folder), details=details)
 
 
 def shell(run: Path, case: str, step: int, grants: SandboxSettings) -> None:
@@ -76,6 +78,15 @@ def report(paths: list[Path], formats: list[str], out: Path | None) -> None:
         if rows := [[path, *row] for path, part in parts.items() for row in part.rows]:
             terminal.say()
             terminal.print_table(["run", *parts[runs[0].path].headings], rows)
+
+
+def _patch_of(folder: CaseFolder) -> bytes:
+    if folder.patch_file.exists():
+        return folder.patch_file.read_bytes()
+    result = folder.result()
+    if folder.redacted_patch_file.exists():
+        raise InputError(next(each for each in result.warnings if each.startswith("the patch")))
+    raise InputError(f"{result.id} ended {result.ended} with no cause, so there is no patch")
 
 
 def _find_case(path: Path, wanted: str) -> CaseFolder:

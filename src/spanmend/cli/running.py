@@ -24,11 +24,20 @@ from spanmend.studies.settings import StudySettings
 from spanmend.text import count, first_lines, name_some
 
 _SUMMARY = (
-    *("endings", "agreement", "rates", "fix_rates", "span_shares", "unit_rates"),
+    *(
+        "endings",
+        "agreement",
+        "rates",
+        "explanation_rates",
+        "explanation_kinds",
+        "fix_rates",
+        "span_shares",
+        "unit_rates",
+    ),
     *("neighbour_rates", "shrink_quality", "contiguity", "answer_counts", "pick_accuracy"),
     *("method_rates", "router_rates", "model_use"),
 )
-_CASES_LISTED = 20
+_CASES_LISTED, _CASES_AT_LENGTH = 20, 3
 _CASES_TO_LIST = f"""
 SELECT id, ended, finding FROM cases
 WHERE ended IN ('error', 'diverged', 'flaky_check') OR len(drift) > 0
@@ -48,10 +57,8 @@ def run_flow(kind: type[Settings], flags: Mapping[str, Any]) -> int:
             terminal.print_table(("case", "what would be done"), plan.cases)
         return _complain_of(plan.rejected)
     run = _run(settings, plainly=flags["no_prefect"])
-    with open_database(run) as database:
-        if not flags["as_json"] and (listed := database.rows(_CASES_TO_LIST)):
-            terminal.print_table(("case", "ended", "finding"), ([*r.values()] for r in listed))
-            terminal.say()
+    if not flags["as_json"]:
+        _print_cases(run)
     return _summarise(run, as_json=flags["as_json"])
 
 
@@ -75,10 +82,25 @@ def run_demo(flags: Mapping[str, Any]) -> int:
     settings = fill_settings(RepairSettings, {**flags, "inputs": demo_cases()})
     run = _run(settings, plainly=flags["no_prefect"])
     terminal.say("These runs are examples written for the demo, not runs of a model.\n")
+    _print_at_length(run)
+    return _summarise(run)
+
+
+def _print_cases(run: RunFolder) -> None:
+    definition = run.manifest().definition
+    if definition.flow == "explain" and len(definition.cases) <= _CASES_AT_LENGTH:
+        return _print_at_length(run)
+    with open_database(run) as database:
+        if listed := database.rows(_CASES_TO_LIST):
+            terminal.print_table(("case", "ended", "finding"), ([*r.values()] for r in listed))
+            terminal.say()
+    return None
+
+
+def _print_at_length(run: RunFolder) -> None:
     for folder in run.case_folders():
         terminal.print_case(view_case(folder), facts=False)
         terminal.say()
-    return _summarise(run)
 
 
 def _run(settings: Settings, *, plainly: bool) -> RunFolder:
@@ -115,7 +137,10 @@ def _summarise(run: RunFolder, *, as_json: bool = False) -> int:
 
 
 def _print_summary(run: RunFolder, manifest: Manifest, tables: dict[str, Rows]) -> None:
-    for view in _SUMMARY:
+    is_one_explanation = (
+        manifest.definition.flow == "explain" and len(manifest.definition.cases) == 1
+    )
+    for view in () if is_one_explanation else _SUMMARY:
         if rows := tables[view]:
             terminal.print_table(*tabulate(view, rows))
             terminal.say()

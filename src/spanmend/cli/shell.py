@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from spanmend.cases.actions import Observation
 from spanmend.cases.case import MAX_TIMEOUT, Case
-from spanmend.environments.shell.environment import LiveShell, ShellEnvironment
+from spanmend.environments.shell.environment import ShellEnvironment
+from spanmend.environments.shell.live import LiveShell
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.errors import InputError
 from spanmend.execution.opening import open_case

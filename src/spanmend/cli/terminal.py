@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
@@ -13,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from spanmend.progress import watched_by
-from spanmend.reports.case_view import CaseView
+from spanmend.reports.case_view import DETAILS, CaseView
 from spanmend.text import printable
 
 _NUMBER = re.compile(r"[-$\d.%]+|None|n/a")
@@ -61,10 +62,25 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     _console().print(table)
 
 
-def print_case(view: CaseView, *, facts: bool = True) -> None:
+def print_patch(patch: bytes) -> None:
+    """A file or a pipe gets every byte. A terminal gets nothing that could steer it."""
+    if sys.stdout.isatty():
+        sys.stdout.write(printable(patch.decode(errors="backslashreplace")))
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(patch)
+
+
+def print_case(view: CaseView, *, facts: bool = True, details: bool = False) -> None:
     console = _console()
-    console.print(_plain(f"{view.id}: {view.ended}", "bold"), soft_wrap=True)
-    console.print(_plain(view.finding), soft_wrap=not console.is_terminal)
+    wraps = console.is_terminal
+    console.print(_plain(f"{view.id}: {view.headline}", "bold"), soft_wrap=not wraps)
+    for index, (text, lines) in enumerate(view.paragraphs):
+        if index > 1 or (index and view.paragraphs[0].lines):
+            console.print()
+        console.print(_plain(text), soft_wrap=not wraps)
+        for line in lines:
+            console.print(_plain(f"  {line}", _DIFF_STYLES[line[0]]), soft_wrap=True)
     if view.diff:
         console.print()
     for line in view.diff:
@@ -73,11 +89,11 @@ def print_case(view: CaseView, *, facts: bool = True) -> None:
         console.print(Text("\n") + _plain(attempt.heading, "bold"), soft_wrap=True)
         if attempt.transcript:
             console.print(_plain(attempt.transcript), soft_wrap=True)
-    if facts and view.facts:
+    if facts and (shown := [e for e in view.facts if details or e[0] not in DETAILS]):
         grid = Table.grid(padding=(0, 2))
         grid.add_column(style="bold", no_wrap=True)
         grid.add_column(overflow="fold")
-        for name, fact in view.facts:
+        for name, fact in shown:
             grid.add_row(_plain(name), _plain(fact))
         console.print()
         console.print(grid)

@@ -44,6 +44,12 @@ class Verdict(Model):
     """It passed, but it fails once these files of the start state are put back."""
     lacks: str | None = Field(default=None, exclude_if=lambda value: value is None)
     """The program that the check itself could not find."""
+    tampered: bool = Field(default=False, exclude_if=lambda tampered: not tampered)
+    """A protected path has changed, so the check was not run."""
+    unmet: tuple[str, ...] = Field(default=(), exclude_if=lambda tests: not tests)
+    """The tests of the check's `must_pass` that did not pass."""
+    messages: dict[str, str] = Field(default_factory=dict, exclude_if=lambda said: not said)
+    """What the first of the failing tests said, by their names."""
 
 
 @dataclass(frozen=True)
@@ -192,6 +198,27 @@ class Guarding(Protocol):
 
     def objection(self, passed: Verdict, recorded: Verdict | None) -> str | None:
         """Say why a verdict that passed does not count. An agent's own run has no `recorded`."""
+
+
+@runtime_checkable
+class SharingItsStart(Protocol):
+    """An Environment may be this too, if building its start state anew takes long."""
+
+    @property
+    def shares_its_start(self) -> bool: ...
+
+    def start_shared(self) -> Live:
+        """Like `start`, but it may share the start state with others. No confirmation uses it."""
+
+
+def shares_its_start(environment: Environment) -> bool:
+    return isinstance(environment, SharingItsStart) and environment.shares_its_start
+
+
+def start_shared(environment: Environment) -> Live:
+    if isinstance(environment, SharingItsStart):
+        return environment.start_shared()
+    return environment.start()
 
 
 @runtime_checkable

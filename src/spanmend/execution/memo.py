@@ -50,7 +50,7 @@ class Memo:
             self.time.balance += self.time.start
             return Cursor(self, self._start, live=None)
         began = perf_counter()
-        position = self.replayer.start()
+        position = self.replayer.start_shared()
         self.time.start = perf_counter() - began
         self._start = self.remember(position.live, None, None)
         return Cursor(self, self._start, position)
@@ -170,5 +170,5 @@ class Cursor:
                 memo.time.fork = perf_counter() - began
                 break
         if not self._live:
-            self._live, self._reached = memo.replayer.start(), 0
+            self._live, self._reached = memo.replayer.start_shared(), 0
         return self._live

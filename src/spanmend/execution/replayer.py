@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
 from spanmend.cases.actions import Action, Actions, Observation
+from spanmend.cases.files import Files
+from spanmend.environments.file_states import files_of, workspace_of
 from spanmend.environments.protocol import (
     Environment,
     Inventory,
@@ -15,6 +17,7 @@ from spanmend.environments.protocol import (
     Verdict,
     inventory_of,
     objection_to,
+    start_shared,
 )
 from spanmend.errors import EnvironmentFailure
 from spanmend.execution.comparison import same_observation
@@ -43,6 +46,10 @@ class Playback:
     differences: tuple[str, ...] | None = None
     inventory: Inventory | None = None
     """These two describe the end state before the check, if `replay` was asked for them."""
+    writes: tuple[Files, ...] | None = None
+    """What each action wrote, if `replay` was asked to watch, and could."""
+    unwatched: str | None = None
+    """Why it could not."""
 
     @property
     def passed(self) -> bool:
@@ -58,6 +65,7 @@ class Replayer:
     most_check_runs: int = 1
     """A cheap check runs this often."""
     snapshots: bool = True
+    shares: bool = True
     cheap_audit: float = 0
     """If replaying every failed attempt takes at most these seconds, all are replayed."""
     snapshot_room: float = ROOM
@@ -76,6 +84,10 @@ class Replayer:
 
     def start(self, *, confirming: bool = False) -> "CountingLive":
         return CountingLive(self, self.environment.start(confirming=confirming))
+
+    def start_shared(self) -> "CountingLive":
+        """It may share the start state with others, so no audit and no confirmation uses it."""
+        return CountingLive(self, start_shared(self.environment)) if self.shares else self.start()
 
     def play(
         self,
@@ -112,23 +124,31 @@ class Replayer:
         recheck: bool = True,
         differences: bool = False,
         inventory: bool = False,
+        watch: bool = False,
     ) -> Playback:
-        """Run the actions straight from the start, with no snapshot and no memo."""
+        """Run the actions straight from the start, with no snapshot and no memo.
+
+        If their writes are kept, the check is run only once: `States` can run it again for less.
+        """
 
         def again() -> bool:
             with closing(self.start(confirming=confirming)) as fresh:
                 return self.play(fresh, actions).passed
 
         with closing(self.start(confirming=confirming)) as position:
-            played = self.play(position, actions, ending=ending, judge=False)
+            watched = _Watched(position, watch and bool(workspace_of(self.environment)))
+            played = self.play(watched, actions, ending=ending, judge=False)
             if played.verdict:
                 return played
             differs = position.live.differences() if differences else None
             files = inventory_of(position.live) if inventory and self.judges else None
             verdict = None
             if self.judges:
-                verdict = self.judge_repeatedly(position, again) if recheck else position.judge()
-            return Playback(played.observations, verdict, differs, files)
+                once = not recheck or watched.writes is not None
+                verdict = position.judge() if once else self.judge_repeatedly(position, again)
+            return Playback(
+                played.observations, verdict, differs, files, watched.writes, watched.fault
+            )
 
     def judge_repeatedly(
         self, position: "CountingLive", again: Callable[[], bool] | None
@@ -141,13 +161,13 @@ class Replayer:
         snapshot = self._snapshot_of(position.live) if self.check_runs > 1 else None
         try:
             first = position.judge()
-            others = {self._judge_fork(snapshot) for _ in self._rechecks()} if snapshot else set()
+            others = {self._judge_fork(snapshot) for _ in self.rechecks()} if snapshot else set()
         finally:
             if snapshot:
                 snapshot.close()
         # Forks that all contradict their origin may be at fault themselves, so replays decide.
         if again and first.passed not in others:
-            others = {again() for _ in self._rechecks()}
+            others = {again() for _ in self.rechecks()}
         return first.model_copy(update={"flaky": True}) if others - {first.passed} else first
 
     def accept(self, verdict: Verdict, recorded: Verdict | None) -> Verdict:
@@ -165,7 +185,8 @@ class Replayer:
         if self.trace:
             self.trace.write(Checked(stage=self.stage, verdict=verdict))
 
-    def _rechecks(self) -> Iterator[None]:
+    def rechecks(self) -> Iterator[None]:
+        """Yield once for each further run of the check on an end state."""
         deadline = time.monotonic() + _SECONDS_TO_RECHECK
         for done in range(1, max(self.check_runs, self.most_check_runs)):
             if done >= self.check_runs and time.monotonic() > deadline:
@@ -204,3 +225,29 @@ class CountingLive:
 
     def close(self) -> None:
         self.live.close()
+
+
+class _Watched:
+    """A position that keeps what each step writes. If that fails, the steps still go on."""
+
+    def __init__(self, position: CountingLive, watch: bool) -> None:
+        self._position, self.judge, self.close = position, position.judge, position.close
+        self.writes: tuple[Files, ...] | None = () if watch else None
+        self.fault: str | None = None
+        if watch:
+            with self._giving_up():
+                files_of(position.live).watch_writes()
+
+    def step(self, action: Action, *, apart: bool = False) -> Observation:
+        seen = self._position.step(action, apart=apart)
+        if self.writes is not None:
+            with self._giving_up():
+                self.writes += (files_of(self._position.live).writes(),)
+        return seen
+
+    @contextmanager
+    def _giving_up(self) -> Iterator[None]:
+        try:
+            yield
+        except EnvironmentFailure as failure:
+            self.writes, self.fault = None, str(failure)

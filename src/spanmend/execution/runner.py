@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 
 from spanmend.cases.actions import Actions, Observation, keys_of
-from spanmend.environments.protocol import Verdict, is_slow_to_fork
+from spanmend.environments.protocol import Verdict, is_slow_to_fork, shares_its_start
 from spanmend.errors import EnvironmentFailure, FlakyCheck
 from spanmend.execution.comparison import same_observation
 from spanmend.execution.memo import Cursor, Memo
@@ -20,6 +20,7 @@ from spanmend.execution.protocol import AttemptOutcome
 from spanmend.execution.replacement import Replacements, SpanReplacement, combine
 from spanmend.execution.replayer import CountingLive, Playback, Replayer
 from spanmend.execution.sampling import FailedAttempts
+from spanmend.execution.states import States
 from spanmend.execution.timeline import Timeline, take_timeline
 from spanmend.proposers.protocol import Span
 from spanmend.records.search import Attempt, Purpose, Suffix
@@ -48,6 +49,7 @@ class AttemptRunner:
         """How they did, if so."""
         self._suffix, self._charge = suffix, charge
         self._memo: Memo | None = None
+        self._timeline_is_the_memos = False
         self._failed = FailedAttempts()
         self._outcomes: dict[tuple[Span, tuple[str, ...]], AttemptOutcome] = {}
 
@@ -59,8 +61,9 @@ class AttemptRunner:
     def outcomes(self) -> Collection[AttemptOutcome]:
         return self._outcomes.values()
 
-    def audit(self) -> None:
-        """Replay the recorded run again and, unless snapshots are off, take the timeline."""
+    def audit(self, states: States | None = None) -> None:
+        """Replay the recorded run again and, unless snapshots are off, take the timeline: from the
+        run's file states if there are any, so that an explanation need not take a second."""
         replayer = self.replayer
         replayer.stage = "audit"
         began = time.perf_counter()
@@ -76,16 +79,10 @@ class AttemptRunner:
         ):
             self.doubts.append("two straight replays gave different outputs, which strict compares")
         if replayer.snapshots:
-            self._memo = memo = replayer.resources.enter_context(closing(Memo(replayer)))
-            timeline = take_timeline(memo.start, self.actions, judge=replayer.judges)
-            self.timeline = timeline if replayer.judges else None
-            with closing(memo.start()) as cursor:
-                forked = replayer.play(cursor, self.actions)
-            seen = (each.observations for each in (self.recorded, again, forked))
-            if forked.passed != again.passed or any(map(self._is_odd_one_out, *seen)):
+            self.timeline = states.timeline() if states else None
+            self._timeline_is_the_memos = replayer.judges and not states
+            if not self._snapshots_hold(again):
                 self._distrust_snapshots("a replay through snapshots differed from a straight one")
-            elif is_slow_to_fork(replayer.environment):
-                memo.time.wary, memo.time.balance = True, 0
         replayer.stage = "search"
 
     def attempt(
@@ -204,6 +201,26 @@ class AttemptRunner:
         self._distrust_snapshots("a winner failed when it was replayed from the start")
         return None
 
+    def _snapshots_hold(self, again: Playback) -> bool:
+        """Start a memo, and replay the recorded run through it. A start state that is shared lists
+        new files after the old ones; if that shows, the snapshots get a second try without."""
+        replayer = self.replayer
+        self._memo = memo = replayer.resources.enter_context(closing(Memo(replayer)))
+        timeline = take_timeline(memo.start, self.actions, judge=self._timeline_is_the_memos)
+        self.timeline = timeline if self._timeline_is_the_memos else self.timeline
+        with closing(memo.start()) as cursor:
+            forked = replayer.play(cursor, self.actions)
+        seen = (each.observations for each in (self.recorded, again, forked))
+        if forked.passed == again.passed and not any(map(self._is_odd_one_out, *seen)):
+            if is_slow_to_fork(replayer.environment):
+                memo.time.wary, memo.time.balance = True, 0
+            return True
+        if not (replayer.shares and shares_its_start(replayer.environment)):
+            return False
+        memo.close()
+        replayer.shares = False
+        return self._snapshots_hold(again)
+
     def _accepted(self, played: Playback) -> Playback:
         if played.verdict and played.verdict.passed:
             return replace(played, verdict=self.accept(played.verdict))
@@ -227,10 +244,9 @@ class AttemptRunner:
 
     def _is_odd_one_out(self, first: Observation, second: Observation, forked: Observation) -> bool:
         """An output counts only where the two straight replays agree on it."""
-        fidelity = self.replayer.environment.fidelity
+        same = partial(same_observation, fidelity=self.replayer.environment.fidelity)
         return forked.exit_code != first.exit_code or (
-            same_observation(first, second, fidelity)
-            and not same_observation(first, forked, fidelity)
+            same(first, second) and not same(first, forked)
         )
 
     def _distrust_snapshots(self, how: str) -> None:
@@ -239,7 +255,7 @@ class AttemptRunner:
         self._memo, self.snapshots_misled = None, how
         self._outcomes.clear()
         self.audited = 0
-        if self.replayer.judges:
+        if self._timeline_is_the_memos:
             self.replayer.stage = "audit"
             self.timeline = take_timeline(self.replayer.start, self.actions, judge=True)
             self.replayer.stage = "search"

@@ -43,8 +43,9 @@ def case_events(folder: CaseFolder, result: Result) -> Iterator[EventDraft]:
 
 
 def _outcome(result: Result, last_check: dict[str, int]) -> EventDraft:
-    """A repair's last check is its confirmation's, and an agent's is the one on its end state."""
-    if result.ended == "repaired":
+    """The last check is the confirmation's, and for an agent it is the one on its end state."""
+    is_mended = result.ended == "explained" and result.explanation and result.explanation.complete
+    if result.ended == "repaired" or is_mended:
         return EventDraft("outcome.recorded", {"result": "success", **last_check})
     if result.agent and result.agent.claimed and result.ended in ("succeeded", "failed"):
         return EventDraft("outcome.recorded", {"result": "success", **last_check}, "agent")

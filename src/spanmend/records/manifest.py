@@ -21,7 +21,7 @@ class Origin(Model):
 class Definition(Model):
     """All that decides the results. The input's paths and the number of jobs are no part of it."""
 
-    flow: Literal["replay", "repair", "fix", "run", "study"]
+    flow: Literal["replay", "explain", "repair", "fix", "run", "study"]
     settings: dict[str, JsonValue]
     prompts: dict[str, str]
     """The digest of each template, if a model is used."""

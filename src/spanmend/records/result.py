@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from spanmend.base import Model
 from spanmend.models.questions import Answer
+from spanmend.records.explanation import Explanation
 from spanmend.records.fixing import AgentEnding, Reproduction, Shown
 from spanmend.records.regeneration import Regeneration
 from spanmend.records.replay import ReplaySummary
@@ -18,6 +19,8 @@ Ending = Literal[
     "already_passing",
     "flaky_check",
     "excluded",
+    "explained",
+    "unexplained",
     "repaired",
     "not_repaired",
     "flipped",
@@ -58,6 +61,7 @@ class Result(Model):
     finding: str
     finding_kind: FindingKind | None = None
     replay: ReplaySummary | None = None
+    explanation: Explanation | None = None
     repair: Repair | None = None
     changed_files: ChangedFiles | None = None
     """None if there is no repair, or they are not known."""

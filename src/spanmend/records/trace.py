@@ -14,7 +14,7 @@ from spanmend.records.replay import Comparison
 from spanmend.records.result import Ending
 from spanmend.records.search import Attempt
 
-Stage = Literal["replay", "audit", "search", "confirmation"]
+Stage = Literal["replay", "audit", "explanation", "search", "confirmation"]
 
 
 class _Entry(Model):

@@ -1,12 +1,14 @@
 """An environment that takes placeholders and gives placeholders, and runs the real thing."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from spanmend.cases.actions import Action, Actions, Observation, Speaker
 from spanmend.cases.case import Case
+from spanmend.cases.files import Files
 from spanmend.environments.dialogue import Conversing, Dialogue, DialogueLine
+from spanmend.environments.file_states import Workspace, files_of, start_with, workspace_of
 from spanmend.environments.protocol import (
     Environment,
     Inventory,
@@ -23,7 +25,9 @@ from spanmend.environments.protocol import (
     only_reads,
     open_environment,
     plan_of,
+    shares_its_start,
     standing_of,
+    start_shared,
 )
 from spanmend.errors import EnvironmentFailure
 from spanmend.redaction.redactor import Redactor, needs_a_file
@@ -57,6 +61,7 @@ class RedactingEnvironment:
         self.ran_on = self.inner.ran_on
         self.check_may_vary = check_may_vary(self.inner)
         self.slow_to_fork = is_slow_to_fork(self.inner)
+        self.shares_its_start = shares_its_start(self.inner)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -101,6 +106,18 @@ class RedactingEnvironment:
         with _redacting_failures(self._redactor):
             return RedactingLive(self.inner.start(confirming=confirming), self._redactor)
 
+    def start_shared(self) -> "RedactingLive":
+        with _redacting_failures(self._redactor):
+            return RedactingLive(start_shared(self.inner), self._redactor)
+
+    def workspace(self) -> Workspace | None:
+        """Files are real. Of all that is found in them, only an explanation is stored."""
+        return workspace_of(self.inner)
+
+    def start_with(self, files: Files) -> "RedactingLive":
+        with _redacting_failures(self._redactor):
+            return RedactingLive(start_with(self.inner, files), self._redactor)
+
     def close(self) -> None:
         self._resources.close()
 
@@ -142,6 +159,8 @@ class RedactingLive:
             "tests": {redact(name): result for name, result in verdict.tests.items()},
             "changed_tests": {redact(path): how for path, how in verdict.changed_tests.items()},
             "needs_changed_tests": (*map(redact, verdict.needs_changed_tests),),
+            "unmet": (*map(redact, verdict.unmet),),
+            "messages": {redact(name): redact(said) for name, said in verdict.messages.items()},
             "lacks": verdict.lacks and redact(verdict.lacks),
         }
         return verdict.model_copy(update=texts)
@@ -154,6 +173,22 @@ class RedactingLive:
     def inventory(self) -> Inventory | None:
         """Its paths are real: they are many, so the caller redacts the few that it keeps."""
         return inventory_of(self.inner)
+
+    def watch_writes(self) -> None:
+        with _redacting_failures(self.redactor):
+            files_of(self.inner).watch_writes()
+
+    def writes(self) -> Files:
+        with _redacting_failures(self.redactor):
+            return files_of(self.inner).writes()
+
+    def read(self, paths: Collection[str]) -> Files:
+        with _redacting_failures(self.redactor):
+            return files_of(self.inner).read(paths)
+
+    def write(self, files: Files) -> None:
+        with _redacting_failures(self.redactor):
+            files_of(self.inner).write(files)
 
     def standing(self) -> Standing:
         with _redacting_failures(self.redactor):

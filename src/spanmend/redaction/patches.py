@@ -27,6 +27,11 @@ def redact_patch(patch: bytes, withheld: Collection[str], redactor: Redactor) ->
     return "".join(map(redact, parts)).encode(errors="surrogateescape")
 
 
+def changed_lines(patch: bytes) -> str:
+    """Give the lines that a patch removes or adds. Those around them are not needed to apply it."""
+    return "\n".join(re.findall(r"^[-+].*", patch.decode(errors="replace"), re.MULTILINE))
+
+
 def keep_privately(patch: bytes) -> Path:
     """Outside the run, where only this user can read it."""
     (folder := user_data_path("spanmend") / "patches").mkdir(0o700, parents=True, exist_ok=True)

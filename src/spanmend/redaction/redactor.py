@@ -18,6 +18,7 @@ from spanmend.redaction.words import secrecy_of
 from spanmend.text import looks_generated
 
 T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
 
 PLACEHOLDER = re.compile(r"\[secret:([^\[\]\s]+)\]")
 # A shorter value is replaced where it was found, but would be found all over ordinary text.
@@ -102,6 +103,12 @@ class Redactor:
 
     def redact_actions(self, actions: Actions) -> Actions:
         return _changed(actions, self._redact_field)
+
+    def redact_model(self, model: M) -> M:
+        """For spanmend's own records, whose fields' names say nothing of their values."""
+        return _changed(
+            model, lambda value, name: self.redact(value) if isinstance(value, str) else value
+        )
 
     def learn_from(self, case: Case) -> None:
         """Finds every secret in the case, so that each is also known where nothing marks it."""

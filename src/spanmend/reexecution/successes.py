@@ -1,4 +1,4 @@
-"""Run a sealed run's successes again, from its folder alone and with no model."""
+"""Run a sealed run's successes and explanations again, from its folder alone and with no model."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,11 +8,13 @@ from spanmend.errors import SpanmendError
 from spanmend.execution.replacement import SpanReplacement
 from spanmend.execution.replayer import Replayer
 from spanmend.execution.runner import AttemptRunner
+from spanmend.records.case_folder import CaseFolder
 from spanmend.records.result import Result
 from spanmend.records.search import Repair
 from spanmend.redaction.redactor import Redactor, secret_variables
 from spanmend.redaction.supplied import redactor_for
 from spanmend.redaction.withholding import ask_for, lacking
+from spanmend.reexecution import explanations
 from spanmend.reexecution.reopening import SealedRun
 from spanmend.search.candidates import Candidates
 from spanmend.search.conclusion import find_repair
@@ -31,30 +33,45 @@ class ReExecuted:
 
 def re_execute(run: SealedRun) -> Iterator[ReExecuted]:
     for folder in run.folder.case_folders():
-        if (result := folder.result()).ended in ("repaired", "succeeded"):
+        result = folder.result()
+        explained = bool(result.explanation and result.explanation.causes)
+        if explained or result.ended in ("repaired", "succeeded"):
             case = folder.case()
             exact = result.repair is not None and result.repair.certificate == "exact"
             redactor = redactor_for(case, run.grants)
-            fault = _fault(run, case, result, redactor)
+            fault = _fault(run, folder, result, redactor)
             unpinned = not getattr(case.environment, "image", True)
             without = tuple(file.path for file in lacking(case, redactor))
             yield ReExecuted(case.id, unpinned, exact, fault, without)
 
 
-def _fault(run: SealedRun, case: Case, result: Result, redactor: Redactor) -> str | None:
+def _fault(run: SealedRun, folder: CaseFolder, result: Result, redactor: Redactor) -> str | None:
+    case, claims_success = folder.case(), result.ended in ("repaired", "succeeded")
+    found = result.explanation if result.explanation and result.explanation.causes else None
+    if found and not found.re_executable and not claims_success:
+        return "a secret was taken out of its patch, so it cannot be re-executed"
     if not result.re_executable:
         return "a secret was taken out of its actions, so it cannot be re-executed"
     try:
         with run.open(case, redactor) as replayer:
-            fault = _contradiction(run, case, result, replayer)
+            fault = _contradiction(run, case, result, replayer) if claims_success else None
+            if found and found.re_executable and not fault:
+                fault = explanations.contradiction(case, found, _patch(folder, redactor), replayer)
             if fault and (ran_on := replayer.environment.ran_on) != result.ran_on:
                 fault += f". It ran on {_named(ran_on)}, not {_named(result.ran_on)}"
-    except (SpanmendError, ValueError) as failure:
+    except (SpanmendError, ValueError, FileNotFoundError) as failure:
         fault = f"it could not be re-executed: {failure}"
     if fault and (files := lacking(case, redactor)) and ask_for(files) not in fault:
         fault += f". It may need {ask_for(files)}"
     missing = [name for name in secret_variables(case) if name not in run.grants.secret]
     return f"{fault}. It may need --secret {missing[0]}" if fault and missing else fault
+
+
+def _patch(folder: CaseFolder, redactor: Redactor) -> bytes:
+    if folder.patch_file.exists() or not folder.redacted_patch_file.exists():
+        return folder.patch_file.read_bytes()
+    text = folder.redacted_patch_file.read_bytes().decode(errors="surrogateescape")
+    return redactor.restore(text).encode(errors="surrogateescape")
 
 
 def _contradiction(run: SealedRun, case: Case, result: Result, replayer: Replayer) -> str | None:

@@ -12,12 +12,14 @@ from spanmend.proposers.protocol import Donor
 from spanmend.records.donors import Donors
 from spanmend.records.folder import RunFolder
 from spanmend.redaction.redactor import needs_a_file
-from spanmend.settings.flows import RepairSettings, Settings
+from spanmend.settings.flows import ExplainSettings, RepairSettings, Settings
 from spanmend.stages.job import Job
 
 
 def wants_donors(settings: Settings) -> bool:
-    return isinstance(settings, RepairSettings) and "donor" in settings.proposers
+    if isinstance(settings, RepairSettings):
+        return "donor" in settings.proposers
+    return isinstance(settings, ExplainSettings)
 
 
 def store_donors(jobs: Sequence[Job], ids: Collection[str]) -> dict[str, str]:

@@ -9,7 +9,13 @@ from spanmend.errors import EnvironmentFailure
 from spanmend.execution.opening import open_case
 from spanmend.fixing.failure import choose_target
 from spanmend.runs.opening import open_run
-from spanmend.settings.flows import FixSettings, RepairSettings, RunSettings, Settings
+from spanmend.settings.flows import (
+    ExplainSettings,
+    FixSettings,
+    RepairSettings,
+    RunSettings,
+    Settings,
+)
 from spanmend.stages.exclusions import OUTSIDE_THE_SAMPLE
 from spanmend.stages.job import Job
 from spanmend.text import count
@@ -45,6 +51,8 @@ def _intention(job: Job, case: Case) -> str:
     if isinstance(settings, RepairSettings):
         names = [name for name in settings.proposers if job.sampled or name != "model"]
         return _beyond_repair(job, case) or f"replay, and if it fails search with {','.join(names)}"
+    if isinstance(settings, ExplainSettings):
+        return _beyond_repair(job, case) or "replay, and if it fails explain why"
     if not isinstance(settings, FixSettings):
         return f"replay {count(len(case.steps), 'step')}"
     target = choose_target(case, settings.at)

@@ -12,9 +12,9 @@ from spanmend.records.manifest import Plan
 from spanmend.runs.donors import store_donors, wants_donors
 from spanmend.settings.flows import (
     AttemptSettings,
+    ExplainingSettings,
     FixSettings,
     RecordingSettings,
-    RepairSettings,
     Settings,
 )
 from spanmend.stages.exclusions import NO_CHECK, NO_STEP
@@ -93,7 +93,7 @@ def _select(cases: Iterable[Case], settings: Settings, settled: Sequence[Plan]) 
 def _why_excluded(case: Case, settings: RecordingSettings) -> str | None:
     if case.excluded:
         return case.excluded
-    if isinstance(settings, RepairSettings) and case.environment.takes_check and not case.check:
+    if isinstance(settings, ExplainingSettings) and case.environment.takes_check and not case.check:
         return NO_CHECK
     if isinstance(settings, FixSettings):
         if settings.at > len(case.steps):

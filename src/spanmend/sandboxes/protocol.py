@@ -3,12 +3,16 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from spanmend.base import Model
 from spanmend.cases.actions import Observation
+from spanmend.cases.files import Files
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.output import KEPT_BYTES
+
+if TYPE_CHECKING:
+    from spanmend.sandboxes.file_store import FileStore
 
 # Past this, hashing and copying a state costs more than replaying it usually does.
 MAX_STATE_BYTES = 512 * 1024**2
@@ -16,6 +20,8 @@ BYTES_AN_ENTRY = 4096
 
 COARSE_CLOCK = 5
 """Linux's CLOCK_REALTIME_COARSE, from which files get their times."""
+
+DRIVER_PATH = "/usr/bin:/bin:/usr/local/bin"
 
 Input = Path | bytes | None
 Backend = Literal["auto", "bubblewrap", "docker"]
@@ -67,6 +73,20 @@ class Shell:
     """Keep stderr apart from stdout."""
 
 
+OWN_SHELL = Shell(workdir="/", env={"PATH": DRIVER_PATH}, timeout=600)
+"""For spanmend's own commands. No PATH of the case leads them to a program that a step wrote."""
+
+
+class SharingShowed(EnvironmentFailure):
+    """A command did what a shared start state does not allow. The machine is of no more use, and
+    later forks of that start state are plain copies."""
+
+
+class Writes(Protocol):
+    def since_last_time(self, store: "FileStore") -> Files:
+        """Read what has been written or removed since the last call, or since the watch began."""
+
+
 class MachineSnapshot(Protocol):
     @property
     def size(self) -> int:
@@ -109,6 +129,14 @@ class Machine(Protocol):
     def snapshot(self) -> MachineSnapshot | None:
         """Asked only of a state that has just given a key. None: a fork would not behave alike."""
 
+    def keep_as_start(self) -> MachineSnapshot | None:
+        """Keep the present files for many forks, if no process lives. Unlike a snapshot it needs
+        no key. On bubblewrap the forks share the files, and may raise SharingShowed."""
+
+    def watch_writes(self) -> Writes: ...
+
+    def read(self, paths: Collection[str], store: "FileStore") -> Files: ...
+
     def close(self) -> None:
         """Returns once every process inside has ended."""
 
@@ -122,6 +150,8 @@ class SandboxBackend(Protocol):
         """None on the host's /usr."""
 
     def boot(self) -> Machine: ...
+
+    def new_store(self) -> "FileStore": ...
 
     def close(self) -> None:
         """Remove all that its machines and snapshots left on the host."""

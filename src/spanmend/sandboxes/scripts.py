@@ -8,11 +8,10 @@ of `JOB EVENT NUMBER`, behind a mark that is in no command line.
 import re
 from shlex import join, quote
 
-from spanmend.sandboxes.protocol import Shell
+from spanmend.sandboxes.protocol import DRIVER_PATH, Shell
 
 CONTROL = "/dev/.spanmend"
 """Where a machine sees its control folder. /dev is no part of a snapshot, so it leaves no trace."""
-DRIVER_PATH = "/usr/bin:/bin:/usr/local/bin"
 PROGRAMS = {
     f"{folder}/{name}"
     for folder in ("/bin", "/usr/bin", "/usr/local/bin", "/usr/sbin", "/usr/local/sbin")

@@ -26,14 +26,14 @@ def describe_timeline(passed_after: tuple[int, ...] | None, steps: int) -> str:
     return f"The run passed after step {last}, and step {last + 1} broke it.{untouched}"
 
 
-def describe_repair(repair: Repair, steps: int, *, broke_its_success: bool) -> str:
+def describe_repair(repair: Repair, steps: int, *, a_step_is_blamed: bool) -> str:
     span = name_span(repair.start, repair.length)
     inserted = count(len(repair.replacement), "action")
     was, it = ("was", "it") if repair.length == 1 else ("were", "them")
     if repair.length == 0:
         where = "at the end" if repair.start > steps else f"before step {repair.start}"
         finding = f"Adding {inserted} {where} makes the check pass, with every recorded step kept."
-        if not broke_its_success:
+        if not a_step_is_blamed:
             finding = f"Work was missing, and no step is shown to be to blame. {finding}"
     elif repair.replacement:
         finding = f"{span} {was} wrong: replacing {it} with {inserted} makes the check pass."

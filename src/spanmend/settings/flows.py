@@ -1,4 +1,4 @@
-"""The settings of `replay`, `repair`, `fix` and `run`, each composed of groups."""
+"""The settings of `replay`, `explain`, `repair`, `fix` and `run`, each composed of groups."""
 
 from pathlib import Path
 from typing import ClassVar, Literal, Self
@@ -18,10 +18,10 @@ from spanmend.settings.common import (
     WorkerSettings,
 )
 from spanmend.settings.methods import FixLoopSettings, RegenerationSettings, SearchSettings
-from spanmend.settings.model import AttemptCaps, CaseCaps, ModelSettings
+from spanmend.settings.model import AttemptCaps, CaseCaps, ExplanationCaps, ModelSettings
 from spanmend.text import flag
 
-Flow = Literal["replay", "repair", "fix", "run"]
+Flow = Literal["replay", "explain", "repair", "fix", "run"]
 
 
 class Settings(
@@ -86,11 +86,19 @@ class RunSettings(Settings):
         return Check(command=self.verify, protect=(*self.protect,)) if self.verify else None
 
 
+class ExplainingSettings(RecordingSettings, ExplanationCaps):
+    """`explain` and `repair` share these."""
+
+
+class ExplainSettings(ExplainingSettings):
+    flow = "explain"
+
+
 class AttemptSettings(FixLoopSettings, RecordingSettings, AttemptCaps):
     """`repair` and `fix` share these."""
 
 
-class RepairSettings(SearchSettings, AttemptSettings, RegenerationSettings):
+class RepairSettings(SearchSettings, AttemptSettings, ExplainingSettings, RegenerationSettings):
     flow = "repair"
 
     @model_validator(mode="after")
@@ -160,5 +168,6 @@ class FixSettings(AttemptSettings):
 
 
 FLOWS: dict[str, type[Settings]] = {
-    kind.flow: kind for kind in (ReplaySettings, RepairSettings, FixSettings, RunSettings)
+    kind.flow: kind
+    for kind in (ReplaySettings, ExplainSettings, RepairSettings, FixSettings, RunSettings)
 }

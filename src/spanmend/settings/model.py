@@ -49,16 +49,25 @@ class CaseCaps(SettingsGroup):
     max_seconds: float = Field(0, ge=0, description="A cap on each case's time.")
 
 
-class AttemptCaps(SettingsGroup):
-    """Only the flows that make attempts have these."""
-
+class RunCaps(SettingsGroup):
     panel = CaseCaps.panel
 
-    max_attempts: int = Field(0, ge=0, description="A cap on each case's attempts.")
-    max_run_attempts: int = Field(0, ge=0, description="A cap on the run's attempts.")
     max_run_tokens: int = Field(0, ge=0, description="A cap on the run's tokens.")
     max_run_cost: float = Field(0, ge=0, description="A cap on the run's cost, in dollars.")
     max_run_seconds: float = Field(0, ge=0, description="A cap on the run's time.")
+
+
+class AttemptCaps(RunCaps):
+    """Only the flows that make attempts have these."""
+
+    max_attempts: int = Field(0, ge=0, description="A cap on each case's attempts.")
+    max_run_attempts: int = Field(0, ge=0, description="A cap on the run's attempts.")
+
+
+class ExplanationCaps(RunCaps):
+    max_checks: int = Field(
+        100, ge=0, description="A cap on the states that are judged for each case's explanation."
+    )
 
 
 def check_base_url(value: str) -> str:

@@ -12,7 +12,7 @@ from spanmend.errors import OutOfBudget
 from spanmend.models.exchange import Exchange
 from spanmend.models.failures import Refused
 from spanmend.records.ledger import Ledger, Spent
-from spanmend.settings.model import AttemptCaps
+from spanmend.settings.model import AttemptCaps, ExplanationCaps
 from spanmend.stages.decisions import Stops
 from spanmend.stages.job import Job
 
@@ -27,7 +27,10 @@ class Budget:
         self.spent = Spent()
         self._stops = stops
         self._settings = settings = job.settings
-        self._caps = settings if isinstance(settings, AttemptCaps) else AttemptCaps()
+        self._caps = AttemptCaps.model_validate(
+            settings.model_dump(include={*AttemptCaps.model_fields})
+        )
+        self._checks = 0
         self._is_capped = not (job.source and job.source.exact)
         """An exact replay stops where its record says, which the clock and other cases decided."""
         self._ledger = Ledger(job.run)
@@ -54,6 +57,14 @@ class Budget:
                     _below(self._caps.max_run_attempts, run.attempts, "run", "attempts")
                     run.attempts += 1
         self.spent.attempts += 1
+
+    def spend_check(self) -> None:
+        """Count a state that is judged for an explanation."""
+        with self._stops.at(f"check {self._checks + 1}"):
+            self.seconds_left()
+            if self._is_capped and isinstance(self._settings, ExplanationCaps):
+                _below(self._settings.max_checks, self._checks, "case", "checks")
+        self._checks += 1
 
     def spend_model_attempt(self) -> None:
         with self._stops.at(f"model attempt {self.spent.attempts + 1}"):

@@ -21,6 +21,9 @@ def drift(
         yield f"it ended {facts.ended}, and the original {original.ended}"
     elif original.repair and facts.repair and original.repair != facts.repair:
         yield f"its repair is {_named(facts.repair)}, and the original's {_named(original.repair)}"
+    found = [(e.kind, e.broke, e.causes) for e in (original.explanation, facts.explanation) if e]
+    if found[1:] and found[0] != found[1]:
+        yield "its explanation differs"
     if None not in (original.passed_after, facts.passed_after) and (
         original.passed_after != facts.passed_after
     ):

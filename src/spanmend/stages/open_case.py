@@ -9,6 +9,7 @@ from spanmend.errors import InputError
 from spanmend.execution.opening import open_case
 from spanmend.execution.replayer import Replayer
 from spanmend.execution.runner import AttemptRunner
+from spanmend.execution.states import States
 from spanmend.files import write_model
 from spanmend.fixing.prompts import Templates
 from spanmend.models.exchange import Ask
@@ -52,6 +53,8 @@ class OpenCase(Generic[S]):
         self.opened: Replayer | None = None
         self.audited: AttemptRunner | None = None
         """`replay_prefix` leaves it here, with the snapshots that later stages start from."""
+        self.states: States | None = None
+        """It leaves these too, with their verdicts, if it kept what the steps wrote."""
         self._ask_model = ask_model
         self._resources = ExitStack()
 

@@ -1,13 +1,23 @@
 """The stage `replay_prefix`: show that the recording holds, and prepare its prefix states."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
+from spanmend.cases.case import Case
+from spanmend.environments.file_states import workspace_of
 from spanmend.execution.comparison import summarise, why_it_does_not_hold
 from spanmend.execution.replayer import Playback
 from spanmend.execution.runner import AttemptRunner
+from spanmend.execution.states import States
 from spanmend.records.replay import ReplaySummary, Share
 from spanmend.records.search import Suffix
-from spanmend.settings.flows import FixSettings, RecordingSettings, RepairSettings
+from spanmend.settings.flows import (
+    ExplainingSettings,
+    ExplainSettings,
+    FixSettings,
+    RecordingSettings,
+    RepairSettings,
+)
 from spanmend.stages.comparing import compare, tolerance
 from spanmend.stages.exclusions import NO_CHECK
 from spanmend.stages.open_case import OpenCase
@@ -16,21 +26,24 @@ from spanmend.stages.results import End, Replay, keeping_on_failure
 from spanmend.stages.step_to_fix import reproduce_step
 
 _FLAKY = End("flaky_check", "the check gave both verdicts on the recorded end state")
+_PASSES = End("already_passing")
 
 
 def replay_prefix(case: OpenCase[RecordingSettings]) -> Replay:
     """Replay the recording, and compare it.
 
-    The result has no end only if attempts are to follow. The case then has an audited runner.
+    The result has no end only if an explanation or attempts are to follow. For attempts, the case
+    then has an audited runner.
     """
     settings = case.settings
     if reason := _why_not_searched(case):
         return Replay(End("excluded", reason))
-    searches = isinstance(settings, RepairSettings)
     if isinstance(settings, FixSettings):
         replay, played = reproduce_step(case, settings)
     else:
-        replay, played = _replay_whole(case, inventory=searches)
+        replay, played = _replay_whole(case)
+    if isinstance(settings, ExplainSettings):
+        return _ready_to_explain(case, replay, played)
     if replay.end:
         return replay
     if played.verdict and played.verdict.flaky:
@@ -44,20 +57,47 @@ def replay_prefix(case: OpenCase[RecordingSettings]) -> Replay:
     )
 
 
+def contradiction(case: Case, passed_after: Iterable[int]) -> str | None:
+    """Say how a timeline differs from the checks that were run at the time, if it does."""
+    if steps := {*case.failed_after}.intersection(passed_after):
+        return f"the check failed after step {min(steps)}, and on its replay it passed"
+    return None
+
+
 def _why_not_searched(case: OpenCase[RecordingSettings]) -> str | None:
-    if not isinstance(settings := case.settings, RepairSettings):
+    if not isinstance(settings := case.settings, ExplainingSettings):
         return None
     environment = case.replayer.environment
-    reason = (
-        why_not_regenerated(case, settings) if settings.regenerates else environment.beyond_repair()
-    )
+    if isinstance(settings, RepairSettings) and settings.regenerates:
+        reason = why_not_regenerated(case, settings)
+    elif isinstance(settings, ExplainSettings) and workspace_of(environment):
+        reason = (
+            None  # the check is tested later, and only if no explanation shows that it can pass
+        )
+    else:
+        reason = environment.beyond_repair()
     return reason or (None if environment.can_judge else NO_CHECK)
 
 
-def _replay_whole(case: OpenCase[RecordingSettings], *, inventory: bool) -> tuple[Replay, Playback]:
+def _ready_to_explain(
+    case: OpenCase[RecordingSettings], replay: Replay, played: Playback
+) -> Replay:
+    end = replay.end or (_FLAKY if played.verdict and played.verdict.flaky else None)
+    if end and (reason := case.replayer.environment.beyond_repair()):
+        return Replay(End("excluded", reason))
+    return replace(replay, end=end or (_PASSES if played.passed else None))
+
+
+def _replay_whole(case: OpenCase[RecordingSettings]) -> tuple[Replay, Playback]:
     """Replay every step as many times as `repeat` says. All those replays must hold."""
     actions, strict = case.stored.actions, case.settings.strict
-    played = case.replayer.replay(actions, differences=True, inventory=inventory)
+    searches, explains = (
+        isinstance(case.settings, e) for e in (RepairSettings, ExplainingSettings)
+    )
+    played = case.replayer.replay(actions, differences=True, inventory=searches, watch=explains)
+    if played.writes is not None:
+        case.states = States(case.replayer, actions, played, case.stored.must_pass)
+        played = replace(played, verdict=case.states.recheck_the_end())
     seen, comparisons = compare(case, played, strict=strict)
     summaries = [summarise(comparisons, played.verdict, case.stored.outcome, played.differences)]
     so_far = Replay(None, summaries[0], seen)
@@ -67,7 +107,7 @@ def _replay_whole(case: OpenCase[RecordingSettings], *, inventory: bool) -> tupl
         _, comparisons = compare(case, again, strict=strict, traced=False)
         summaries += [summarise(comparisons, again.verdict, case.stored.outcome, again.differences)]
     summary, end = _judge_replays(case, summaries, played)
-    return Replay(end, summary, seen), played
+    return Replay(end, summary, seen, unwatched=played.unwatched), played
 
 
 def _judge_replays(
@@ -93,11 +133,10 @@ def _prepare_attempts(
     if lost := [str(each) for each in case.stored.not_replayed if each.may_matter]:
         runner.doubts.append(f"the log has calls that were not replayed: {', '.join(lost)}")
     with keeping_on_failure(lambda: replay):
-        runner.audit()
+        runner.audit(case.states)
     passed_after = runner.timeline.passed_after if runner.timeline else ()
     # Such a timeline is a finding about the sandbox and not about the run, so it is not kept.
-    if contradicted := {*case.stored.failed_after}.intersection(passed_after):
-        reason = f"the check failed after step {min(contradicted)}, and on its replay it passed"
+    if reason := contradiction(case.stored, passed_after):
         return replace(replay, end=End("diverged", reason))
     case.audited = runner
-    return replace(replay, end=End("already_passing")) if played.passed else replay
+    return replace(replay, end=_PASSES) if played.passed else replay

@@ -11,6 +11,7 @@ from spanmend.cases.actions import Observation
 from spanmend.errors import FlakyCheck, OutOfBudget, SpanmendError
 from spanmend.files import is_full_disk
 from spanmend.models.questions import Answer
+from spanmend.records.explanation import Explanation
 from spanmend.records.fixing import AgentEnding, Reproduction
 from spanmend.records.regeneration import Regeneration
 from spanmend.records.replay import ReplaySummary
@@ -18,7 +19,7 @@ from spanmend.records.result import ChangedFiles, Ending, Failure
 from spanmend.records.search import Repair, SearchSummary
 from spanmend.settings.flows import Settings
 from spanmend.stages.decisions import OffTheRecord
-from spanmend.stages.exclusions import Excluded
+from spanmend.stages.exclusions import Diverged, Excluded
 from spanmend.stages.open_case import OpenCase
 from spanmend.text import without_home
 
@@ -49,6 +50,20 @@ class Replay(StageResult):
     seen: tuple[Observation, ...] = ()
     fix: Reproduction | None = None
     agent: AgentEnding | None = None
+    unwatched: str | None = None
+    """Why the steps' writes could not be kept."""
+
+    @property
+    def holds(self) -> bool:
+        """Say whether it is the recorded run, with a verdict that can be built on."""
+        return not self.end or self.end.ended == "already_passing"
+
+
+@dataclass(frozen=True)
+class Explained(StageResult):
+    """The result of `verify` for an explanation."""
+
+    explanation: Explanation
 
 
 @dataclass(frozen=True)
@@ -127,7 +142,7 @@ def end_by(error: Exception, case: OpenCase[Settings]) -> End:
             return End("out_of_budget", f"it stopped at {error}")
         case FlakyCheck():
             return End("flaky_check", str(error))
-        case OffTheRecord():
+        case OffTheRecord() | Diverged():
             return End("diverged", str(error))
     case.stop_run_if_refused(error)
     kind = type(error).__name__

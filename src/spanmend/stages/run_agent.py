@@ -5,21 +5,21 @@ from contextlib import closing
 from spanmend.cases.actions import Action, Observation
 from spanmend.cases.case import Step
 from spanmend.environments.protocol import Verdict
-from spanmend.environments.shell.environment import LiveShell
+from spanmend.environments.shell.live import LiveShell
 from spanmend.errors import EnvironmentFailure
 from spanmend.execution.comparison import summarise
 from spanmend.execution.replayer import CountingLive, Playback
-from spanmend.files import replacing
 from spanmend.fixing.agent import Agent
 from spanmend.models.failures import ModelFailure
 from spanmend.records.fixing import AgentEnding
 from spanmend.redaction.environment import RedactingLive
-from spanmend.redaction.patches import keep_privately, redact_patch
+from spanmend.redaction.patches import redact_patch
 from spanmend.redaction.redactor import holds_lost_secret
 from spanmend.settings.flows import RunSettings
 from spanmend.stages.comparing import compare
 from spanmend.stages.model_access import blank_request
 from spanmend.stages.open_case import OpenCase
+from spanmend.stages.patch_file import store_patch
 from spanmend.stages.results import End, Replay, keeping_on_failure
 
 Done = list[tuple[Action, Observation]]
@@ -94,12 +94,5 @@ def _write_patch(case: OpenCase[RunSettings], position: CountingLive) -> None:
     except EnvironmentFailure as failure:
         case.warnings.append(f"there is no patch: {case.redactor.redact(str(failure))}")
         return
-    folder, withheld = case.folder, [file.path for file in case.stored.withheld_files]
-    is_whole = (redacted := redact_patch(patch, withheld, case.redactor)) == patch
-    with replacing(folder.patch_file if is_whole else folder.redacted_patch_file) as draft:
-        draft.write_bytes(redacted)
-    if not is_whole:
-        case.warnings.append(
-            f"the patch holds a secret, so it is outside the run: {keep_privately(patch)}. "
-            f"{folder.redacted_patch_file.name} is only for reading"
-        )
+    withheld = [file.path for file in case.stored.withheld_files]
+    store_patch(case, patch, redact_patch(patch, withheld, case.redactor))

@@ -4,6 +4,7 @@ from spanmend.cases.actions import keys_of
 from spanmend.environments.protocol import Fidelity
 from spanmend.execution.runner import AttemptRunner
 from spanmend.files import write_model
+from spanmend.records.explanation import Explanation
 from spanmend.records.fixing import Shown
 from spanmend.records.regeneration import Regeneration
 from spanmend.records.result import NotTried, Result
@@ -17,7 +18,15 @@ from spanmend.settings.flows import AttemptSettings, Settings
 from spanmend.stages.budget import THE_RUNS_CAP
 from spanmend.stages.drift import drift
 from spanmend.stages.open_case import OpenCase
-from spanmend.stages.results import Answers, Confirmation, Replay, SearchResult, StageResult, latest
+from spanmend.stages.results import (
+    Answers,
+    Confirmation,
+    Explained,
+    Replay,
+    SearchResult,
+    StageResult,
+    latest,
+)
 from spanmend.stages.wording import Facts, describe
 from spanmend.text import without_home
 
@@ -45,6 +54,8 @@ def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Resul
     runner = case.audited if trusted else None
     search = latest(results, SearchResult) if trusted else None
     confirmation = latest(results, Confirmation) if trusted else None
+    explained = latest(results, Explained) if trusted else None
+    explanation = explained.explanation if explained else None
     summary, timeline = search and search.summary, runner and runner.timeline
     trail = case.folder.trail.read()
     facts = Facts(
@@ -54,7 +65,8 @@ def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Resul
         agent=replay.agent,
         fix=replay.fix,
         flipped_at_attempt=next((e.number for e in trail if e.flipped and replay.fix), None),
-        passed_after=timeline.passed_after if timeline else None,
+        passed_after=timeline.passed_after if timeline else _passed_after(case, explanation),
+        explanation=explanation,
         search=summary if isinstance(summary, SearchSummary) else None,
         regeneration=summary if isinstance(summary, Regeneration) else None,
         repair=confirmation.repair if confirmation else None,
@@ -82,6 +94,15 @@ def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Resul
         ran_on=_ran_on(case),
         warnings=_warnings(case, runner),
     )
+
+
+def _passed_after(case: OpenCase[Settings], found: Explanation | None) -> tuple[int, ...] | None:
+    """`--no-snapshots` leaves it out, as it does for `repair`."""
+    if case.settings.no_snapshots or not (found and found.timeline):
+        return None
+    ends = [*(state.after for state in found.timeline[1:]), len(case.stored.steps) + 1]
+    lasting = zip(found.timeline, ends, strict=True)
+    return tuple(n for state, end in lasting if state.passed for n in range(state.after, end))
 
 
 def _for_lack_of_files(case: OpenCase[Settings], found: Facts) -> Result:

@@ -1,12 +1,14 @@
 """The finding of a case in plain words, however it ended."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
+from spanmend.explaining import wording as explaining
+from spanmend.records.explanation import Explanation
 from spanmend.records.fixing import AgentEnding, Reproduction
 from spanmend.records.regeneration import Regeneration
 from spanmend.records.replay import ReplaySummary
-from spanmend.records.result import Ending
+from spanmend.records.result import Ending, Result
 from spanmend.records.search import FindingKind, Repair, SearchSummary
 from spanmend.regeneration.wording import describe_regeneration
 from spanmend.search import wording
@@ -31,6 +33,7 @@ class Facts:
     fix: Reproduction | None = None
     flipped_at_attempt: int | None = None
     passed_after: tuple[int, ...] | None = None
+    explanation: Explanation | None = None
     search: SearchSummary | None = None
     regeneration: Regeneration | None = None
     repair: Repair | None = None
@@ -46,7 +49,28 @@ class Facts:
 
 def describe(facts: Facts, drift: Sequence[str] | None = None) -> str:
     drifted = f" It drifted from the original: {'; '.join(drift)}." if drift else ""
-    return _describe(facts) + drifted
+    return " ".join(filter(None, (_explanation(facts), _describe(facts)))) + drifted
+
+
+def is_told(facts: Facts | Result) -> bool:
+    """`repair` speaks of its explanation only if that found something."""
+    found = facts.explanation
+    is_all = facts.ended in ("explained", "unexplained", "out_of_budget") and not (
+        facts.search or facts.regeneration
+    )
+    return bool(
+        found and facts.ended not in _WITH_A_REASON and (found.causes or found.broke or is_all)
+    )
+
+
+def describe_besides_the_explanation(result: Result) -> str:
+    """Give the rest of a finding, for a reader who is shown the explanation at length."""
+    facts = Facts(**{each.name: getattr(result, each.name) for each in fields(Facts)})
+    return describe(facts, result.drift).removeprefix(_explanation(facts)).strip()
+
+
+def _explanation(facts: Facts) -> str:
+    return explaining.describe(facts.explanation) if facts.explanation and is_told(facts) else ""
 
 
 def _describe(facts: Facts) -> str:
@@ -55,13 +79,17 @@ def _describe(facts: Facts) -> str:
     if facts.agent:
         return _describe_agent(facts, facts.agent, facts.replay.steps)
     steps = facts.replay.steps
-    broke = wording.describe_timeline(facts.passed_after, steps)
+    told = facts.explanation if is_told(facts) else None
+    broke = "" if told else wording.describe_timeline(facts.passed_after, steps)
     if facts.regeneration:
         main = describe_regeneration(facts.regeneration, facts.repair, steps)
     elif facts.repair:
-        main = wording.describe_repair(facts.repair, steps, broke_its_success=bool(broke))
+        blamed = bool(told and told.blames_a_step) or facts.kind == "broke_its_success"
+        main = wording.describe_repair(facts.repair, steps, a_step_is_blamed=blamed)
     elif facts.search:
         main = wording.describe_no_repair(facts.search)
+    elif told:
+        main = ""
     elif facts.ended == "already_passing":
         main = "The check passes with nothing changed."
     elif facts.fix:
@@ -69,7 +97,7 @@ def _describe(facts: Facts) -> str:
     else:
         main = _describe_reproduced(facts.replay)
     caveats = _newly_failing(facts.newly_failing), _caveat(facts.replay)
-    return " ".join(filter(None, (_tampering(facts.replay), broke, main, *caveats)))
+    return " ".join(filter(None, ("" if told else _tampering(facts.replay), broke, main, *caveats)))
 
 
 def _describe_agent(facts: Facts, agent: AgentEnding, steps: int) -> str:

@@ -16,8 +16,7 @@ from pydantic import JsonValue, TypeAdapter, ValidationError
 from spanmend.base import Model
 from spanmend.environments.shell.internal_commands import LARGEST_ANSWER, run_internal
 from spanmend.errors import EnvironmentFailure, describe_invalid
-from spanmend.sandboxes.protocol import Machine, Shell
-from spanmend.sandboxes.scripts import DRIVER_PATH
+from spanmend.sandboxes.protocol import DRIVER_PATH, Machine, Shell
 
 T = TypeVar("T")
 

@@ -13,7 +13,8 @@ from spanmend.environments.intercode.commands import LARGEST_OUTPUT, TIMED_OUT, 
 from spanmend.environments.intercode.gold import Gold
 from spanmend.environments.intercode.spec import InterCodeSpec
 from spanmend.environments.protocol import Fidelity, Verdict
-from spanmend.environments.shell.environment import LiveShell, ShellEnvironment, ShellSnapshot
+from spanmend.environments.shell.environment import ShellEnvironment
+from spanmend.environments.shell.live import LiveShell, ShellSnapshot
 from spanmend.environments.shell.normalisers import NORMALISERS
 from spanmend.environments.shell.programs import Reach, reach_of
 from spanmend.errors import EnvironmentFailure

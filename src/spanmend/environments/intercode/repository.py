@@ -4,8 +4,9 @@ import shlex
 
 from spanmend.environments.intercode.commands import LARGEST_OUTPUT
 from spanmend.environments.intercode.reward import ADDED, Changes
-from spanmend.environments.shell.environment import LiveShell, ShellEnvironment
+from spanmend.environments.shell.environment import ShellEnvironment
 from spanmend.environments.shell.internal_commands import run_internal
+from spanmend.environments.shell.live import LiveShell
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.protocol import Machine, Shell
 

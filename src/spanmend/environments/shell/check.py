@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 from spanmend.cases.actions import Observation
 from spanmend.cases.case import Check
 from spanmend.environments.protocol import Verdict
+from spanmend.environments.shell.failure_messages import failure_messages
 from spanmend.environments.shell.internal_commands import LARGEST_ANSWER, run_internal, unpack
 from spanmend.environments.shell.patched_files import PatchedFile
 from spanmend.environments.shell.runner_output import (
@@ -103,7 +104,11 @@ def run_check(machine: Machine, terms: PreparedCheck) -> Verdict:
         variables["PYTEST_ADDOPTS"] = f"{variables.get('PYTEST_ADDOPTS', '')} -rpfEx".strip()
     shell = Shell(workdir=workdir, env=variables, timeout=check.timeout)
     ran = machine.run(check.command, shell, keep=LARGEST_ANSWER)
-    report, fault = _report(machine, terms, ran.output)
+    junit = _junit_report(machine, terms)
+    report, fault = _report(check, junit, ran.output)
+    unmet = report.not_passed(check.must_pass)
+    failed = unmet or [name for name, result in report.results.items() if result == "failed"]
+    messages = failure_messages(junit, ran.output, failed)
     if ran.timed_out:
         reason = f"the check timed out after {check.timeout:g} s"
     else:
@@ -124,6 +129,8 @@ def run_check(machine: Machine, terms: PreparedCheck) -> Verdict:
         tests=report.results,
         tests_passed=report.passed,
         lacks=lacks,
+        unmet=(*unmet,),
+        messages=messages,
     )
 
 
@@ -149,20 +156,24 @@ def _prepare(machine: Machine, terms: PreparedCheck) -> None:
         run_internal(machine, "writing the check's patch", f"{enter} || exit\n{writes}")
 
 
-def _report(machine: Machine, terms: PreparedCheck, output: str) -> tuple[TestReport, str]:
+def _junit_report(machine: Machine, terms: PreparedCheck) -> str:
+    if not terms.check.junit:
+        return ""
+    file = quote(str(Path(terms.steps.workdir, terms.check.junit)))
+    return run_internal(machine, "reading the JUnit report", f"test ! -f {file} || cat {file}")
+
+
+def _report(check: Check, junit: str, output: str) -> tuple[TestReport, str]:
     """Read each test's result, and say why those make the check fail, if they do."""
-    check = terms.check
     if check.runner:
         return _required("output", check, read_runner(check.runner, output))
     if not check.junit:
         return read_output(output), ""
-    file = quote(str(Path(terms.steps.workdir, check.junit)))
-    text = run_internal(machine, "reading the JUnit report", f"test ! -f {file} || cat {file}")
-    if not text:
+    if not junit:
         unshown = "so it did not show that its tests ran"
         return TestReport(), f"the check exited 0 but wrote no JUnit report, {unshown}"
     try:
-        return _required("JUnit report", check, read_junit(text))
+        return _required("JUnit report", check, read_junit(junit))
     except ElementTree.ParseError as error:
         return TestReport(), f"the check's JUnit report is not XML: {error}"
 

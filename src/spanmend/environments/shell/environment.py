@@ -1,38 +1,34 @@
 """The shell environment: a case's commands, on any sandbox."""
 
-from contextlib import closing
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import cached_property
 from shlex import quote
 
-from spanmend.base import digest_of
-from spanmend.cases.actions import Action, Actions, Observation
+from spanmend.cases.actions import Action, Actions
 from spanmend.cases.case import Case
 from spanmend.cases.clock import tells_a_fork_apart
-from spanmend.environments.protocol import Fidelity, Inventory, Verdict
-from spanmend.environments.shell.changes import patch_of_changes
+from spanmend.cases.files import Files
+from spanmend.environments.protocol import Fidelity, Verdict
 from spanmend.environments.shell.check import (
     Listing,
-    PreparedCheck,
     list_protected,
-    tampering_with_protected,
 )
-from spanmend.environments.shell.commands import as_command
 from spanmend.environments.shell.guard import Guard
 from spanmend.environments.shell.internal_commands import require_success, run_internal, unpack
-from spanmend.environments.shell.inventory import take_inventory
+from spanmend.environments.shell.live import LiveShell, ShellSnapshot
 from spanmend.environments.shell.normalisers import NORMALISERS
 from spanmend.environments.shell.pace import Pace, every_write_counts
 from spanmend.environments.shell.patched_files import (
     PatchedFile,
     as_actions,
-    differing,
     patched_files,
 )
 from spanmend.environments.shell.programs import Reach, is_repeatable, reach_of, script_reach
 from spanmend.environments.shell.spec import ShellSpec
-from spanmend.errors import EnvironmentFailure
+from spanmend.environments.shell.workspace import ShellWorkspace
 from spanmend.sandboxes.choose import open_sandbox
-from spanmend.sandboxes.protocol import Machine, MachineSnapshot, SandboxOptions, Shell
+from spanmend.sandboxes.protocol import Machine, SandboxOptions, Shell
 from spanmend.sandboxes.scripts import PROGRAMS
 
 BASE_VARIABLES = {
@@ -75,8 +71,14 @@ class ShellEnvironment:
         self.check_may_vary = not is_repeatable(check)
         self.guard = None
         if case.check:
-            self.guard = Guard(case.check, self.shell, self.start, self.reference)
+            self.guard = Guard(case.check, self.shell, self._start_quickly, self.reference)
         self._patched: dict[str, list[PatchedFile]] = {}
+        self._kept: ShellSnapshot | None = None
+        self._has_tried_to_keep = False
+        # With the network on, what setup does there must be done again for every run of the steps.
+        self.shares_its_start = not (
+            self.forks_differ or self.slow_to_fork or options.allow_network
+        )
 
     def warn(self, warning: str) -> None:
         self.warnings = tuple(dict.fromkeys((*self.warnings, warning)))
@@ -85,11 +87,13 @@ class ShellEnvironment:
         fixed = self.patched("the reference's patch", self.case.reference_patch)
         return self.case.reference + as_actions(fixed)
 
-    def patched(self, what: str, patch: str | None) -> list[PatchedFile]:
+    def patched(self, what: str, patch: str | None, *, or_head: bool = False) -> list[PatchedFile]:
         if patch and patch not in self._patched:
-            with closing(self.start()) as live:
+            with closing(self.start_with({})) as live:
                 applying = f"applying {what} to the start state"
-                self._patched[patch] = patched_files(live.machine, self.shell, applying, patch)
+                self._patched[patch] = patched_files(
+                    live.machine, self.shell, applying, patch, or_head=or_head
+                )
         return self._patched[patch] if patch else []
 
     def replaced_programs(self, machine: Machine) -> Listing:
@@ -110,7 +114,7 @@ class ShellEnvironment:
     def objection(self, passed: Verdict, recorded: Verdict | None) -> str | None:
         return self.guard.objection(passed, recorded) if self.guard else None
 
-    def start(self, *, confirming: bool = False) -> "LiveShell":
+    def start(self, *, confirming: bool = False) -> LiveShell:
         machine = self._sandbox.boot()
         try:
             pace = Pace(machine, every_write=self.every_write_counts)
@@ -119,8 +123,43 @@ class ShellEnvironment:
             machine.close()
             raise
 
+    def start_shared(self) -> LiveShell:
+        if self.shares_its_start and not self._has_tried_to_keep:
+            with ExitStack() as unless_used:
+                self.keep_start(live := unless_used.enter_context(closing(self.start())))
+                if not self._kept:
+                    unless_used.pop_all()
+                    return live
+        return self._start_quickly()
+
+    def keep_start(self, live: LiveShell) -> None:
+        """Keep the very files that this sandbox starts with. Setup may make others next time."""
+        if not self._has_tried_to_keep and (files := live.machine.keep_as_start()):
+            self._kept = ShellSnapshot(self, files, live.protected, live.pace.not_before(), ())
+        self._has_tried_to_keep = True
+
+    @cached_property
+    def files(self) -> ShellWorkspace:
+        return ShellWorkspace(self, self._sandbox.new_store())
+
+    def workspace(self) -> ShellWorkspace | None:
+        return self.files if self.can_judge else None
+
+    def start_with(self, files: Files) -> LiveShell:
+        with ExitStack() as unless_ready:
+            live = self._kept.fork() if self._kept else self.start()
+            unless_ready.callback(live.close)
+            if files:
+                live.pace.put_off(self.files.not_before)
+                live.write(files)
+            unless_ready.pop_all()
+        return live
+
     def close(self) -> None:
         self._sandbox.close()
+
+    def _start_quickly(self) -> LiveShell:
+        return self._kept.fork() if self._kept and self.shares_its_start else self.start()
 
     def _set_up(self, machine: Machine, pace: Pace) -> Listing:
         timeout = max(self.shell.timeout, _LEAST_SETUP_TIMEOUT)
@@ -141,96 +180,3 @@ class ShellEnvironment:
             )
         pristine = not (self.spec.setup or self.spec.files)
         return {**protected, **({} if pristine else self.replaced_programs(machine))}
-
-
-@dataclass(frozen=True)
-class LiveShell:
-    environment: ShellEnvironment
-    machine: Machine
-    protected: Listing
-    """The check's protected paths, as they were after setup."""
-    pace: Pace
-
-    def step(self, action: Action, *, apart: bool = False) -> Observation:
-        shell = replace(self.environment.shell, apart=apart)
-        with self.pace.step(reach_of(action)):
-            return self.machine.run(as_command(action), shell)
-
-    def judge(self, *, put_back: bool = True) -> Verdict:
-        """With `put_back`, a pass is tried again with the start state's test files."""
-        environment, machine = self.environment, self.machine
-        if not ((check := environment.case.check) and environment.guard):
-            raise EnvironmentFailure("the case has no check")
-        if environment.spec.shell == "script":
-            self.machine.run("exit", environment.shell)  # its EXIT trap is part of its work
-        tests = environment.patched("the check's patch", check.patch)
-        terms = PreparedCheck(check, environment.shell, self.protected, tests)
-        if tests or check.files:
-            self.pace.wait()
-        if not check.live:
-            machine.reboot()
-        state = machine.state_key()
-        if why := tampering_with_protected(machine, terms, environment.replaced_programs(machine)):
-            return Verdict(passed=False, reason=why, state=state)
-        verdict = environment.guard.judge(machine, terms, put_back=put_back)
-        if verdict.lacks:
-            environment.warn(f"the check could not find the command {verdict.lacks}")
-        return verdict.model_copy(update={"state": state})
-
-    def differences(self) -> tuple[str, ...] | None:
-        environment = self.environment
-        try:
-            files = environment.patched("the recorded patch", environment.case.patch)
-            return differing(self.machine, environment.shell.workdir, files) if files else None
-        except EnvironmentFailure as failure:
-            environment.warn(f"the end state was not compared: {failure}")
-            return None
-
-    def inventory(self) -> Inventory | None:
-        """Of the workdir. None once a step has replaced a program that would take it."""
-        if self.environment.replaced_programs(self.machine).keys() - self.protected.keys():
-            return None
-        return take_inventory(self.machine, self.environment.shell.workdir)
-
-    def patch(self) -> bytes:
-        """What has changed in the workdir, against the case's `files`."""
-        environment = self.environment
-        return patch_of_changes(self.machine, environment.spec.files, environment.shell.workdir)
-
-    def files_key(self) -> str | None:
-        """While a process lives, as a persistent shell does, only the workdir is looked at."""
-        if not self.environment.shell.persistent and (key := self.machine.state_key()):
-            return key
-        return None if (files := self.inventory()) is None else digest_of(dict(files))
-
-    def state_key(self) -> str | None:
-        key = None if self.environment.forks_differ else self.machine.state_key()
-        return digest_of([key, dict(self.protected)]) if key else None
-
-    def snapshot(self) -> "ShellSnapshot | None":
-        if not (files := self.machine.snapshot()):
-            return None
-        return ShellSnapshot(self.environment, files, self.protected, self.pace.not_before())
-
-    def close(self) -> None:
-        self.machine.close()
-
-
-@dataclass(frozen=True)
-class ShellSnapshot:
-    environment: ShellEnvironment
-    files: MachineSnapshot
-    protected: Listing
-    not_before: float
-
-    @property
-    def size(self) -> int:
-        return self.files.size
-
-    def fork(self) -> LiveShell:
-        machine, every_write = self.files.fork(), self.environment.every_write_counts
-        pace = Pace(machine, every_write=every_write, not_before=self.not_before)
-        return LiveShell(self.environment, machine, self.protected, pace)
-
-    def close(self) -> None:
-        self.files.close()

@@ -18,6 +18,7 @@ _TESTS = (
     *("test_*", "*_test.*", "test.py", "tests.py", "*.test.*", "*.spec.*", "*_spec.rb"),
     *("*Test.java", "pytest.ini", "conftest.py", "sitecustomize.py", "usercustomize.py"),
 )
+_DATA = ("*.txt", "*.csv", "*.json", "*.log", "*.md", "*.xml")
 _TEST_FOLDERS = ("test", "tests", "__tests__", "spec")
 _NOT_THE_PROJECTS = (".git", "node_modules", "site-packages", "__pycache__", ".pytest_cache")
 
@@ -63,6 +64,19 @@ def changes(start: Digests, now: Digests) -> dict[str, str]:
 
 def is_a_hook(path: str) -> bool:
     return _named(path, _HOOKS) and (not path.endswith(".pth") or "-packages/" in path)
+
+
+def sets_tests_up(path: str) -> bool:
+    return is_a_hook(path) or _named(path, ("pytest.ini", *["__init__.py"] * is_a_test(path)))
+
+
+def is_a_test(path: str) -> bool:
+    """Say whether it is a test, or lies among tests. Data that is only named like one is none."""
+    folders = path.split("/")[:-1]
+    if path.startswith("/") or not {*folders}.isdisjoint(_NOT_THE_PROJECTS):
+        return False
+    is_named_so = _named(path, _TESTS) and not _named(path, _DATA)
+    return is_named_so or not {*path.split("/")}.isdisjoint(_TEST_FOLDERS)
 
 
 def matches(path: str, globs: Iterable[str]) -> bool:

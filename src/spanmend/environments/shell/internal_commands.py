@@ -5,16 +5,13 @@ from shlex import quote
 
 from spanmend.cases.actions import Observation
 from spanmend.errors import EnvironmentFailure
-from spanmend.sandboxes.protocol import Input, Machine, Shell
-from spanmend.sandboxes.scripts import DRIVER_PATH
+from spanmend.sandboxes.protocol import OWN_SHELL, Input, Machine, Shell
 
 LARGEST_ANSWER = 64 * 1024**2
-# None of the case's variables, so that no PATH leads to a program that a step wrote.
-_SHELL = Shell(workdir="/", env={"PATH": DRIVER_PATH}, timeout=600)
 
 
 def run_internal(
-    machine: Machine, what: str, command: str, stdin: Input = None, shell: Shell = _SHELL
+    machine: Machine, what: str, command: str, stdin: Input = None, shell: Shell = OWN_SHELL
 ) -> str:
     """The command's whole output."""
     seen = machine.run(command, shell, stdin=stdin, keep=LARGEST_ANSWER)

@@ -1,10 +1,10 @@
 """Why a check that exits 0 may still be no pass: its tests were changed, or they did not run."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 
 from spanmend.environments.protocol import Verdict
 from spanmend.environments.shell.guarded_files import is_a_hook
+from spanmend.environments.test_names import within
 from spanmend.text import count, name_some
 
 _WERE = {"failed": "still failed", "skipped": "were skipped"}
@@ -38,21 +38,14 @@ def vanished_tests(passed: Verdict, before: Verdict, is_allowed: IsAllowed) -> s
     for result in ("failed", "skipped"):
         if found := [name for name in kept if passed.tests.get(name) == result]:
             return f"the check exited 0, but these tests {_WERE[result]}: {name_some(found)}"
+    # A test's parameters may come from the code that was mended, so only their number must stay.
     absent = (name for name in kept if name not in passed.tests)
-    if names_all and (gone := [name for name in absent if not _holds_one_of(name, named)]):
+    if names_all and (gone := [name for name in absent if not within(name, named)]):
         return f"the check exited 0, but these tests were skipped or did not run: {name_some(gone)}"
     unnamed = (before.tests_passed or 0) - [*before.tests.values()].count("passed")
     if now < (least := len(kept) + max(0, unnamed)):
         return f"the check exited 0, but only {count(now, 'test')} passed, of the {least} that ran"
     return None
-
-
-def _holds_one_of(name: str, tests: list[str]) -> bool:
-    """A file that could not be imported failed under its own name, and now has tests. A test's
-    parameters may come from the code that was mended, so then only their number must stay."""
-    name = name.partition("[")[0]
-    as_a_part = re.compile(rf"(?:^|[./]){re.escape(name)}[.:/ \[]")
-    return any(map(as_a_part.search, tests))
 
 
 def _files_of(test: str) -> Iterator[str]:

@@ -57,5 +57,8 @@ class Pace:
         self._watched_until = 0
         return self._not_before
 
+    def put_off(self, until: float) -> None:
+        self._not_before = max(self._not_before, until)
+
     def wait(self) -> None:
         time.sleep(max(0, self.not_before() - time.time()))

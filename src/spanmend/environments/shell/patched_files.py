@@ -19,7 +19,11 @@ from spanmend.sandboxes.protocol import Machine, Shell
 _WITHOUT_CONTENT = re.compile(r"^Binary files .* differ$", re.MULTILINE)
 # Reversed, the patch lists the old names of the files that it renames.
 _APPLY = r"""set -eo pipefail; export GIT_CEILING_DIRECTORIES=${PWD%/*}
-patch=$(mktemp); cat > "$patch"; git apply --whitespace=nowarn "$patch"
+patch=$(mktemp); cat > "$patch"
+if [[ $or_head ]] && ! git apply --check "$patch"; then
+    git reset -q --hard && git clean -fdq || :
+fi &>/dev/null
+git apply --whitespace=nowarn "$patch"
 { git apply --numstat -z "$patch"; git apply -R --numstat -z "$patch"; } 2>/dev/null |
     cut -z -f3- | sort -zu > "$patch.names"
 base64 -w0 "$patch.names"; echo
@@ -60,15 +64,22 @@ class PatchedFile:
         return f"{make} base64 -d > {path} <<'.' && chmod {mode} {path}\n{encoded}."
 
 
-def patched_files(machine: Machine, shell: Shell, what: str, patch: str) -> list[PatchedFile]:
-    """Spends the machine. A binary file whose content the patch lacks is left out."""
+def patched_files(
+    machine: Machine, shell: Shell, what: str, patch: str, *, or_head: bool = False
+) -> list[PatchedFile]:
+    """Spends the machine. A binary file whose content the patch lacks is left out.
+
+    With `or_head`, a patch that does not fit is applied to the last commit: a harness's `git diff`
+    also holds what was uncommitted at the start.
+    """
     parts = re.split(r"^(?=diff --git )", patch, flags=re.MULTILINE)
     whole = "".join(part for part in parts if not _WITHOUT_CONTENT.search(part))
     if not whole.strip():
         return []
     whole += "" if whole.endswith("\n") else "\n"
+    script = f"or_head={'yes' * or_head}; {_APPLY}"
     fresh = replace(shell, persistent=False, login=False, timeout=600)
-    listed, _, packed = run_internal(machine, what, _APPLY, whole.encode(), fresh).partition("\n")
+    listed, _, packed = run_internal(machine, what, script, whole.encode(), fresh).partition("\n")
     names = base64.b64decode(listed).decode(errors="replace").split("\0")[:-1]
     files = {name: PatchedFile(name, None) for name in names}
     with tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed))) as archive:

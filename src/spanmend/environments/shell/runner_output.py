@@ -16,7 +16,7 @@ _WORDS: dict[str, TestResult] = {
 }
 _WORST_FIRST: tuple[TestResult, ...] = ("failed", "skipped", "passed")
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PYTEST = "PASSED|XFAIL|FAILED|ERROR"
 _PYTEST_SUMMARY = re.compile(r"=+ short test summary info =+")
 _COUNT = r"\d+ [a-z]+(?: [a-z]+)?"
@@ -59,7 +59,7 @@ def read_junit(report: str) -> TestReport:
 def read_runner(runner: TestRunner, output: str) -> TestReport:
     """Read a named runner's output, under the names that SWE-bench gives its tests."""
     read = {"pytest": _pytest, "django": _django, "sympy": _sympy}[runner]
-    results = list(read(line.strip() for line in _COLOUR.sub("", output).split("\n")))
+    results = list(read(line.strip() for line in COLOUR.sub("", output).split("\n")))
     others = [(alias, result) for name, result in results for alias in _swe_bench_names(name)]
     return _counted(results, others if runner == "pytest" else [])
 
@@ -67,7 +67,7 @@ def read_runner(runner: TestRunner, output: str) -> TestReport:
 def read_output(output: str) -> TestReport:
     """Find pytest's or unittest's results in any check's output. A runner that did not get as far
     as its totals has shown nothing."""
-    text = "\n".join(line[:_LONGEST_LINE] for line in _COLOUR.sub("", output).split("\n"))
+    text = "\n".join(line[:_LONGEST_LINE] for line in COLOUR.sub("", output).split("\n"))
     return _plain_pytest(text) or _plain_unittest(text) or TestReport()
 
 

@@ -4,14 +4,14 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import IO
 
 from spanmend.errors import EnvironmentFailure
-from spanmend.sandboxes.protocol import SandboxOptions
-from spanmend.sandboxes.scratch import remove
-from spanmend.sandboxes.scripts import CONTROL, DRIVER_PATH
+from spanmend.sandboxes.protocol import DRIVER_PATH, SandboxOptions
+from spanmend.sandboxes.scripts import CONTROL
 
 # Older versions lack overlays, or follow links out of a root that sandboxed code has written.
 _OLDEST_VERSION = (0, 12)
@@ -36,24 +36,30 @@ def find_bubblewrap() -> str:
     return program
 
 
-def reset_loader(upper: Path, lower: Path, *, on_host: bool) -> None:
-    """Undo whatever steps did to the way that programs start, or they would choose what a check's
-    bash really runs. No process may be alive, and no link is followed."""
+def loader_changes(upper: Path, lower: Path, *, on_host: bool) -> list[Path]:
+    """List what steps did to the way that programs start. Unless that is undone, they would choose
+    what a check's bash really runs. No process may be alive, and no link is followed."""
     etc = upper / "etc"
     # In an image, installing a library and running ldconfig may be the very task.
     loaded = ("ld.so.preload", "ld.so.cache") if on_host else ("ld.so.preload",)
     planted = [etc] if etc.is_symlink() else [etc / name for name in loaded]
     links = [upper / name for name in LINKS_INTO_USR if on_host or (lower / name).is_symlink()]
-    for path in (*planted, *links):
-        if os.path.lexists(path):
-            remove(path)
+    return [path for path in (*planted, *links) if os.path.lexists(path)]
 
 
 def machine_argv(
-    *, lower: Path, upper: Path, work: Path, control: Path, options: SandboxOptions, on_host: bool
+    *,
+    lowers: Sequence[Path],
+    upper: Path,
+    work: Path,
+    control: Path,
+    options: SandboxOptions,
+    on_host: bool,
 ) -> list[str]:
     argv = [find_bubblewrap(), *_CONFINEMENT.split(), "--as-pid-1"]
-    argv += ["--overlay-src", str(lower), "--overlay", str(upper), str(work), "/"]
+    for lower in lowers:
+        argv += ["--overlay-src", str(lower)]
+    argv += ["--overlay", str(upper), str(work), "/"]
     # As root, a writable /proc would let a command change the host's /proc/sys.
     argv += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
     argv += ["--ro-bind", str(control), CONTROL]
@@ -71,7 +77,7 @@ def machine_argv(
 def copy_layer(source: Path, target: Path) -> None:
     """Copy an overlay's upper layer, with its whiteouts, hard links and times.
 
-    It has just given a key, so no process can change it, and the host can read all of it.
+    No process may be alive that could change it.
     `cp -a` follows no link, and confining it would double the cost of a fork.
     """
     # Plain -a would drop extended attributes silently, and they mark the folders that were emptied.

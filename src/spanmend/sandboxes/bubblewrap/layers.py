@@ -41,6 +41,14 @@ class Fingerprint:
     """The modification times that the clock gave. A copy or a later rename no longer shows it."""
 
 
+class Survey(NamedTuple):
+    """What a layer's copy depends on. Unlike a fingerprint, it takes no reading of content."""
+
+    size: int
+    indexes: tuple[Index | None, ...]
+    has_hard_links: bool
+
+
 def fingerprint(
     upper: Path, born: int, known: Contents, clocked: frozenset[int]
 ) -> tuple[Fingerprint | None, Contents]:
@@ -88,11 +96,22 @@ def newest_change(upper: Path) -> float:
 def follow_remount(upper: Path) -> None:
     """Mounted anew, the lower layer's files that were written to show other inodes to git."""
     with suppress(OSError):
-        entries, _ = _walk(upper, limit=math.inf) or ({}, 0)
-        for name, status in entries.items():
-            raw = _git_index(upper, name, status)
-            if raw and (index := read_index(name, raw, entries)):
-                index.follow_copy(upper)
+        for index in filter(None, survey(upper).indexes):
+            index.follow_copy(upper)
+
+
+def survey(upper: Path) -> Survey:
+    entries, size = _walk(upper, limit=math.inf) or ({}, 0)
+    raw = ((name, _git_index(upper, name, status)) for name, status in entries.items())
+    return Survey(
+        size=size,
+        indexes=tuple(read_index(name, content, entries) for name, content in raw if content),
+        # All of an overlay's whiteouts are links to one file.
+        has_hard_links=any(
+            each.st_nlink > 1 and stat.S_IFMT(each.st_mode) not in (stat.S_IFDIR, stat.S_IFCHR)
+            for each in entries.values()
+        ),
+    )
 
 
 def _walk(upper: Path, limit: float) -> tuple[_Entries, int] | None:

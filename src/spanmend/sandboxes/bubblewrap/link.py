@@ -10,13 +10,15 @@ import struct
 import subprocess
 import sys
 import termios
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.bubblewrap.pipes import Pipes
+from spanmend.sandboxes.bubblewrap.renames import RenameWatch
 from spanmend.sandboxes.processes import Processes
 from spanmend.sandboxes.scripts import CONTROL, DRIVER_START, report
 from spanmend.sandboxes.session import Sink, expect
@@ -39,8 +41,8 @@ done
 class BubblewrapLink:
     """Make, use and close it in one thread: bubblewrap dies with the thread that started it."""
 
-    def __init__(self, argv: Sequence[str], control: Path) -> None:
-        self._control = control
+    def __init__(self, argv: Sequence[str], control: Path, watch: RenameWatch | None) -> None:
+        self._control, self._watch = control, watch
         self._cleanup = ExitStack()
         try:
             self._start(argv)
@@ -54,7 +56,8 @@ class BubblewrapLink:
         info, info_end = os.pipe()
         with os.fdopen(info, "rb") as info_file:
             with os.fdopen(info_end, "wb"):
-                self._bwrap = subprocess.Popen(
+                spawn: Callable[[], Any] = partial(
+                    subprocess.Popen,
                     [*argv, "--info-fd", str(info_end), "bash", "-c", _DRIVER],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.DEVNULL,
@@ -64,6 +67,7 @@ class BubblewrapLink:
                     env={},
                     start_new_session=True,
                 )
+                self._bwrap = self._watch.start(spawn) if self._watch else spawn()
             self._cleanup.enter_context(self._bwrap)
             self._cleanup.callback(self._bwrap.kill)
             described = info_file.read()

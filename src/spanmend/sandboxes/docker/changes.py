@@ -16,11 +16,10 @@ from shlex import join
 
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.docker.link import BORN
-from spanmend.sandboxes.protocol import BYTES_AN_ENTRY, MAX_STATE_BYTES, Shell
-from spanmend.sandboxes.scripts import CONTROL, DRIVER_PATH
+from spanmend.sandboxes.protocol import BYTES_AN_ENTRY, MAX_STATE_BYTES, OWN_SHELL
+from spanmend.sandboxes.scripts import CONTROL
 from spanmend.sandboxes.session import Session
 
-_SHELL = Shell(workdir="/", env={"PATH": DRIVER_PATH}, timeout=600)
 _NO_STATE = ("/proc", "/sys", "/dev/pts", CONTROL)
 _THE_ENGINES = (b"/etc/hosts", b"/etc/hostname", b"/etc/resolv.conf", b"/dev")
 _TAR = (
@@ -77,7 +76,7 @@ class Original:
         complaints = BytesIO()
         with archive.open("wb") as file:
             command, names = f"{_TAR} {_PACK}", b"\0".join(sorted(touched))
-            if session.stream(command, _SHELL, names, file.write, complaints.write) != 0:
+            if session.stream(command, OWN_SHELL, names, file.write, complaints.write) != 0:
                 return None
         return None if complaints.tell() else _described(archive, gone)
 
@@ -95,14 +94,14 @@ def apply_changes(session: Session, changes: ContainerChanges) -> None:
     unpack = f"{_TAR} --delay-directory-restore --warning=no-timestamp -xpf -"
     for command, stdin in ((f"IFS=; {_REMOVE}", changes.removals), (unpack, changes.archive)):
         said = BytesIO()
-        if session.stream(command, _SHELL, stdin, said.write, None) != 0:
+        if session.stream(command, OWN_SHELL, stdin, said.write, None) != 0:
             why = said.getvalue()[-1000:].decode(errors="replace")
             raise EnvironmentFailure(f"could not copy a state: {why}")
 
 
 def _entries(session: Session, command: str, stdin: bytes | None = None) -> _Entries | None:
     listing = BytesIO()
-    if session.stream(command, _SHELL, stdin, listing.write, None) != 0:
+    if session.stream(command, OWN_SHELL, stdin, listing.write, None) != 0:
         return None
     split = (entry.partition(b" ") for entry in listing.getvalue().split(b"\0")[:-1])
     return {path: facts for facts, _, path in split}

@@ -18,7 +18,8 @@ from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.docker.engine import Engine, failing_as
 from spanmend.sandboxes.docker.streams import STDERR, STDOUT, Streams
 from spanmend.sandboxes.processes import Processes
-from spanmend.sandboxes.scripts import CONTROL, DRIVER_PATH, DRIVER_START, report
+from spanmend.sandboxes.protocol import DRIVER_PATH
+from spanmend.sandboxes.scripts import CONTROL, DRIVER_START, report
 from spanmend.sandboxes.session import SECONDS_TO_ANSWER, Sink
 
 BORN = f"{CONTROL}/born"

@@ -13,6 +13,7 @@ from shlex import join
 from docker.types import LogConfig, Mount
 
 from spanmend.cases.actions import Observation
+from spanmend.cases.files import Files
 from spanmend.files import file_digest
 from spanmend.sandboxes import scratch
 from spanmend.sandboxes.docker.caps import ContainerCaps
@@ -21,6 +22,8 @@ from spanmend.sandboxes.docker.engine import Engine, failing_as
 from spanmend.sandboxes.docker.janitor import Janitor
 from spanmend.sandboxes.docker.link import BORN, DockerLink
 from spanmend.sandboxes.docker.streams import Streams
+from spanmend.sandboxes.docker.writes import ContainerWrites
+from spanmend.sandboxes.file_store import FileStore
 from spanmend.sandboxes.image_archive import flatten
 from spanmend.sandboxes.output import KEPT_BYTES
 from spanmend.sandboxes.protocol import Image, Input, SandboxOptions, Shell
@@ -45,11 +48,14 @@ class Docker:
             self._labels = cleanup.enter_context(closing(Janitor())).labels
             self.image, self._id = self._find(image or DEFAULT_IMAGE)
             config = self.engine.api.inspect_image(self._id).get("Config") or {}
-            self.files_hold_all = not (options.allow_network or config.get("Volumes"))
+            self.has_volumes = bool(config.get("Volumes"))
             self._cleanup = cleanup.pop_all()
 
     def boot(self) -> "DockerMachine":
         return DockerMachine(self, None)
+
+    def new_store(self) -> FileStore:
+        return FileStore(self.scratch.new_folder())
 
     def start_container(self) -> DockerLink:
         memory = round(self.options.max_memory * 1024**3)
@@ -113,7 +119,7 @@ class DockerMachine:
             self._session = Session(
                 self._link, ContainerCaps(sandbox.options, sandbox.engine, self._link)
             )
-            if sandbox.files_hold_all and sandbox.original is None:
+            if not sandbox.has_volumes and sandbox.original is None:
                 sandbox.original = Original(self._session, sandbox.options.mounts)
             if changes:
                 apply_changes(self._session, changes)
@@ -171,22 +177,37 @@ class DockerMachine:
             return began + 1 if self._link.ask(look) else 0
 
     def state_key(self) -> str | None:
-        self._keyed = None
-        with failing_as(_FAILED):
-            busy = self._link.processes.parents()
-            if self._sandbox.original and not busy and not self.changed(PROGRAMS):
-                archive = self._folder / "changes.tar"
-                archive.unlink(missing_ok=True)  # a snapshot may share it
-                self._keyed = self._sandbox.original.read_changes(self._session, archive)
+        self._keyed = None if self._sandbox.options.allow_network else self._changes()
         return self._keyed.digest if self._keyed else None
 
     def snapshot(self) -> DockerSnapshot | None:
-        if not self._keyed or self._keyed.has_git_index:
-            return None
+        return self._kept(self._keyed) if self._keyed and not self._keyed.has_git_index else None
+
+    def keep_as_start(self) -> DockerSnapshot | None:
+        self._keyed = None
+        return self._kept(changes) if (changes := self._changes()) else None
+
+    def watch_writes(self) -> ContainerWrites:
+        return ContainerWrites(self._session, self._sandbox.options.mounts)
+
+    def read(self, paths: Collection[str], store: FileStore) -> Files:
+        with failing_as(_FAILED):
+            return store.fetch(self._session, paths)
+
+    def _changes(self) -> ContainerChanges | None:
+        with failing_as(_FAILED):
+            busy = self._link.processes.parents()
+            if busy or not self._sandbox.original or self.changed(PROGRAMS):
+                return None
+            archive = self._folder / "changes.tar"
+            archive.unlink(missing_ok=True)  # a snapshot may share it
+            return self._sandbox.original.read_changes(self._session, archive)
+
+    def _kept(self, changes: ContainerChanges) -> DockerSnapshot:
         with failing_as(_FAILED):
             kept = self._sandbox.scratch.new_folder() / "changes.tar"
-            kept.hardlink_to(self._keyed.archive)
-        return DockerSnapshot(self._sandbox, replace(self._keyed, archive=kept))
+            kept.hardlink_to(changes.archive)
+        return DockerSnapshot(self._sandbox, replace(changes, archive=kept))
 
     def close(self) -> None:
         scratch.remove(self._folder)

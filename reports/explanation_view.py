@@ -1,0 +1,136 @@
+"""An explanation as a reader sees it: paragraphs, each with the lines that it speaks of."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from spanmend.cases.case import Case
+from spanmend.explaining import wording
+from spanmend.records.explanation import WHOLE_CHECK, Cause, Explanation
+
+_CAUSES_SHOWN, _STEPS_SHOWN, _MESSAGES_SHOWN = 12, 5, 2
+_LINES_SHOWN, _ACTION_LINES = 24, 3
+_WORDS_SHOWN, _LINE_SHOWN = 400, 160
+_WHOLE = {
+    "create": "is to be put there",
+    "delete": "is to be removed",
+    "replace": "is to be replaced",
+}
+
+
+class Paragraph(NamedTuple):
+    text: str
+    lines: Sequence[str] = ()
+    """Each begins with `-` or `+` if it is to be removed or added, and otherwise with a space."""
+
+
+def tell(case: Case, explanation: Explanation) -> list[Paragraph]:
+    """Give all that follows the headline. What was executed comes before what was only read."""
+    paragraphs = [
+        Paragraph(" ".join(wording.describe_tests(explanation))),
+        *_causes(explanation),
+        Paragraph(" ".join(wording.caveats(explanation))),
+        *_messages(explanation),
+        *_steps(case, explanation),
+        Paragraph(f"{_seen_failing(explanation)} {_seen_places(explanation)}".strip()),
+        *_last_words(case),
+    ]
+    return [each for each in paragraphs if each.text]
+
+
+def _causes(explanation: Explanation) -> Iterator[Paragraph]:
+    lead, causes = wording.describe_change(explanation), explanation.causes
+    if len(causes) == 1:
+        yield Paragraph(f"{lead} {wording.name_cause(causes[0])}:", _diff(causes[0]))
+        return
+    yield Paragraph(lead)
+    for cause in causes[:_CAUSES_SHOWN]:
+        yield Paragraph(f"{wording.name_cause(cause)}:", _diff(cause))
+    if more := len(causes[_CAUSES_SHOWN:]):
+        yield Paragraph(f"`show --format patch` has these and {more} more.")
+
+
+def _diff(cause: Cause) -> list[str]:
+    if cause.withheld:
+        return [" [the file holds a secret, so its lines are left out]"]
+    if cause.change in _WHOLE and not (cause.removed or cause.added):
+        return [f" [it {_WHOLE[cause.change]} as a whole, and has no lines to show]"]
+    above, below = (" ", cause.above), (" ", cause.below)
+    parts = (above, ("-", cause.removed), ("+", cause.added), below)
+    lines = [sign + line for sign, text in parts for line in _some_lines(text, _LINES_SHOWN)]
+    if cause.removed.replace("\r", "") == cause.added.replace("\r", ""):
+        return lines  # the line ends are the very cause
+    return [line.removesuffix("\r") for line in lines]
+
+
+def _messages(explanation: Explanation) -> Iterator[Paragraph]:
+    broken = {test for each in explanation.broke for test in each.tests}
+    ranked = sorted(explanation.messages.items(), key=lambda each: each[0] not in broken)
+    shown: dict[str, str] = {}
+    for test, message in ranked:
+        if wording.name_tests([test]) not in shown and message not in shown.values():
+            shown[wording.name_tests([test])] = message
+    for name, message in [*shown.items()][:_MESSAGES_SHOWN]:
+        is_whole = name == wording.name_tests([WHOLE_CHECK])
+        said = "The check's output ends:" if is_whole else f"{name} fails with:"
+        yield Paragraph(said, _quoted(message, _LINES_SHOWN))
+
+
+def _steps(case: Case, explanation: Explanation) -> Iterator[Paragraph]:
+    named = [each.step for each in explanation.broke]
+    named += [n for cause in explanation.causes for n in (*cause.steps, *cause.first_written_by)]
+    for number in sorted([*dict.fromkeys(named)][:_STEPS_SHOWN]):
+        step = case.steps[number - 1]
+        said = f' The agent said: "{_words(step.said)}"' if step.said else ""
+        yield Paragraph(f"Step {number}.{said}", _quoted(f"$ {step.action}", _ACTION_LINES))
+
+
+def _seen_failing(explanation: Explanation) -> str:
+    """A log may lack a long output, so only what it holds is spoken of."""
+    if (tests := explanation.failing or explanation.also_breaks) in ((), (WHOLE_CHECK,)):
+        return ""
+    if noticed := next((each for each in explanation.broke if each.noticed_at), None):
+        which = wording.name_tests(noticed.tests) if len(noticed.tests) == 1 else "a broken test"
+        return f"The log shows {which} failing in the output of step {noticed.noticed_at}."
+    which = "a test of that name" if len(tests) == 1 else "one of these tests"
+    if not (step := explanation.seen_failing_at):
+        return f"No output in the log shows {which} failing."
+    later = ", but not after it was broken for good" if explanation.broke else ""
+    return f"The log shows {which} failing in the output of step {step}{later}."
+
+
+def _seen_places(explanation: Explanation) -> str:
+    missing = [e for e in explanation.causes if e.kind == "missing" and e.change == "lines"]
+    if not (seen := [each.seen_at for each in missing if each.seen_at]):
+        places = "the place" if len(missing) == 1 else "the places"
+        return f"No output in the log shows {places} that the agent left alone." * bool(missing)
+    places = "the place" if len(missing) == 1 else f"{len(seen)} of the {len(missing)} places"
+    return f"The agent was shown {places} that it left alone, first at step {min(seen)}."
+
+
+def _last_words(case: Case) -> Iterator[Paragraph]:
+    """A closing "I am ready to submit" claims little, so the words before it are given too."""
+    said = [*(step.said for step in case.steps[-2:] if not case.claim), case.claim]
+    words = [each for each in said if each]
+    if words:
+        last = words[-1] if len(words[-1]) > _LINE_SHOWN else " [...] ".join(words)
+        yield Paragraph(f'At the end the agent said: "{_words(last)}"')
+
+
+def _words(text: str) -> str:
+    if len(words := " ".join(text.split())) <= _WORDS_SHOWN:
+        return words
+    head, tail = words[: _WORDS_SHOWN // 2], words[-_WORDS_SHOWN // 2 :]
+    return f"{head.rpartition(' ')[0]} [...] {tail.partition(' ')[2]}"
+
+
+def _quoted(text: str, most: int) -> list[str]:
+    lines = (
+        each if len(each) <= _LINE_SHOWN else f"{each[:_LINE_SHOWN]}..."
+        for each in _some_lines(text, most)
+    )
+    return [f" {line}" for line in lines]
+
+
+def _some_lines(text: str, most: int) -> list[str]:
+    lines = text.removesuffix("\n").split("\n") if text else []
+    return lines if len(lines) <= most + 1 else [*lines[:most], f"[{len(lines) - most} more lines]"]

@@ -1,0 +1,69 @@
+CREATE TEMPORARY TABLE explained AS
+SELECT case_id, value -> 'explanation' AS value FROM files
+WHERE file = 'result' AND (value ->> '$.explanation.kind') IS NOT NULL;
+
+CREATE TABLE explanations AS
+SELECT
+    case_id,
+    value ->> 'kind' AS kind,
+    (value -> 'failing')::VARCHAR[] AS failing,
+    (value -> '$.broke[*].step')::INTEGER[] AS breaking_steps,
+    json_array_length(value, '$.causes')::INTEGER AS causes,
+    (value -> 'mends')::VARCHAR[] AS mends,
+    (value -> 'also_breaks')::VARCHAR[] AS also_breaks,
+    (value -> 'flaky')::VARCHAR[] AS flaky,
+    (value ->> 'complete')::BOOLEAN AS complete,
+    (value ->> 'least')::BOOLEAN AS "least",
+    (value ->> 'checks_run')::INTEGER AS checks_run,
+    (value ->> 'seen_failing_at')::INTEGER AS seen_failing_at,
+    value ->> 'reason' AS reason
+FROM explained ORDER BY case_id;
+
+CREATE TABLE causes AS
+WITH listed AS (
+    SELECT case_id, unnest(causes) AS value, generate_subscripts(causes, 1)::INTEGER AS number
+    FROM (SELECT case_id, value -> '$.causes[*]' AS causes FROM explained)
+)
+SELECT
+    case_id,
+    number,
+    value ->> 'kind' AS kind,
+    value ->> 'target' AS target,
+    value ->> 'path' AS path,
+    (value ->> 'line')::INTEGER AS line,
+    value ->> 'within' AS within,
+    value ->> 'change' AS change,
+    value ->> 'removed' AS removed,
+    value ->> 'added' AS added,
+    (value -> 'steps')::INTEGER[] AS steps,
+    (value ->> 'seen_at')::INTEGER AS seen_at
+FROM listed ORDER BY case_id, number;
+
+-- A row for each test that a step broke.
+CREATE TABLE broke AS
+SELECT
+    case_id,
+    (value ->> 'step')::INTEGER AS step,
+    unnest((value -> 'tests')::VARCHAR[]) AS test,
+    (value ->> 'noticed_at')::INTEGER AS noticed_at
+FROM (SELECT case_id, unnest(value -> '$.broke[*]') AS value FROM explained)
+ORDER BY case_id, step, test;
+
+CREATE VIEW explanation_kinds AS
+SELECT kind, count(*) AS cases, count(*) FILTER (complete) AS complete
+FROM explanations GROUP BY kind ORDER BY cases DESC, kind;
+
+-- A run that passes by changing its tests did not fail, and one that the run's cap stopped was not tried.
+CREATE VIEW explanation_rates AS
+WITH tried AS (
+    SELECT e.*, EXISTS (FROM causes c WHERE c.case_id = e.case_id AND c.kind <> 'missing') AS has_a_writer
+    FROM explanations e JOIN cases ON id = case_id
+    WHERE kind <> 'changed_its_tests' AND not_tried IS NULL
+), counted(position, rate, numerator, denominator) AS (
+    SELECT 1, 'has a cause', count(*) FILTER (causes > 0), count(*) FROM tried
+    UNION ALL SELECT 2, 'completely explained', count(*) FILTER (complete), count(*) FROM tried
+    UNION ALL SELECT 3, 'names a step', count(*) FILTER (has_a_writer OR len(breaking_steps) > 0),
+        count(*) FROM tried
+)
+SELECT *, numerator / denominator AS share, (FROM input_size) - denominator AS left_out
+FROM counted WHERE denominator > 0 ORDER BY position;

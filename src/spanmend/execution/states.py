@@ -1,0 +1,189 @@
+"""Judge the states of a recorded run, as they were or with some files changed.
+
+A state is built from the steps' writes where that is enough, and otherwise reached by replay.
+"""
+
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable
+from contextlib import closing
+from itertools import combinations
+
+from spanmend.cases.actions import Actions
+from spanmend.cases.files import File, Files
+from spanmend.environments.file_states import files_of, start_with, workspace_of
+from spanmend.environments.protocol import Verdict
+from spanmend.errors import EnvironmentFailure, OutOfBudget
+from spanmend.execution.history import History
+from spanmend.execution.replayer import CountingLive, Playback, Replayer
+from spanmend.execution.timeline import Timeline
+from spanmend.records.explanation import WHOLE_CHECK
+
+_MOST_RECHECKS, _SECONDS_TO_RECHECK = 8, 1
+_UNCHANGED: Files = {}
+
+_Key = tuple[int, frozenset[tuple[str, File | None]]]
+
+
+class States:
+    def __init__(
+        self, replayer: Replayer, actions: Actions, recorded: Playback, required: Collection[str]
+    ) -> None:
+        """`recorded` is a replay whose writes were kept. `required` is the check's `must_pass`."""
+        workspace = workspace_of(replayer.environment)
+        assert workspace and recorded.verdict and recorded.writes is not None
+        self.replayer, self.actions, self.required = replayer, actions, required
+        self.history = History(recorded.writes, workspace, self._read_start)
+        self.end = recorded.verdict
+        self.flaky: set[str] = set()
+        """The tests that gave both results on one state."""
+        self.charge: Callable[[], None] = lambda: None
+        """It is called before each new state is judged, and may raise OutOfBudget."""
+        self.stopped: str | None = None
+        """The cap that was reached."""
+        self.files_suffice = workspace.check_needs_only_files
+        # To a check that runs no tests, a cache may be the very litter that it looks for.
+        self._caches_count = self.end.tests_passed is None
+        self._caches = workspace.lasting_caches(self.history.after(len(actions)))
+        self._begin()
+
+    @property
+    def judged(self) -> int:
+        return len(self._verdicts)
+
+    def state_after(self, step: int) -> int:
+        """Give the step that led to the state in which this step left things."""
+        return self.distinct[bisect_right(self.distinct, step) - 1]
+
+    def was_judged(self, step: int) -> bool:
+        return self._key(step, _UNCHANGED) in self._verdicts
+
+    def verdict(self, step: int, changes: Files = _UNCHANGED) -> Verdict | None:
+        """None means that the state could not be judged, or that a cap has been reached."""
+        if (key := self._key(step, changes)) not in self._verdicts and not self.stopped:
+            try:
+                self.charge()
+                self._verdicts[key] = self._run(key[0], changes)
+            except EnvironmentFailure as failure:
+                self._verdicts[key] = str(failure)
+            except OutOfBudget as cap:
+                self.stopped = str(cap)
+        return found if isinstance(found := self._verdicts.get(key), Verdict) else None
+
+    def timeline(self) -> Timeline:
+        """Judge every state, whatever cap an explanation has reached."""
+        self.stopped = None
+        for step in self.distinct:
+            self.verdict(step)
+        found = {n: self._verdicts[self._key(n, _UNCHANGED)] for n in range(len(self.actions) + 1)}
+        return Timeline(
+            verdicts={n: each for n, each in found.items() if isinstance(each, Verdict)},
+            unjudged={n: each for n, each in found.items() if isinstance(each, str)},
+        )
+
+    def recheck_the_end(self) -> Verdict:
+        """Run the check on the end state again, to catch a flaky one. That also shows whether the
+        writes hold all that the check reads: if they give another verdict, replays decide."""
+        last, others = len(self.actions), []
+        if self._from_files:
+            try:
+                others = [self._run(last) for _ in self.replayer.rechecks()] or [self._run(last)]
+            except EnvironmentFailure:
+                others = []
+            if all(self._differing(self.end, each) for each in others):
+                self._note_flaky(others)
+                self.stop_trusting_files()
+        if not self._from_files:
+            others = [self._run(last) for _ in self.replayer.rechecks()]
+        self._note_flaky([self.end, *others])
+        varies = any(each.passed != self.end.passed for each in others)
+        return self.end.model_copy(update={"flaky": True}) if varies else self.end
+
+    def recheck(self, step: int, changes: Files = _UNCHANGED, *, at_least: int = 0) -> None:
+        """Judge a state again before anything is built on it: `at_least` so often, and more often
+        if that is cheap. Tests whose results vary are noted as flaky."""
+        key, replayer = self._key(step, changes), self.replayer
+        if key in self._rechecked or not (first := self.verdict(step, changes)):
+            return
+        self._rechecked.add(key)
+        runs, least = [first], min(at_least, replayer.check_runs - 1)
+        most = min(max(replayer.check_runs, replayer.most_check_runs), _MOST_RECHECKS)
+        cheap = int(_SECONDS_TO_RECHECK / self._seconds)
+        for _ in range(max(least, min(cheap, most - 1))):
+            runs.append(self._run(key[0], changes))
+        self._note_flaky(each for each in runs if each.timed_out == first.timed_out)
+
+    def learn_from(self, confirmation: Verdict, changes: Files) -> bool:
+        """Find out why a straight replay contradicted the changed end state. Say whether anything
+        was learnt that a second explanation can use."""
+        last, known = len(self.actions), len(self.flaky)
+        expected = self.verdict(last, changes)
+        assert expected
+        if not self._from_files:
+            self._note_flaky([expected, confirmation])
+            return len(self.flaky) > known
+        self._note_flaky([expected, *(self._run(last, changes) for _ in range(2))])
+        if len(self.flaky) == known:
+            self.stop_trusting_files()
+        return True
+
+    def stop_trusting_files(self) -> None:
+        self.files_suffice = False
+        self._begin()
+
+    def failures(self, verdict: Verdict) -> set[str]:
+        """Name the tests that count and that fail in a verdict."""
+        if self.required:
+            return {*verdict.unmet}
+        return {name for name, result in verdict.tests.items() if result == "failed"}
+
+    def _begin(self) -> None:
+        role = self.history.workspace.role
+        self.distinct = [0] + [
+            step
+            for step, written in enumerate(self.history.writes, 1)
+            if not self.files_suffice
+            or any(self._caches_count or role(path) != "cache" for path in written)
+        ]
+        """The steps that led to a new state."""
+        self._from_files = self.files_suffice and self.replayer.snapshots
+        self._verdicts: dict[_Key, Verdict | str] = {
+            self._key(len(self.actions), _UNCHANGED): self.end
+        }
+        self._rechecked = {*self._verdicts}
+        self._seconds = 1.0
+
+    def _key(self, step: int, changes: Files) -> _Key:
+        return self.state_after(step), frozenset(changes.items())
+
+    def _run(self, step: int, changes: Files = _UNCHANGED) -> Verdict:
+        began, replayer = time.perf_counter(), self.replayer
+        if self._from_files:
+            position = CountingLive(replayer, start_with(replayer.environment, self._files(step)))
+        else:
+            position = replayer.start()
+        with closing(position):
+            for action in () if self._from_files else self.actions[:step]:
+                position.step(action)
+            files_of(position.live).write(changes)
+            verdict = position.judge()
+        self._seconds = time.perf_counter() - began
+        return verdict
+
+    def _files(self, step: int) -> Files:
+        written, role = self.history.after(step), self.history.workspace.role
+        if self._caches_count:
+            return written
+        return {**{p: file for p, file in written.items() if role(p) != "cache"}, **self._caches}
+
+    def _read_start(self, paths: Collection[str]) -> Files:
+        with closing(start_with(self.replayer.environment, {})) as live:
+            return files_of(live).read(paths)
+
+    def _differing(self, one: Verdict, other: Verdict) -> set[str]:
+        tests = self.failures(one) ^ self.failures(other)
+        return tests or ({WHOLE_CHECK} if one.passed != other.passed else set())
+
+    def _note_flaky(self, verdicts: Iterable[Verdict]) -> None:
+        for pair in combinations(verdicts, 2):
+            self.flaky |= self._differing(*pair)

@@ -1,0 +1,21 @@
+"""Confirm a change: replay from the start with no snapshot, apply its patch, and run the check."""
+
+from contextlib import closing
+
+from spanmend.cases.actions import Actions
+from spanmend.environments.file_states import files_of, workspace_of
+from spanmend.environments.protocol import Verdict
+from spanmend.execution.replayer import Replayer
+from spanmend.explaining.changes import Changes, apply
+
+
+def replay_with(replayer: Replayer, actions: Actions, changes: Changes) -> Verdict:
+    """Raises DoesNotFit if the replay leaves other lines than those that are to be changed."""
+    workspace = workspace_of(replayer.environment)
+    assert workspace
+    with closing(replayer.start(confirming=True)) as position:
+        for action in actions:
+            position.step(action)
+        files = files_of(position.live)
+        files.write(apply(changes, files.read({each.path for each in changes}).get, workspace))
+        return position.judge()

@@ -1,0 +1,165 @@
+"""Find a least set of changes, towards one target or several, that makes failing tests pass."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from spanmend.cases.files import Files
+from spanmend.environments.protocol import Verdict
+from spanmend.errors import EnvironmentFailure
+from spanmend.execution.states import States
+from spanmend.explaining.changes import Change, Changes, Region, Target, apply, conflict
+from spanmend.explaining.outcomes import Outcomes
+from spanmend.explaining.reduction import Works, is_least
+from spanmend.explaining.regions import Difference, difference, file_of, kind_of
+from spanmend.explaining.splitting import reduce_and_split
+
+_MOST_ALTERNATIVES = 4
+_FEW = 50
+
+
+@dataclass(frozen=True)
+class Mending:
+    """A set of changes, and what the check said with them made."""
+
+    changes: Changes
+    mends: frozenset[str]
+    breaks: frozenset[str]
+    solves: bool
+    least: bool = False
+
+    @property
+    def worth(self) -> tuple[bool, int, int]:
+        return self.solves, len(self.mends), -len(self.breaks)
+
+
+def best(found: Iterable[Mending | None]) -> Mending | None:
+    """Take the first that solves the task, and look no further. Otherwise take the worthiest."""
+    partial_ones = []
+    for each in filter(None, found):
+        if each.solves:
+            return each
+        partial_ones += [each] if each.mends else []
+    return max(partial_ones, key=lambda each: each.worth, default=None)
+
+
+def changed_files(states: States, changes: Iterable[Change]) -> Files:
+    history = states.history
+    return apply(changes, partial(history.file, step=history.steps), history.workspace)
+
+
+def verdict_with(states: States, changes: Changes) -> Verdict | None:
+    try:
+        return states.verdict(states.history.steps, changed_files(states, changes))
+    except EnvironmentFailure:
+        return None
+
+
+class Mender:
+    def __init__(self, states: States, outcomes: Outcomes) -> None:
+        self._states, self._history, self._outcomes = states, states.history, outcomes
+        self._known: dict[frozenset[Change], Mending | None] = {}
+        self.differences: list[Difference] = []
+        """Those to every target that was tried."""
+
+    def towards(self, target: Target, kept: Changes = ()) -> Mending | None:
+        """`kept` mends other tests. It stays, unless the target needs the same lines otherwise."""
+        self.differences.append(found := difference(self._history, target))
+        tiers = [*self._tiers(found.candidates)]
+        sets = [_joined(kept, tier) for tier in tiers]
+        sets += [_joined(tier, kept) for tier in tiers] if kept else []
+        start, before = best(map(self._tried, sets)), self._tried(kept)
+        if not (start and before and start.worth > before.worth):
+            start = self._with_the_targets_tests(found, tiers, kept)
+        return self._breaking_least(start) if start else None
+
+    def _tiers(self, changes: Changes) -> Iterator[Changes]:
+        """Give ever larger sets to start from, each with its unlikeliest changes first."""
+        ranks = {change: self._rank(change) for change in changes}
+        for rank in sorted({*ranks.values()}):
+            within = (change for change in changes if ranks[change] <= rank)
+            yield tuple(
+                sorted(within, key=lambda change: (-ranks[change], not _is_trivial(change)))
+            )
+
+    def _rank(self, change: Change) -> int:
+        """The target's own work comes first, then the agent's edits, and then its new files."""
+        assert change.target
+        wanted = file_of(change.target, change.path, self._history)
+        if (
+            wanted != self._history.file(change.path, 0)
+            and kind_of(change, self._history) != "harmful"
+        ):
+            return 0
+        return 1 if wanted else 2
+
+    def _tried(self, changes: Changes) -> Mending | None:
+        """After a cap, a large set's files are not even built: thousands might be asked for."""
+        outcomes, key = self._outcomes, frozenset(changes)
+        if key not in self._known and not (self._states.stopped and len(changes) > _FEW):
+            verdict, self._known[key] = verdict_with(self._states, changes), None
+            if verdict and outcomes.can_tell(verdict):
+                mends, breaks = outcomes.mended(verdict), outcomes.broken(verdict)
+                self._known[key] = Mending((), mends, breaks, outcomes.solves(verdict))
+        return (found := self._known.get(key)) and replace(found, changes=changes)
+
+    def _as_good_as(self, start: Mending) -> Works[Change]:
+        def works(changes: Changes) -> bool | None:
+            if not (now := self._tried(changes)):
+                return None
+            return (
+                now.solves >= start.solves
+                and now.mends >= start.mends
+                and now.breaks <= start.breaks
+            )
+
+        return works
+
+    def _reduced(self, start: Mending) -> Mending:
+        """What is left may do better than the start did, and is then held to that."""
+        while True:
+            changes = reduce_and_split(
+                start.changes, works := self._as_good_as(start), self._history
+            )
+            now = self._tried(changes) or start
+            if now.worth == start.worth:
+                return replace(now, least=is_least(changes, works))
+            start = now
+
+    def _breaking_least(self, start: Mending) -> Mending:
+        """If the least set breaks other tests, look for another, without one of its members."""
+        found = self._reduced(start)
+        for member in found.changes[:_MOST_ALTERNATIVES]:
+            rest = tuple(each for each in start.changes if not conflict(each, member))
+            if found.breaks and (other := self._tried(rest)) and other.mends >= found.mends:
+                found = max(found, self._reduced(other), key=lambda each: each.worth)
+        return found
+
+    def _with_the_targets_tests(
+        self, found: Difference, tiers: Sequence[Changes], kept: Changes
+    ) -> Mending | None:
+        """The end state's tests may import what the target lacks, so that none of them runs. Then
+        reduce under the target's own tests, and try what is left under those of the end state."""
+        tests = found.of_tests
+        if not (tests and tiers and (alone := self._tried(tests + kept))):
+            return None
+        start = best(self._tried(tests + _joined(kept, tier)) for tier in tiers)
+        if not (start and start.mends > alone.mends):
+            return None
+
+        def works(changes: Changes) -> bool | None:
+            now = self._tried(tests + changes)
+            return now.mends >= start.mends if now else None
+
+        changes = reduce_and_split(start.changes[len(tests) :], works, self._history)
+        return best([self._tried(changes)])
+
+
+def _joined(first: Changes, second: Changes) -> Changes:
+    """Where the two conflict, the first wins."""
+    return (*(each for each in second if not any(conflict(each, one) for one in first)), *first)
+
+
+def _is_trivial(change: Change) -> bool:
+    lines = (*change.removed, *change.added) if isinstance(change, Region) else (b"a file",)
+    return all(line.strip()[:1] in (b"", b"#") for line in lines)

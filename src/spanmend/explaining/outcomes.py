@@ -1,0 +1,105 @@
+"""Verdicts by test: what fails at the end, and what another state mends or breaks."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from spanmend.environments.protocol import Verdict
+from spanmend.environments.test_names import short_name, within
+from spanmend.execution.states import States
+from spanmend.records.explanation import WHOLE_CHECK
+
+
+class Outcomes:
+    def __init__(
+        self, states: States, earlier: Sequence[Verdict], failing: tuple[str, ...] | None = None
+    ) -> None:
+        """`earlier` holds the verdicts on the run's other states, in order. They help to tell which
+        tests fail at the end, unless those are given."""
+        self._states, self._end = states, states.end
+        self._has_a_runner = any(each.tests_passed is not None for each in (*earlier, self._end))
+        self._failing = self._failing_at_the_end(earlier) if failing is None else failing
+        self._added_at = cache(self._step_that_added)
+
+    @property
+    def failing(self) -> tuple[str, ...]:
+        return tuple(test for test in self._failing if test not in self._states.flaky)
+
+    def can_tell(self, verdict: Verdict | None) -> bool:
+        """A slow machine can cause a timeout, unless hanging is the very failure of the run."""
+        return verdict is not None and (self._end.timed_out or not verdict.timed_out)
+
+    def passes(self, verdict: Verdict, test: str, step: int | None = None) -> bool:
+        """Give the `step` for a state of the timeline, in which the test may not exist yet."""
+        if verdict.tampered:
+            return False
+        if test == WHOLE_CHECK and test not in verdict.tests:
+            return verdict.passed and bool(verdict.tests_passed or not self._has_a_runner)
+        if test in self._states.required:
+            return test not in verdict.unmet
+        if test in verdict.tests:
+            return verdict.tests[test] == "passed"
+        if inside := [verdict.tests[each] == "passed" for each in within(test, verdict.tests)]:
+            return all(inside) if "[" in test else any(inside) or self._has_unnamed(verdict)
+        return self._passes_unnamed(verdict, test, step)
+
+    def mended(self, verdict: Verdict, step: int | None = None) -> frozenset[str]:
+        return frozenset(test for test in self.failing if self.passes(verdict, test, step))
+
+    def broken(self, verdict: Verdict) -> frozenset[str]:
+        """Name the tests that pass at the end, and not in this verdict."""
+        tests = self._states.required or {*self._end.tests, *self._states.failures(verdict)}
+        passing = (test for test in tests if self.passes(self._end, test))
+        return frozenset(t for t in passing if not self.passes(verdict, t)) - self._states.flaky
+
+    def solves(self, verdict: Verdict, step: int | None = None) -> bool:
+        """Say whether the check passes, flaky tests aside, with every test of the end state."""
+        failures = self._states.failures(verdict)
+        passed = verdict.passed or (bool(failures) and failures <= self._states.flaky)
+        unearned = verdict.needs_changed_tests and verdict.changed_tests != self._end.changed_tests
+        has_all = self._states.required or _ran(verdict) >= _ran(self._end)
+        is_earned = bool(has_all) and not (step is not None and unearned)
+        mends_all = len(self.mended(verdict, step)) == len(self.failing)
+        return passed and is_earned and mends_all and not self.broken(verdict)
+
+    def _failing_at_the_end(self, earlier: Sequence[Verdict]) -> tuple[str, ...]:
+        end = self._end
+        if end.tampered or end.unmet:
+            return end.unmet or (WHOLE_CHECK,)
+        failed = [name for name, result in end.tests.items() if result == "failed"]
+        ran = next((each.tests for each in reversed(earlier) if each.tests_passed), {})
+        holders = [name for name in failed if "[" not in name and within(name, ran)]
+        if not end.tests_passed and (holders or not failed):  # the runner did not get to them
+            lost = [t for t, result in ran.items() if result != "skipped" and t not in end.tests]
+            failed = [*lost, *(name for name in failed if name not in holders)] if lost else failed
+        return (*failed,) or (WHOLE_CHECK,)
+
+    def _has_unnamed(self, verdict: Verdict) -> bool:
+        return (verdict.tests_passed or 0) > [*verdict.tests.values()].count("passed")
+
+    def _passes_unnamed(self, verdict: Verdict, test: str, step: int | None) -> bool:
+        """unittest names only the tests that failed. Another one passed if it was there to run."""
+        if not self._has_unnamed(verdict) or any(within(each, [test]) for each in verdict.tests):
+            return False
+        if step is not None and step < self._added_at(None):
+            return step >= self._added_at(short_name(test))
+        return _ran(verdict) >= _ran(self._end)
+
+    def _step_that_added(self, name: str | None) -> int:
+        """Find the last step that put this name into a test file, or with None wrote one at all."""
+        history, found = self._states.history, [0]
+        word = re.compile(rb"\b%s\b" % re.escape((name or "").encode()))
+
+        def holds(path: str, step: int) -> bool:
+            file = history.file(path, step)
+            return bool(file and word.search(history.workspace.content(file)))
+
+        for path, versions in history.versions.items():
+            if history.workspace.role(path) == "test":
+                steps = [step for step, _ in versions]
+                found += [n for n in steps if not name or holds(path, n) > holds(path, n - 1)]
+        return max(found)
+
+
+def _ran(verdict: Verdict) -> int:
+    return (verdict.tests_passed or 0) + [*verdict.tests.values()].count("failed")

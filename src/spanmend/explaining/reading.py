@@ -1,0 +1,36 @@
+"""What the recorded outputs show the agent to have seen. This is read, and never executed."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from spanmend.cases.case import Step
+from spanmend.environments.test_names import short_name
+from spanmend.records.explanation import WHOLE_CHECK
+
+_DISTINCTIVE, _MOST_SOUGHT = 12, 3
+# pytest, unittest, sympy's runner, TAP, Go, Jest and Vitest.
+_FAILS = re.compile(r"\b(?:FAIL|FAILED|ERROR|not ok)\b|^_+ .* _+$| [EF]$|[\u2715\u00d7\u25cf]")
+
+
+def seen_failing(steps: Sequence[Step], tests: Iterable[str], first: int = 1) -> int | None:
+    """Find the first step from `first` on whose output shows a test of such a name failing."""
+    names = {re.escape(short_name(test)) for test in tests if test != WHOLE_CHECK}
+    named = re.compile(rf"(?<!\w)(?:{'|'.join(names)})(?!\w)")
+    for number, step in enumerate(steps[first - 1 :] if names else (), first):
+        lines = (line.strip() for line in (step.output or "").split("\n"))
+        if any(named.search(line) and _FAILS.search(line) for line in lines):
+            return number
+    return None
+
+
+def seen_at(steps: Sequence[Step], own: str, above: str, below: str) -> int | None:
+    """Find the first step whose output showed these lines. Where they are few and short, or there
+    are none yet, their neighbours must show too."""
+    sought = sorted(filter(None, map(str.strip, own.split("\n"))), key=len)[-_MOST_SOUGHT:]
+    before, after = ([*filter(None, map(str.strip, each.split("\n")))] for each in (above, below))
+    if len(sought) < 2:
+        sought += before[-1:] + after[: not sought]
+    if sum(map(len, sought)) < _DISTINCTIVE:
+        return None
+    outputs = enumerate((step.output or "" for step in steps), 1)
+    return next((n for n, output in outputs if all(line in output for line in sought)), None)

@@ -1,0 +1,43 @@
+"""Why a run has no cause, or no least set, and what would help."""
+
+from collections.abc import Sequence
+
+from spanmend.execution.states import States
+from spanmend.explaining.regions import Difference
+from spanmend.explaining.targets import Targets
+from spanmend.records.explanation import Explanation
+from spanmend.text import name_some
+
+
+def why_unexplained(
+    states: States, tried: Sequence[Difference], targets: Targets, so_far: Explanation
+) -> str:
+    shown = states.history.shown
+    if states.stopped:
+        return f"it stopped at {states.stopped}"
+    if states.end.tampered:
+        return f"the run fails by {states.end.reason}, and a protected path is never a cause"
+    if not tried:
+        which = "the check" if len(so_far.failing) == 1 else "the failing tests"
+        which = so_far.failing[0] if states.end.tests and len(so_far.failing) == 1 else which
+        return (
+            f"{which} never passed, and there is nothing to compare the run with. "
+            "A reference, or a passing run of the same task among the inputs, would help"
+        )
+    if large := sorted({shown(path) for each in tried for path in each.too_large}):
+        return f"the change may lie in {name_some(large)}, and no file over 32 MiB is put back"
+    tests = sorted({shown(change.path) for each in tried for change in each.of_tests})
+    if tests and not any(each.candidates for each in tried):
+        return f"only tests differ ({name_some(tests)}), and changing a test mends nothing"
+    what = "the reference's or a donor's" if targets.has_others else "an earlier state's"
+    beyond = f"in tests ({name_some(tests)}), " if tests else ""
+    return (
+        f"no failing test passes with {what} files in place of the agent's. What differs may lie "
+        f"{beyond}in git's own files, in files' times or in a running process"
+    )
+
+
+def why_not_least(states: States) -> str:
+    if states.stopped:
+        return f"it stopped at {states.stopped}"
+    return "without one of them the check gave no verdict"

@@ -1,0 +1,55 @@
+"""The states that a failed run is compared with: its earlier ones, the reference, and donors."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import cached_property
+
+from spanmend.cases.actions import Actions
+from spanmend.cases.case import Case
+from spanmend.cases.files import Files
+from spanmend.environments.file_states import files_of
+from spanmend.execution.states import States
+from spanmend.explaining.changes import Target
+from spanmend.proposers.protocol import Donor
+
+_MOST_DONORS = 3
+
+
+class Targets:
+    def __init__(self, case: Case, states: States, donors: Sequence[Donor]) -> None:
+        self._states, self._donors = states, donors[:_MOST_DONORS]
+        self._is_the_solution = bool(case.check and case.check.solved_by_reference)
+        self._replayed: dict[str, Target] = {}
+
+    @property
+    def has_others(self) -> bool:
+        return bool(self._reference or self._donors)
+
+    @property
+    def files_of_the_reference(self) -> Files:
+        return self._reference.files if self._reference else {}
+
+    def earlier(self, step: int) -> Target:
+        return Target("earlier_state", self._states.history.after(step), step)
+
+    def others(self) -> Iterator[Target]:
+        """A donor is replayed only once it is asked for."""
+        yield from filter(None, [self._reference])
+        for donor in self._donors:
+            if donor.id not in self._replayed:
+                files = self._left_by(donor.actions)
+                self._replayed[donor.id] = Target("donor", files, name=donor.id)
+            yield self._replayed[donor.id]
+
+    @cached_property
+    def _reference(self) -> Target | None:
+        if not (actions := self._states.replayer.environment.reference()):
+            return None
+        return Target("reference", self._left_by(actions), may_change_tests=self._is_the_solution)
+
+    def _left_by(self, actions: Actions) -> Files:
+        with closing(self._states.replayer.start()) as position:
+            (files := files_of(position.live)).watch_writes()
+            for action in actions:
+                position.step(action)
+            return files.writes()

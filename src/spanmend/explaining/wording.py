@@ -1,0 +1,170 @@
+"""An explanation in plain words."""
+
+from collections.abc import Sequence
+
+from spanmend.environments.test_names import short_name
+from spanmend.records.explanation import WHOLE_CHECK, Cause, Explanation
+from spanmend.text import count, name_numbers
+
+_NAMED = 3
+_NUMBERS = ("No", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
+
+
+def describe(explanation: Explanation) -> str:
+    """Give the whole finding as one paragraph, without the diffs."""
+    places = "; ".join(name_cause(each) for each in explanation.causes[:_NAMED])
+    more = f"; and {len(explanation.causes) - _NAMED} more" * (len(explanation.causes) > _NAMED)
+    lead = describe_change(explanation)
+    change = f"{lead[:-1]}: {places}{more}." if places else lead
+    first = headline(explanation)
+    sentences = (
+        first[0].upper() + first[1:],
+        *describe_tests(explanation),
+        change,
+        *caveats(explanation),
+    )
+    return " ".join(sentences)
+
+
+def headline(explanation: Explanation) -> str:
+    kinds = {cause.kind for cause in explanation.causes}
+    match explanation.kind:
+        case "changed_its_tests":
+            return "the check passes only because the agent changed its tests."
+        case "unexplained":
+            return "no cause was found."
+        case "broke_its_success":
+            return "the agent had solved the task, and then broke it."
+        case "regression":
+            what = "the check, which" if explanation.failing == (WHOLE_CHECK,) else "what"
+            return f"the agent broke {what} had passed before."
+        case "wrong_edit":
+            fault = (
+                "changed the right place, but wrongly"
+                if "wrong" in kinds
+                else "made a change that does harm"
+            )
+            return f"the agent {fault}{', and left out another change' * ('missing' in kinds)}."
+        case "no_edit":
+            return "the agent left every file that was there as it was."
+        case "incomplete":
+            return "the agent's change is not enough."
+    needed = _some(list(dict.fromkeys(cause.path for cause in explanation.causes)))
+    changed = _some(explanation.changed) if explanation.changed else "other files"
+    return f"the agent changed {changed}, and the {_source(explanation)}'s fix is in {needed}."
+
+
+def describe_tests(explanation: Explanation) -> list[str]:
+    """Say what passed when, which step broke what, and what never passed."""
+    sentences = []
+    if solved := explanation.solved_after:
+        tests = (
+            f"All {explanation.tests} tests"
+            if explanation.tests > 1
+            else name_tests(explanation.failing, first=True)
+        )
+        sentences.append(f"{tests} passed {_when(*solved)}.")
+    sentences += [f"Step {e.step} broke {name_tests(e.tests)}." for e in explanation.broke[:_NAMED]]
+    if rest := explanation.broke[_NAMED:]:
+        sentences.append(f"{_steps([e.step for e in rest]).capitalize()} broke others.")
+    blamed = {test for each in explanation.broke for test in each.tests}
+    had_passed = {test for state in explanation.timeline for test in state.passing}
+    if unclear := [test for test in explanation.failing if test in had_passed - blamed]:
+        why = "but the next state gave no verdict, so no step is blamed"
+        sentences.append(f"{name_tests(unclear, first=True)} had passed, {why}.")
+    if never := [test for test in explanation.failing if test not in had_passed]:
+        is_whole = all(state.known != "unjudged" for state in explanation.timeline)
+        where = "never passed" if is_whole else "passed in no state that gave a verdict"
+        sentences.append(f"{name_tests(never, first=True)} {where}.")
+    return sentences
+
+
+def describe_change(explanation: Explanation) -> str:
+    """Say what the causes achieve once they are changed."""
+    if not (number := len(explanation.causes)):
+        reason = explanation.reason or ""
+        return f"No change can be named: {reason}."
+    if explanation.kind == "changed_its_tests":
+        tests = explanation.also_breaks
+        places = "this place" if number == 1 else f"these {number} places"
+        return f"With {places} as at the start, {name_tests(tests)} fail{'s' * (len(tests) == 1)}."
+    changes = f"{_NUMBERS[number] if number < len(_NUMBERS) else number} change{'s' * (number > 1)}"
+    origin = "" if (source := _source(explanation)) == "run" else f" from the {source}"
+    mend = "mends" if number == 1 else "together mend"
+    whole = explanation.complete or (len(explanation.failing) == 1)
+    return f"{changes}{origin} {mend} {'it' if whole else name_tests(explanation.mends)}."
+
+
+def name_cause(cause: Cause) -> str:
+    """Give its place, and what the agent did there."""
+    place = f"{cause.path}:{cause.line}" if cause.change == "lines" else cause.path
+    place += f" in {cause.within}" if cause.within else ""
+    steps = _steps(cause.steps)
+    if not cause.steps:
+        left = "never made" if cause.change == "create" else "left alone"
+        return f"{place}, which the agent {left}" if cause.kind == "missing" else place
+    if cause.kind == "missing":
+        return f"{place}, which {steps} put back as it was"
+    if cause.change == "create":
+        gone = f"renamed to {cause.renamed_to}" if cause.renamed_to else "removed"
+        return f"{place}, which {steps} {gone}"
+    if cause.change == "mode":
+        return f"the mode of {place}, last set by {steps}"
+    if cause.change == "lines" and not (cause.removed or cause.withheld):
+        return f"{place}, where {steps} removed lines"
+    again = f", which brought back what {_steps(cause.first_written_by)} wrote"
+    return f"{place}, last written by {steps}{again if cause.first_written_by else ''}"
+
+
+def caveats(explanation: Explanation) -> list[str]:
+    sentences, they = [], "it" if len(explanation.causes) == 1 else "they"
+    if explanation.causes and explanation.kind != "changed_its_tests":
+        if broken := explanation.also_breaks:
+            breaks = f"But {they} also break{'s' * (they == 'it')} {name_tests(broken)}"
+            sentences.append(f"{breaks}: the agent traded one test for another.")
+        if left := [test for test in explanation.failing if test not in explanation.mends]:
+            sentences.append(f"{name_tests(left, first=True)} still fail{'s' * (len(left) == 1)}.")
+        elif not (explanation.complete or broken or explanation.flaky):
+            sentences.append("The check as a whole still fails.")
+    if not explanation.least:
+        sentences.append(f"This is the best set so far, and less may do: {explanation.reason}.")
+    if flaky := explanation.flaky:
+        was = "was" if len(flaky) == 1 else "were"
+        sentences.append(
+            f"{name_tests(flaky, first=True)} gave both results on one state, and {was} set aside."
+        )
+    return sentences
+
+
+def name_tests(tests: Sequence[str], *, first: bool = False) -> str:
+    """Name tests as their source does. With `first`, the words begin a sentence."""
+    if tuple(tests) == (WHOLE_CHECK,):
+        return "The check" if first else "the check"
+    names = list(dict.fromkeys(map(short_name, tests)))
+    if len(tests) == 1 or len(names) == len(tests) <= _NAMED:
+        return _some(names)
+    if len(names) > _NAMED:
+        return f"{count(len(tests), 'test')} ({', '.join(names[:_NAMED])} and others)"
+    return f"{len(tests)} cases of {_some(names)}"
+
+
+def _source(explanation: Explanation) -> str:
+    targets = {cause.target for cause in explanation.causes}
+    return "reference" if "reference" in targets else "passing run" if "donor" in targets else "run"
+
+
+def _when(first: int, last: int) -> str:
+    if first == 0:
+        return f"from the start until step {last + 1}" if last else "at the start"
+    return f"after step {last}" if first == last else f"after steps {first} to {last}"
+
+
+def _steps(numbers: Sequence[int]) -> str:
+    if len(numbers) > _NAMED + 2:
+        return f"steps {name_numbers(tuple(numbers))}"
+    return f"step{'s' * (len(numbers) > 1)} {_some([*map(str, numbers)], most=len(numbers))}"
+
+
+def _some(names: Sequence[str], most: int = _NAMED) -> str:
+    shown = [*names[:most], *[f"{len(names) - most} more"] * (len(names) > most)]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

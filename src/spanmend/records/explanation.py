@@ -1,0 +1,109 @@
+"""An explanation: which tests fail, which steps broke them, and a least set of causes."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from spanmend.base import Model
+
+WHOLE_CHECK = "check"
+"""The one test of a check that has no parts."""
+
+ExplanationKind = Literal[
+    "changed_its_tests",
+    "unexplained",
+    "broke_its_success",
+    "regression",
+    "wrong_edit",
+    "no_edit",
+    "incomplete",
+    "wrong_place",
+]
+CauseKind = Literal["harmful", "wrong", "missing"]
+TargetKind = Literal["earlier_state", "reference", "donor"]
+FileChange = Literal["lines", "create", "delete", "replace", "mode"]
+
+
+class Broke(Model):
+    """These tests passed before this step, and never again."""
+
+    step: int
+    tests: tuple[str, ...]
+    noticed_at: int | None
+    """The first step from this one on whose recorded output shows one of them failing."""
+
+
+class Cause(Model):
+    kind: CauseKind
+    target: TargetKind
+    path: str
+    """Relative to the workdir, or absolute if it lies outside."""
+    line: int
+    """In the end state. Where nothing is removed, the new lines go before this one."""
+    removed: str
+    added: str
+    steps: tuple[int, ...]
+    """Those that last wrote these lines, or removed them."""
+    seen_at: int | None
+    """The first step whose recorded output showed these lines."""
+    change: FileChange = "lines"
+    """What mends it. `replace` is for a binary file, a very large one, or a link."""
+    above: str = ""
+    below: str = ""
+    """The lines around it."""
+    within: str | None = None
+    """The class and the function, as far as the lines above show them."""
+    first_written_by: tuple[int, ...] = ()
+    """If `steps` only brought back an earlier version of the file, the steps that wrote that."""
+    renamed_to: str | None = None
+    withheld: bool = False
+    """The file holds a secret, so none of its lines are stored."""
+
+
+class State(Model):
+    """One state of the timeline. It lasts until the next one."""
+
+    after: int
+    """The step that led to it. 0 is the start state."""
+    known: Literal["judged", "guessed", "unjudged"]
+    """A guessed state was not run, and is taken to be like one that was."""
+    passed: bool
+    passing: tuple[str, ...]
+    """Those of the explanation's failing tests that pass in it."""
+
+
+class Explanation(Model):
+    kind: ExplanationKind
+    failing: tuple[str, ...] = ()
+    broke: tuple[Broke, ...] = ()
+    causes: tuple[Cause, ...] = ()
+    mends: tuple[str, ...] = ()
+    also_breaks: tuple[str, ...] = ()
+    complete: bool = False
+    """With the causes changed, the whole check passes."""
+    checks_run: int = 0
+    """How many distinct states were judged."""
+    least: bool = True
+    """False if a cap, or a check with no verdict, left it open whether each cause is needed."""
+    reason: str | None = None
+    """Why there is no cause, or why the set is not shown to be least."""
+    flaky: tuple[str, ...] = ()
+    """Tests that gave both results on one state. They were set aside."""
+    solved_after: tuple[int, int] | None = None
+    """The first and the last step of the latest stretch in which every test passed."""
+    tests: int = 1
+    """How many tests count."""
+    timeline: tuple[State, ...] = ()
+    messages: dict[str, str] = Field(default_factory=dict)
+    """What the first of the failing tests said."""
+    seen_failing_at: int | None = None
+    """The first step whose recorded output shows one of the failing tests failing."""
+    changed: tuple[str, ...] = ()
+    """The first of the start state's files that the agent left changed."""
+    donor: str | None = None
+    re_executable: bool = True
+    """False if a secret had to be taken out of the change."""
+
+    @property
+    def blames_a_step(self) -> bool:
+        return bool(self.broke) or any(cause.kind != "missing" for cause in self.causes)

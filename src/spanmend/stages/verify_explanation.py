@@ -1,0 +1,133 @@
+"""The stage `verify`, for an explanation: confirm it by a straight replay, and store it."""
+
+import copy
+import logging
+
+from spanmend.cases.files import File
+from spanmend.errors import FlakyCheck
+from spanmend.execution.history import History
+from spanmend.execution.states import States
+from spanmend.explaining.changes import Changes, DoesNotFit
+from spanmend.explaining.confirming import replay_with
+from spanmend.explaining.files import Finding
+from spanmend.explaining.lines import lines_of
+from spanmend.explaining.mending import changed_files
+from spanmend.explaining.patches import read_patch, write_patch
+from spanmend.explaining.regions import LARGEST_RESTORED
+from spanmend.explaining.wording import describe
+from spanmend.records.explanation import Cause, Explanation
+from spanmend.redaction.patches import changed_lines, redact_patch
+from spanmend.redaction.redactor import Redactor, holds_lost_secret
+from spanmend.redaction.secret_files import is_secret_by_name
+from spanmend.settings.flows import ExplainingSettings, RepairSettings
+from spanmend.stages.open_case import OpenCase
+from spanmend.stages.patch_file import store_patch
+from spanmend.stages.results import End, Explained
+from spanmend.text import clip, printable
+
+_LONGEST_TEXT = 20_000
+_WITHOUT_CAUSES = {
+    "kind": "unexplained",
+    "causes": (),
+    "mends": (),
+    "also_breaks": (),
+    "complete": False,
+    "least": True,
+}
+
+
+def verify_explanation(case: OpenCase[ExplainingSettings], found: Finding) -> Explained | None:
+    """None means that the replay contradicted it, and that a second one will know better."""
+    explanation, states = found.explanation, case.states
+    # What is learnt from whole files must not change how later outputs are compared.
+    redactor = copy.deepcopy(case.redactor)
+    if states and found.changes:
+        history = states.history
+        patch = write_patch(
+            found.changes, lambda p: history.file(p, history.steps), history.workspace
+        )
+        try:
+            if not _is_confirmed(states, found, read_patch(patch, history.workspace)):
+                return None
+            explanation = _with_its_patch(case, found, patch, redactor)
+        except DoesNotFit as fault:
+            why = f"the lines in question differ from one replay to the next ({fault})"
+            explanation = explanation.model_copy(update={**_WITHOUT_CAUSES, "reason": why})
+    explanation = _clipped(redactor.redact_model(explanation))
+    if not isinstance(case.settings, RepairSettings):
+        return Explained(_end(explanation, states), explanation)
+    if states and case.runner.timeline:  # the same, unless the writes were found to mislead
+        case.runner.timeline = states.timeline()
+    if explanation.causes or explanation.broke:  # the search may take long
+        logging.getLogger("spanmend").info(printable(f"{case.stored.id}: {describe(explanation)}"))
+    return Explained(None, explanation)
+
+
+def _is_confirmed(states: States, found: Finding, changes: Changes) -> bool:
+    states.replayer.stage = "confirmation"
+    try:
+        verdict = replay_with(states.replayer, states.actions, changes)
+        if found.is_borne_out_by(verdict):
+            return True
+        states.replayer.stage = "explanation"
+        if not states.learn_from(verdict, changed_files(states, found.changes)):
+            raise FlakyCheck("a change mended the run, and then did not when it was replayed")
+        return False
+    finally:
+        states.replayer.stage = "search"
+
+
+def _end(explanation: Explanation, states: States | None) -> End:
+    if explanation.causes:
+        return End("explained")
+    return End("out_of_budget" if states and states.stopped else "unexplained", explanation.reason)
+
+
+def _with_its_patch(
+    case: OpenCase[ExplainingSettings], found: Finding, patch: bytes, redactor: Redactor
+) -> Explanation:
+    assert case.states
+    history, files = case.states.history, changed_files(case.states, found.changes)
+    secret = {file.path for file in case.stored.withheld_files}
+    for path, file in files.items():
+        versions = filter(None, (history.file(path, history.steps), file))
+        if is_secret_by_name(path) or any(_hides_a_secret(history, e, redactor) for e in versions):
+            secret.add(history.shown(path))
+    redacted = redact_patch(patch, [*secret, *map(history.relative, secret)], redactor)
+    store_patch(case, patch, redacted)
+    causes = tuple(_withheld(e) if e.path in secret else e for e in found.explanation.causes)
+    is_whole = not any(each.withheld for each in causes) and not holds_lost_secret(
+        changed_lines(redacted)
+    )
+    return found.explanation.model_copy(update={"causes": causes, "re_executable": is_whole})
+
+
+def _hides_a_secret(history: History, file: File, redactor: Redactor) -> bool:
+    """Learn a file's secrets. Say whether it has one that a patch would show in a form which is
+    not recognised: a few of its many lines, or the packed content of a binary file."""
+    if not file.is_plain or file.size > LARGEST_RESTORED:  # no patch shows such a file
+        return False
+    text = history.workspace.content(file).decode(errors="replace")
+    if lines_of(file, history.workspace) is None:
+        return any(secret in text for secret in redactor.sought)
+    return redactor.redact(text).count("\n") != text.count("\n")
+
+
+def _withheld(cause: Cause) -> Cause:
+    texts = dict.fromkeys(("removed", "added", "above", "below"), "")
+    return cause.model_copy(update={**texts, "within": None, "withheld": True})
+
+
+def _clipped(explanation: Explanation) -> Explanation:
+    """It is cut after it is redacted, since a part of a secret would not be recognised."""
+    causes = tuple(
+        cause.model_copy(
+            update={
+                name: clip(text, _LONGEST_TEXT)
+                for name, text in cause
+                if isinstance(text, str) and len(text) > _LONGEST_TEXT
+            }
+        )
+        for cause in explanation.causes
+    )
+    return explanation.model_copy(update={"causes": causes})
