@@ -25,13 +25,14 @@ class Paragraph(NamedTuple):
 
 def tell(case: Case, explanation: Explanation) -> list[Paragraph]:
     """Give all that follows the headline. What was executed comes before what was only read."""
+    seen = f"{_seen_failing(explanation)} {_seen_places(explanation)}".strip()
     paragraphs = [
         Paragraph(" ".join(wording.describe_tests(explanation))),
         *_causes(explanation),
         Paragraph(" ".join(wording.caveats(explanation))),
         *_messages(explanation),
         *_steps(case, explanation),
-        Paragraph(f"{_seen_failing(explanation)} {_seen_places(explanation)}".strip()),
+        Paragraph(seen if any(step.output for step in case.steps) else ""),
         *_last_words(case),
     ]
     return [each for each in paragraphs if each.text]
@@ -103,7 +104,8 @@ def _seen_places(explanation: Explanation) -> str:
     if not (seen := [each.seen_at for each in missing if each.seen_at]):
         places = "the place" if len(missing) == 1 else "the places"
         return f"No output in the log shows {places} that the agent left alone." * bool(missing)
-    places = "the place" if len(missing) == 1 else f"{len(seen)} of the {len(missing)} places"
+    places = "the place" if len(missing) == 1 else "the places"
+    places = places if len(seen) == len(missing) else f"{len(seen)} of the {len(missing)} places"
     return f"The agent was shown {places} that it left alone, first at step {min(seen)}."
 
 

@@ -38,6 +38,8 @@ def test_show_gives_the_finding_the_diff_and_the_certificate(made):
     shown = cli("show", made, "greet").stdout
     assert "Step 2 was wrong" in shown
     assert '-   2  echo [red]wrong >> f\n+      echo "right $WHO" >> f\n' in shown
+    assert "certificate" not in shown and "baselines" not in shown
+    shown = cli("show", made, "greet", "--details").stdout
     assert "exact: 4 spans and 4 candidates exhausted" in shown
     assert "A reference solution was seen" in shown
 

@@ -106,15 +106,15 @@ def test_in_tau2_a_replacement_is_tool_calls(tmp_path):
 
 
 def test_a_second_search_keeps_the_models_repair_and_asks_nothing(tmp_path, monkeypatch):
-    """Snapshots lie in the timeline, which ranks the spans, and again as the repair is shrunk."""
-    judge, checks, since_the_request = Cursor.judge, count(1), count(1)
+    """Snapshots lie as the repair is shrunk."""
+    judge, since_the_request = Cursor.judge, count(1)
 
     def lying(cursor):
-        lies = next(checks) == 2 or (model.requests["t"] and next(since_the_request) == 2)
+        lies = model.requests["t"] and next(since_the_request) == 2
         return judge(cursor).model_copy(update={"passed": True} if lies else {})
 
     monkeypatch.setattr(Cursor, "judge", lying)
-    failed = shell_case("touch f", "touch bad", "touch h", check="test -e g -a ! -e bad")
+    failed = shell_case("touch f", "touch h", "touch bad", check="test -e g -a ! -e bad")
     with serving(t=[says("touch g"), says("false")]) as model:
         result = repair(tmp_path, {**failed, "task": "t"}, check_runs=1, **model.settings())
     assert (result.ended, result.snapshots_misled, len(model.requests["t"])) == (

@@ -43,7 +43,8 @@ def test_all_are_audited_if_that_is_cheap_and_else_a_tenth(cheap, sampled):
 
 def test_the_certificate_says_how_many_were_audited(tmp_path):
     made = run(RepairSettings, tmp_path, shell_case("ls", "touch f", "pwd", check="test ! -e f"))
-    assert "2 failed attempts replayed from the start" in cli("show", made.path, "case").stdout
+    shown = cli("show", made.path, "case", "--details").stdout
+    assert "2 failed attempts replayed from the start" in shown
 
 
 @pytest.mark.parametrize("runs, ended", [(0, "flaky_check"), (3, "not_repaired")])

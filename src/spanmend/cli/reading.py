@@ -19,7 +19,9 @@ from spanmend.settings.common import SandboxSettings
 from spanmend.sql.database import open_database, open_together
 
 
-def show(run: Path, case: str, format: str, grants: SandboxSettings, *, details: bool) -> None:
+def show(
+    run: Path, case: str, format: str, grants: SandboxSettings, *, details: bool = False
+) -> None:
     folder = _find_case(run, case)
     if format == "case":
         exported = repaired_case(folder).model_dump(mode="json", exclude_none=True)

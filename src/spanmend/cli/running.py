@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from shlex import join
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from spanmend.cli import terminal
 from spanmend.cli.config import fill_settings
 from spanmend.demo import demo_cases
+from spanmend.logs import telling_early
 from spanmend.records.folder import RunFolder
 from spanmend.records.manifest import Manifest
 from spanmend.reports.case_view import view_case
@@ -56,7 +57,8 @@ def run_flow(kind: type[Settings], flags: Mapping[str, Any]) -> int:
         else:
             terminal.print_table(("case", "what would be done"), plan.cases)
         return _complain_of(plan.rejected)
-    run = _run(settings, plainly=flags["no_prefect"])
+    with nullcontext() if flags["as_json"] else telling_early():
+        run = _run(settings, plainly=flags["no_prefect"])
     if not flags["as_json"]:
         _print_cases(run)
     return _summarise(run, as_json=flags["as_json"])

@@ -67,7 +67,7 @@ def explain_files(case: Case, states: States, targets: Targets, most_checks: int
                 continue
         so_far = _without_causes(case, states, timeline, outcomes, last_passes, solved)
         if not found:
-            reason = why_unexplained(states, mender.differences, targets, so_far)
+            reason = why_unexplained(states, mender.differences, targets)
             return Finding(so_far.model_copy(update={"reason": reason}))
         return _with_causes(so_far, found, case, states, outcomes)
 
@@ -128,6 +128,7 @@ def _without_causes(
         ),
         checks_run=states.judged,
         flaky=(*sorted(states.flaky),),
+        gained=(*outcomes.gained(states.verdict(0)),),
         solved_after=solved,
         tests=len(states.required) or max(len(failing), (solving or end).tests_passed or 0),
         timeline=timeline.as_recorded(outcomes),

@@ -52,6 +52,11 @@ class Outcomes:
         passing = (test for test in tests if self.passes(self._end, test))
         return frozenset(t for t in passing if not self.passes(verdict, t)) - self._states.flaky
 
+    def gained(self, start: Verdict | None) -> list[str]:
+        """Name the tests that fail on the start state, and pass at the end."""
+        failed = self._states.failures(start) if start and self.can_tell(start) else set()
+        return sorted(test for test in failed - self._states.flaky if self.passes(self._end, test))
+
     def solves(self, verdict: Verdict, step: int | None = None) -> bool:
         """Say whether the check passes, flaky tests aside, with every test of the end state."""
         failures = self._states.failures(verdict)

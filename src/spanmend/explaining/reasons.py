@@ -5,24 +5,19 @@ from collections.abc import Sequence
 from spanmend.execution.states import States
 from spanmend.explaining.regions import Difference
 from spanmend.explaining.targets import Targets
-from spanmend.records.explanation import Explanation
 from spanmend.text import name_some
 
 
-def why_unexplained(
-    states: States, tried: Sequence[Difference], targets: Targets, so_far: Explanation
-) -> str:
+def why_unexplained(states: States, tried: Sequence[Difference], targets: Targets) -> str:
     shown = states.history.shown
     if states.stopped:
         return f"it stopped at {states.stopped}"
     if states.end.tampered:
         return f"the run fails by {states.end.reason}, and a protected path is never a cause"
     if not tried:
-        which = "the check" if len(so_far.failing) == 1 else "the failing tests"
-        which = so_far.failing[0] if states.end.tests and len(so_far.failing) == 1 else which
         return (
-            f"{which} never passed, and there is nothing to compare the run with. "
-            "A reference, or a passing run of the same task among the inputs, would help"
+            "the run has no better state of its own, and nothing else to be compared with. "
+            "A reference would help, or a passing run of the same task among the inputs"
         )
     if large := sorted({shown(path) for each in tried for path in each.too_large}):
         return f"the change may lie in {name_some(large)}, and no file over 32 MiB is put back"

@@ -12,6 +12,7 @@ from spanmend.explaining.lines import (
     Lines,
     diff,
     exactly,
+    imbalance,
     is_cosmetic,
     lines_of,
     loosely,
@@ -22,6 +23,8 @@ from spanmend.records.explanation import CauseKind
 
 LARGEST_RESTORED = 32 * 1024**2
 """A larger file would not fit into a patch."""
+_COMPARED = ("work", "test", "hook")
+_MOST_JOINED = 20
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def changes_of(history: History, path: str, target: Target) -> list[Change]:
                     h.new.start,
                     target=target,
                 )
-                for h in _three_ways(base or (), old, new)
+                for h in _balanced([*_three_ways(base or (), old, new)], old, new)
             ]
     return [WholeFile(path, wanted, target=target)]
 
@@ -100,9 +103,6 @@ def key_for(region: Region) -> LineKey:
     return exactly if is_cosmetic(region.removed, region.added) else loosely
 
 
-_COMPARED = ("work", "test", "hook")
-
-
 def _may_be_a_cause(history: History, path: str, target: Target) -> bool:
     if (role := history.workspace.role(path)) == "work":
         return True
@@ -126,6 +126,26 @@ def _touches(hunks: list[Hunk], place: range) -> bool:
         else hunk.new.start < place.start < hunk.new.stop
         for hunk in hunks
     )
+
+
+def _balanced(hunks: list[Hunk], old: Lines, new: Lines) -> Iterator[Hunk]:
+    """Join a hunk that opens a bracket or a string with those up to the one that closes it. Apart,
+    they would be syntax errors, or could turn the code between them into a string."""
+    at = 0
+    while at < len(hunks):
+        first = hunks[at]
+        wider = (
+            Hunk(range(first.old.start, last.old.stop), range(first.new.start, last.new.stop))
+            for last in hunks[at : at + _MOST_JOINED]
+        )
+        closed = (
+            (number, each)
+            for number, each in enumerate(wider, 1)
+            if not any(imbalance(part(old, each.old), part(new, each.new)))
+        )
+        joined, hunk = next(closed, (1, first))
+        yield hunk
+        at += joined
 
 
 def _three_ways(base: Lines, old: Lines, new: Lines) -> Iterator[Hunk]:

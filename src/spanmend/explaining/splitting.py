@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from spanmend.execution.history import History
 from spanmend.explaining.changes import Change, Changes, Region, WholeFile
-from spanmend.explaining.lines import Lines, diff, is_cosmetic, lines_of, loosely
+from spanmend.explaining.lines import Lines, diff, imbalance, is_cosmetic, lines_of, loosely
 from spanmend.explaining.reduction import Works, reduce
 
 _SMALL = 12
@@ -52,7 +52,8 @@ def _parts(change: Change, history: History) -> Changes:
         change = Region(change.path, 0, lines, (), target=change.target)
     if not isinstance(region := change, Region):
         return ()
-    cuts = sorted({(0, 0), *_cuts(region), (len(region.removed), len(region.added))})
+    whole = (cut for cut in _cuts(region) if _is_balanced(region, cut))
+    cuts = sorted({(0, 0), *whole, (len(region.removed), len(region.added))})
     parts = [
         replace(
             region,
@@ -65,6 +66,13 @@ def _parts(change: Change, history: History) -> Changes:
     ]
     parts.sort(key=lambda each: not is_cosmetic(each.removed, each.added))
     return tuple(each for each in parts if each.removed != each.added) if len(parts) > 1 else ()
+
+
+def _is_balanced(region: Region, cut: _Cut) -> bool:
+    """One side will do, since an open bracket may be the very fault."""
+    i, k = cut
+    sides = (region.removed[:i], region.added[:k]), (region.removed[i:], region.added[k:])
+    return not all(any(imbalance(*side)) for side in sides)
 
 
 def _cuts(region: Region) -> list[_Cut]:
@@ -91,7 +99,7 @@ def _middle(lines: Lines, *, anywhere: bool) -> list[int]:
         for before, at in pairwise(code)
         if not lines[at].lstrip().startswith(_GOES_ON)
         and not lines[before].lstrip().startswith(b"@")
-        and not lines[before].rstrip().endswith((b":", b"{", b"(", b"\\"))
+        and not lines[before].rstrip().endswith((b":", b"\\"))
         and (anywhere or _indent(lines[at]) <= _indent(lines[code[0]]))
     ]
     return [min(places)[2]] if places else []

@@ -36,8 +36,9 @@ def headline(explanation: Explanation) -> str:
         case "broke_its_success":
             return "the agent had solved the task, and then broke it."
         case "regression":
-            what = "the check, which" if explanation.failing == (WHOLE_CHECK,) else "what"
-            return f"the agent broke {what} had passed before."
+            what = "a test" if len(explanation.failing) == 1 else "tests"
+            what = "a check" if explanation.failing == (WHOLE_CHECK,) else what
+            return f"the agent broke {what} that had passed before."
         case "wrong_edit":
             fault = (
                 "changed the right place, but wrongly"
@@ -76,14 +77,15 @@ def describe_tests(explanation: Explanation) -> list[str]:
         is_whole = all(state.known != "unjudged" for state in explanation.timeline)
         where = "never passed" if is_whole else "passed in no state that gave a verdict"
         sentences.append(f"{name_tests(never, first=True)} {where}.")
+    if explanation.gained and not solved:
+        sentences.append(f"The agent did make {name_tests(explanation.gained)} pass.")
     return sentences
 
 
 def describe_change(explanation: Explanation) -> str:
     """Say what the causes achieve once they are changed."""
     if not (number := len(explanation.causes)):
-        reason = explanation.reason or ""
-        return f"No change can be named: {reason}."
+        return f"No change is shown to mend it: {explanation.reason}."
     if explanation.kind == "changed_its_tests":
         tests = explanation.also_breaks
         places = "this place" if number == 1 else f"these {number} places"

@@ -87,6 +87,8 @@ class Explanation(Model):
     """False if a cap, or a check with no verdict, left it open whether each cause is needed."""
     reason: str | None = None
     """Why there is no cause, or why the set is not shown to be least."""
+    gained: tuple[str, ...] = ()
+    """Tests that failed on the start state, and pass at the end."""
     flaky: tuple[str, ...] = ()
     """Tests that gave both results on one state. They were set aside."""
     solved_after: tuple[int, int] | None = None

@@ -1,7 +1,6 @@
 """The stage `verify`, for an explanation: confirm it by a straight replay, and store it."""
 
 import copy
-import logging
 
 from spanmend.cases.files import File
 from spanmend.errors import FlakyCheck
@@ -15,6 +14,7 @@ from spanmend.explaining.mending import changed_files
 from spanmend.explaining.patches import read_patch, write_patch
 from spanmend.explaining.regions import LARGEST_RESTORED
 from spanmend.explaining.wording import describe
+from spanmend.logs import tell_early
 from spanmend.records.explanation import Cause, Explanation
 from spanmend.redaction.patches import changed_lines, redact_patch
 from spanmend.redaction.redactor import Redactor, holds_lost_secret
@@ -23,7 +23,7 @@ from spanmend.settings.flows import ExplainingSettings, RepairSettings
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.patch_file import store_patch
 from spanmend.stages.results import End, Explained
-from spanmend.text import clip, printable
+from spanmend.text import clip
 
 _LONGEST_TEXT = 20_000
 _WITHOUT_CAUSES = {
@@ -58,8 +58,8 @@ def verify_explanation(case: OpenCase[ExplainingSettings], found: Finding) -> Ex
         return Explained(_end(explanation, states), explanation)
     if states and case.runner.timeline:  # the same, unless the writes were found to mislead
         case.runner.timeline = states.timeline()
-    if explanation.causes or explanation.broke:  # the search may take long
-        logging.getLogger("spanmend").info(printable(f"{case.stored.id}: {describe(explanation)}"))
+    if explanation.failing and (explanation.causes or explanation.broke):
+        tell_early(f"{case.stored.id}: {describe(explanation)} The search for a span begins.")
     return Explained(None, explanation)
 
 
