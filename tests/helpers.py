@@ -17,7 +17,7 @@ from spanmend.flows.pipelines import PIPELINES
 from spanmend.flows.plain import run_plainly
 from spanmend.records.folder import RunFolder
 from spanmend.runs.opening import open_run
-from spanmend.settings.flows import RepairSettings, ReplaySettings
+from spanmend.settings.flows import ExplainSettings, RepairSettings, ReplaySettings
 from spanmend.settings.vault import Vault
 from spanmend.tasks.plain import Tasks
 
@@ -31,7 +31,7 @@ needs_tau2_data = pytest.mark.skipif(
 )
 BY_THE_CLOCK = {"steps_executed": True, "search": {"audited"}}
 """What two runs of one shell case need not agree on."""
-_FLOWS = ("demo", "replay", "repair", "fix", "run", "study")
+_FLOWS = ("demo", "replay", "explain", "repair", "fix", "run", "study")
 _WITH_LIBRARIES_THAT_KEEP_STATE = ("serve", "doctor", "train", "evaluate", "learn")
 
 
@@ -79,6 +79,10 @@ def _first_result(settings):
     with open_run(settings, Vault()) as batch:
         work_on(batch.jobs[0])
         return batch.jobs[0].folder.result()
+
+
+def explain(folder, case, **settings):
+    return _first_result(_settings(ExplainSettings, folder, case, **settings))
 
 
 def repair(folder, case, **settings):

@@ -56,11 +56,13 @@ def blame(change: Change, history: History, *, agents: bool) -> Blame:
             step for (step, _), (a, b) in zip(versions[1:], pairwise(files), strict=True) if a != b
         ]
         return Blame((*changed[-1:],))
-    last, first = (
-        _writers(history, versions, key_for(change), remembering=each).of(change, agents=agents)
-        for each in (False, True)
-    )
-    return Blame(last, () if first == last else first)
+
+    def writers(versions: list[_Version], *, remembering: bool = False) -> tuple[int, ...]:
+        return _writers(history, versions, key_for(change), remembering).of(change, agents=agents)
+
+    ever = _versions(history, change.path, 0)
+    first = writers(ever, remembering=True)
+    return Blame(writers(versions), () if first == writers(ever) else first)
 
 
 def renamed_to(history: History, path: str) -> str | None:
@@ -89,7 +91,7 @@ def _renamed_from(history: History, step: int, file: File | None) -> Iterator[st
 
 
 def _writers(
-    history: History, versions: list[_Version], key: LineKey, *, remembering: bool
+    history: History, versions: list[_Version], key: LineKey, remembering: bool
 ) -> _Writers:
     """When `remembering`, a version that comes back keeps the writers that it had."""
     old = lines_of(versions[0][1], history.workspace) or ()

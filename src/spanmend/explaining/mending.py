@@ -70,7 +70,7 @@ class Mender:
         sets += [_joined(tier, kept) for tier in tiers] if kept else []
         start, before = best(map(self._tried, sets)), self._tried(kept)
         if not (start and before and start.worth > before.worth):
-            start = self._with_the_targets_tests(found, tiers, kept)
+            start = self._with_the_targets_tests(target, found.of_tests, tiers, kept)
         return self._breaking_least(start) if start else None
 
     def _tiers(self, changes: Changes) -> Iterator[Changes]:
@@ -93,13 +93,16 @@ class Mender:
             return 0
         return 1 if wanted else 2
 
-    def _tried(self, changes: Changes) -> Mending | None:
-        """After a cap, a large set's files are not even built: thousands might be asked for."""
+    def _tried(self, changes: Changes, tests_of: int | None = None) -> Mending | None:
+        """Judge a set. `tests_of` is the step whose tests it puts back, if it does.
+
+        After a cap, a large set's files are not even built: thousands might be asked for.
+        """
         outcomes, key = self._outcomes, frozenset(changes)
         if key not in self._known and not (self._states.stopped and len(changes) > _FEW):
             verdict, self._known[key] = verdict_with(self._states, changes), None
             if verdict and outcomes.can_tell(verdict):
-                mends, breaks = outcomes.mended(verdict), outcomes.broken(verdict)
+                mends, breaks = outcomes.mended(verdict, tests_of), outcomes.broken(verdict)
                 self._known[key] = Mending((), mends, breaks, outcomes.solves(verdict))
         return (found := self._known.get(key)) and replace(found, changes=changes)
 
@@ -136,19 +139,19 @@ class Mender:
         return found
 
     def _with_the_targets_tests(
-        self, found: Difference, tiers: Sequence[Changes], kept: Changes
+        self, target: Target, tests: Changes, tiers: Sequence[Changes], kept: Changes
     ) -> Mending | None:
         """The end state's tests may import what the target lacks, so that none of them runs. Then
         reduce under the target's own tests, and try what is left under those of the end state."""
-        tests = found.of_tests
-        if not (tests and tiers and (alone := self._tried(tests + kept))):
+        tried = partial(self._tried, tests_of=target.step)
+        if not (tests and tiers and (alone := tried(tests + kept))):
             return None
-        start = best(self._tried(tests + _joined(kept, tier)) for tier in tiers)
+        start = best(tried(tests + _joined(kept, tier)) for tier in tiers)
         if not (start and start.mends > alone.mends):
             return None
 
         def works(changes: Changes) -> bool | None:
-            now = self._tried(tests + changes)
+            now = tried(tests + changes)
             return now.mends >= start.mends if now else None
 
         changes = reduce_and_split(start.changes[len(tests) :], works, self._history)
