@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import batches
+import explanations
 import forks
 import searches
 from measuring import Unavailable
@@ -17,6 +18,7 @@ BENCHMARKS = {
     each.__name__: each
     for each in (
         *(searches.shell, searches.sympy, searches.tau2, forks.fork, forks.docker),
+        *(explanations.explain, explanations.long, explanations.start_files),
         *(batches.jobs, batches.prefect, batches.start, batches.cases, batches.steps),
     )
 }

@@ -177,3 +177,13 @@ def test_a_setup_that_differs_each_time_does_not_spoil_the_states(tmp_path):
         "cp token copy", BREAKS, setup=setup, check=f"cmp token copy && {has('line 5')}"
     )
     assert explain(tmp_path, case).explanation.kind == "broke_its_success"
+
+
+def test_commands_that_only_finish_the_job_are_a_reference_too(tmp_path):
+    case = shell_case("mkdir d; echo 1 > d/a", check="cmp d/a d/b", reference=["cp d/a d/b"])
+    assert causes(explain(tmp_path, case)) == [("missing", "d/b", 1, ())]
+
+
+def test_a_change_that_fits_only_one_replay_is_not_confirmed(tmp_path):
+    case = shell_case("date +%s > a", check="cmp a b", reference=["cp a b"])
+    assert explain(tmp_path, case).ended == "unexplained"

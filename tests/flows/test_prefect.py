@@ -62,6 +62,7 @@ def test_the_demo_on_the_embedded_server_is_quiet_and_equals_a_plain_run(tmp_pat
     )
     assert demo == plain
     assert [(result["finding_kind"], result["repair"]["length"]) for result in demo] == [
+        ("broke_its_success", 1),
         ("wrong_step", 2),
         ("wrong_step", 1),
         ("broke_its_success", 1),

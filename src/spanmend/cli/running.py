@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from shlex import join
@@ -84,25 +84,28 @@ def run_demo(flags: Mapping[str, Any]) -> int:
     settings = fill_settings(RepairSettings, {**flags, "inputs": demo_cases()})
     run = _run(settings, plainly=flags["no_prefect"])
     terminal.say("These runs are examples written for the demo, not runs of a model.\n")
-    _print_at_length(run)
+    first, *others = map(view_case, run.case_folders())
+    terminal.print_case(first, facts=False)
+    terminal.say()
+    _print_findings((view.id, view.ended, view.finding) for view in others)
     return _summarise(run)
 
 
 def _print_cases(run: RunFolder) -> None:
     definition = run.manifest().definition
     if definition.flow == "explain" and len(definition.cases) <= _CASES_AT_LENGTH:
-        return _print_at_length(run)
+        for folder in run.case_folders():
+            terminal.print_case(view_case(folder), facts=False)
+            terminal.say()
+        return
     with open_database(run) as database:
         if listed := database.rows(_CASES_TO_LIST):
-            terminal.print_table(("case", "ended", "finding"), ([*r.values()] for r in listed))
-            terminal.say()
-    return None
+            _print_findings([*row.values()] for row in listed)
 
 
-def _print_at_length(run: RunFolder) -> None:
-    for folder in run.case_folders():
-        terminal.print_case(view_case(folder), facts=False)
-        terminal.say()
+def _print_findings(rows: Iterable[Sequence[object]]) -> None:
+    terminal.print_table(("case", "ended", "finding"), rows)
+    terminal.say()
 
 
 def _run(settings: Settings, *, plainly: bool) -> RunFolder:

@@ -39,7 +39,10 @@ def _print_re_execution(found: Verified) -> None:
         terminal.say("re-execution  not tried, since the seal does not hold")
         return
     exact = count(sum(each.exact for each in done), "exact certificate")
-    held = f"holds: {count(len(done), 'case')} passed again, and {exact} held"
+    passed, explained = sum(e.passed for e in done), sum(e.explained for e in done)
+    parts = [f"{count(passed, 'case')} passed again, and {exact} held"] * bool(passed)
+    parts += [f"{count(explained, 'explanation')} came out as sealed"] * bool(explained)
+    held = f"holds: {'; '.join(parts)}"
     otherwise = held if done else "there is no success to re-execute"
     _say("re-execution", found.faults["re_execution"], "FAILED", otherwise)
     if withheld := sorted({path for each in done for path in each.without if not each.fault}):

@@ -37,6 +37,8 @@ class States:
         self.end = recorded.verdict
         self.flaky: set[str] = set()
         """The tests that gave both results on one state."""
+        self.varied_unchanged = False
+        """One did so on a recorded state, which no change of ours can be the reason for."""
         self.charge: Callable[[], None] = lambda: None
         """It is called before each new state is judged, and may raise OutOfBudget."""
         self.stopped: str | None = None
@@ -111,21 +113,22 @@ class States:
         cheap = int(_SECONDS_TO_RECHECK / self._seconds)
         for _ in range(max(least, min(cheap, most - 1))):
             runs.append(self._run(key[0], changes))
+        known = len(self.flaky)
         self._note_flaky(each for each in runs if each.timed_out == first.timed_out)
+        self.varied_unchanged |= not changes and len(self.flaky) > known
 
-    def learn_from(self, confirmation: Verdict, changes: Files) -> bool:
-        """Find out why a straight replay contradicted the changed end state. Say whether anything
-        was learnt that a second explanation can use."""
+    def learn_from(self, confirmation: Verdict, changes: Files) -> None:
+        """Find out why a straight replay contradicted the changed end state: a test is flaky, or
+        the writes are not enough. If neither shows, no failing test is trusted any more."""
         last, known = len(self.actions), len(self.flaky)
         expected = self.verdict(last, changes)
         assert expected
-        if not self._from_files:
-            self._note_flaky([expected, confirmation])
-            return len(self.flaky) > known
-        self._note_flaky([expected, *(self._run(last, changes) for _ in range(2))])
-        if len(self.flaky) == known:
+        again = [self._run(last, changes) for _ in range(2)] if self._from_files else [confirmation]
+        self._note_flaky([expected, *again])
+        if len(self.flaky) == known and self._from_files:
             self.stop_trusting_files()
-        return True
+        elif len(self.flaky) == known:
+            self.flaky |= {WHOLE_CHECK, *self.failures(self.end)}
 
     def stop_trusting_files(self) -> None:
         self.files_suffice = False

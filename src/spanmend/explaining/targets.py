@@ -19,6 +19,7 @@ class Targets:
     def __init__(self, case: Case, states: States, donors: Sequence[Donor]) -> None:
         self._states, self._donors = states, donors[:_MOST_DONORS]
         self._is_the_solution = bool(case.check and case.check.solved_by_reference)
+        self._may_be_a_part = bool(case.reference) and not self._is_the_solution
         self._replayed: dict[str, Target] = {}
 
     @property
@@ -33,11 +34,13 @@ class Targets:
         return Target("earlier_state", self._states.history.after(step), step)
 
     def others(self) -> Iterator[Target]:
-        """A donor is replayed only once it is asked for."""
+        """Each is executed only once it is asked for."""
         yield from filter(None, [self._reference])
+        if self._reference and self._may_be_a_part:
+            yield self._reference_at_the_end
         for donor in self._donors:
             if donor.id not in self._replayed:
-                files = self._left_by(donor.actions)
+                files = self._left_by(donor.actions, {})
                 self._replayed[donor.id] = Target("donor", files, name=donor.id)
             yield self._replayed[donor.id]
 
@@ -45,11 +48,19 @@ class Targets:
     def _reference(self) -> Target | None:
         if not (actions := self._states.replayer.environment.reference()):
             return None
-        return Target("reference", self._left_by(actions), may_change_tests=self._is_the_solution)
+        files = self._left_by(actions, {})
+        return Target("reference", files, may_change_tests=self._is_the_solution)
 
-    def _left_by(self, actions: Actions) -> Files:
+    @cached_property
+    def _reference_at_the_end(self) -> Target:
+        """Commands that only finish the job need the agent's work to be there."""
+        history, actions = self._states.history, self._states.replayer.environment.reference()
+        return Target("reference", self._left_by(actions, history.after(history.steps)))
+
+    def _left_by(self, actions: Actions, before: Files) -> Files:
         with closing(self._states.replayer.start()) as position:
             (files := files_of(position.live)).watch_writes()
+            files.write(before)
             for action in actions:
                 position.step(action)
             return files.writes()

@@ -19,6 +19,8 @@ from spanmend.reexecution.reopening import SealedRun
 from spanmend.search.candidates import Candidates
 from spanmend.search.conclusion import find_repair
 
+_SUCCESSES = ("repaired", "succeeded")
+
 
 @dataclass(frozen=True)
 class ReExecuted:
@@ -29,24 +31,27 @@ class ReExecuted:
     fault: str | None
     without: tuple[str, ...]
     """The withheld files that it was not given."""
+    passed: bool = True
+    """It has a repair, or an agent's success."""
+    explained: bool = False
 
 
 def re_execute(run: SealedRun) -> Iterator[ReExecuted]:
     for folder in run.folder.case_folders():
         result = folder.result()
         explained = bool(result.explanation and result.explanation.causes)
-        if explained or result.ended in ("repaired", "succeeded"):
+        if (passed := result.ended in _SUCCESSES) or explained:
             case = folder.case()
             exact = result.repair is not None and result.repair.certificate == "exact"
             redactor = redactor_for(case, run.grants)
             fault = _fault(run, folder, result, redactor)
             unpinned = not getattr(case.environment, "image", True)
             without = tuple(file.path for file in lacking(case, redactor))
-            yield ReExecuted(case.id, unpinned, exact, fault, without)
+            yield ReExecuted(case.id, unpinned, exact, fault, without, passed, explained)
 
 
 def _fault(run: SealedRun, folder: CaseFolder, result: Result, redactor: Redactor) -> str | None:
-    case, claims_success = folder.case(), result.ended in ("repaired", "succeeded")
+    case, claims_success = folder.case(), result.ended in _SUCCESSES
     found = result.explanation if result.explanation and result.explanation.causes else None
     if found and not found.re_executable and not claims_success:
         return "a secret was taken out of its patch, so it cannot be re-executed"

@@ -30,7 +30,7 @@ def _unmet(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
     if not settings.has_model:
         yield _FOR_A_MODEL, "--model"
     if isinstance(settings, FixSettings):
-        yield ("repeat",), "`replay` or `repair`"
+        yield ("repeat",), "`replay`, `explain` or `repair`"
     if isinstance(settings, FixSettings) and settings.fix != "loop":
         yield _FOR_THE_LOOP, "--fix loop"
     if not isinstance(settings, RepairSettings):

@@ -1,7 +1,7 @@
 """The stage `explain`: which steps broke which tests, and which lines make them fail."""
 
 from spanmend.environments.file_states import workspace_of
-from spanmend.errors import EnvironmentFailure, TooMuchWritten
+from spanmend.errors import EnvironmentFailure, FlakyCheck, TooMuchWritten
 from spanmend.execution.states import States
 from spanmend.explaining.files import Finding, explain_files
 from spanmend.explaining.targets import Targets
@@ -29,8 +29,10 @@ def explain(case: OpenCase[ExplainingSettings], replay: Replay) -> Finding | Non
     case.replayer.stage, states.charge = "explanation", case.budget.spend_check
     try:
         found = _explain(case, states)
-    except EnvironmentFailure as failure:
-        if not (repairs or isinstance(failure, TooMuchWritten)):
+    except (EnvironmentFailure, FlakyCheck) as failure:
+        # A search confirms its own result, so it can go on where only the explanation failed.
+        goes_on = repairs and not (isinstance(failure, FlakyCheck) and states.varied_unchanged)
+        if not (goes_on or isinstance(failure, TooMuchWritten)):
             raise
         found = _unexplained(str(failure))
     finally:

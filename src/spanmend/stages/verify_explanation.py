@@ -3,7 +3,7 @@
 import copy
 
 from spanmend.cases.files import File
-from spanmend.errors import FlakyCheck
+from spanmend.errors import EnvironmentFailure
 from spanmend.execution.history import History
 from spanmend.execution.states import States
 from spanmend.explaining.changes import Changes, DoesNotFit
@@ -50,8 +50,10 @@ def verify_explanation(case: OpenCase[ExplainingSettings], found: Finding) -> Ex
             if not _is_confirmed(states, found, read_patch(patch, history.workspace)):
                 return None
             explanation = _with_its_patch(case, found, patch, redactor)
-        except DoesNotFit as fault:
-            why = f"the lines in question differ from one replay to the next ({fault})"
+        except EnvironmentFailure as fault:
+            if not isinstance(fault, DoesNotFit) and not isinstance(case.settings, RepairSettings):
+                raise
+            why = f"a change was found, but a second replay could not confirm it ({fault})"
             explanation = explanation.model_copy(update={**_WITHOUT_CAUSES, "reason": why})
     explanation = _clipped(redactor.redact_model(explanation))
     if not isinstance(case.settings, RepairSettings):
@@ -70,8 +72,7 @@ def _is_confirmed(states: States, found: Finding, changes: Changes) -> bool:
         if found.is_borne_out_by(verdict):
             return True
         states.replayer.stage = "explanation"
-        if not states.learn_from(verdict, changed_files(states, found.changes)):
-            raise FlakyCheck("a change mended the run, and then did not when it was replayed")
+        states.learn_from(verdict, changed_files(states, found.changes))
         return False
     finally:
         states.replayer.stage = "search"

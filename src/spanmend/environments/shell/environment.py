@@ -1,5 +1,7 @@
 """The shell environment: a case's commands, on any sandbox."""
 
+import math
+import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property
@@ -7,7 +9,7 @@ from shlex import quote
 
 from spanmend.cases.actions import Action, Actions
 from spanmend.cases.case import Case
-from spanmend.cases.clock import tells_a_fork_apart
+from spanmend.cases.clock import carries_times, tells_a_fork_apart
 from spanmend.cases.files import Files
 from spanmend.environments.protocol import Fidelity, Verdict
 from spanmend.environments.shell.check import (
@@ -37,6 +39,8 @@ BASE_VARIABLES = {
 }
 _LOCALE = {"LANG": "C.UTF-8"}
 _LEAST_SETUP_TIMEOUT = 600
+_A_NEW_SECOND = 1.02
+"""The clock of files lags a little."""
 
 
 class ShellEnvironment:
@@ -69,6 +73,11 @@ class ShellEnvironment:
         """Then no state has a key: a snapshot's files grow old, and its pids start anew."""
         self.every_write_counts = every_write_counts(commands, spec.setup, check)
         self.check_may_vary = not is_repeatable(check)
+        self._may_write_the_time = any(
+            carries_times(e) or not is_repeatable(e) for e in (*spec.setup, *commands)
+        )
+        self.watched_at = 0.0
+        """When writes were last read."""
         self.guard = None
         if case.check:
             self.guard = Guard(case.check, self.shell, self._start_quickly, self.reference)
@@ -115,6 +124,9 @@ class ShellEnvironment:
         return self.guard.objection(passed, recorded) if self.guard else None
 
     def start(self, *, confirming: bool = False) -> LiveShell:
+        if confirming and self._may_write_the_time:
+            # A change that fits only what was written in that very second must not be confirmed.
+            time.sleep(max(0, math.floor(self.watched_at) + _A_NEW_SECOND - time.time()))
         machine = self._sandbox.boot()
         try:
             pace = Pace(machine, every_write=self.every_write_counts)

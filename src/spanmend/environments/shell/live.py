@@ -1,5 +1,6 @@
 """A shell case's live sandbox, and its snapshots."""
 
+import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
@@ -77,7 +78,7 @@ class LiveShell:
 
     def writes(self) -> Files:
         assert self._writes, "watch_writes comes first"
-        files = self.environment.files
+        files, self.environment.watched_at = self.environment.files, time.time()
         files.not_before = max(files.not_before, self.pace.not_before())
         return self._writes.since_last_time(files.store)
 
