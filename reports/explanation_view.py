@@ -1,11 +1,13 @@
 """An explanation as a reader sees it: paragraphs, each with the lines that it speaks of."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from spanmend.cases.case import Case
 from spanmend.explaining import wording
 from spanmend.records.explanation import WHOLE_CHECK, Cause, Explanation
+from spanmend.text import count
 
 _CAUSES_SHOWN, _STEPS_SHOWN, _MESSAGES_SHOWN = 12, 5, 2
 _LINES_SHOWN, _ACTION_LINES = 24, 3
@@ -26,6 +28,13 @@ class Paragraph(NamedTuple):
 def tell(case: Case, explanation: Explanation) -> list[Paragraph]:
     """Give all that follows the headline. What was executed comes before what was only read."""
     seen = f"{_seen_failing(explanation)} {_seen_places(explanation)}".strip()
+    lost = [
+        e
+        for e in case.steps
+        if e.output is None and e.exit_code is not None and e.action.kind == "command"
+    ]
+    if lost and "No output" in seen:
+        seen += f" It lacks the output of {count(len(lost), 'step')}."
     paragraphs = [
         Paragraph(" ".join(wording.describe_tests(explanation))),
         *_causes(explanation),
@@ -119,7 +128,8 @@ def _last_words(case: Case) -> Iterator[Paragraph]:
 
 
 def _words(text: str) -> str:
-    if len(words := " ".join(text.split())) <= _WORDS_SHOWN:
+    prose = re.sub(r"```.*?```", "[code]", text, flags=re.DOTALL)
+    if len(words := " ".join(prose.split())) <= _WORDS_SHOWN:
         return words
     head, tail = words[: _WORDS_SHOWN // 2], words[-_WORDS_SHOWN // 2 :]
     return f"{head.rpartition(' ')[0]} [...] {tail.partition(' ')[2]}"

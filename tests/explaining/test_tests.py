@@ -158,3 +158,17 @@ def test_a_check_that_the_solution_fails_excludes_the_case(tmp_path):
     check = {"command": "echo no runner; false", "solved_by_reference": True}
     result = explain(tmp_path, shell_case("ls", check=check, reference=["touch f"]))
     assert (result.ended, "no runner" in result.reason) == ("excluded", True)
+
+
+def test_a_cause_is_a_whole_block_and_no_trick_of_indentation(tmp_path):
+    """Removing only the second `def` line would pass too, by leaving its body as dead code."""
+    again = "\ndef tax(x):\n    y = x\n    return y\n"
+    result = explain(tmp_path, project(write("money.py", MONEY + again)), check_runs=1)
+    assert [(each.removed, each.added) for each in result.explanation.causes] == [(again, "")]
+
+
+def test_a_harmful_line_inside_a_new_block_is_found(tmp_path):
+    block = "    if x:\n        y = 1\n        x += y\n        z = 2\n"
+    code = MONEY.replace("def tax(x):\n", f"def tax(x):\n{block}")
+    result = explain(tmp_path, project(write("money.py", code)), check_runs=1)
+    assert [each.removed for each in result.explanation.causes] == ["        x += y\n"]

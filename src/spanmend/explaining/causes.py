@@ -8,6 +8,7 @@ from spanmend.cases.case import Step
 from spanmend.cases.files import File
 from spanmend.execution.history import History
 from spanmend.explaining.blame import blame, renamed_to
+from spanmend.explaining.blocks import indent, is_code
 from spanmend.explaining.changes import Change, Changes, Mode, Region, by_path
 from spanmend.explaining.lines import Lines, diff, lines_of
 from spanmend.explaining.patches import CONTEXT
@@ -124,13 +125,10 @@ def _text(lines: Lines) -> str:
 
 def _enclosing(above: Lines, own: Lines) -> str | None:
     """Name the definitions that hold some lines, going by their indentation."""
-    depth = min((len(line) - len(line.lstrip()) for line in own if line.strip()), default=0)
+    depth = min(map(indent, filter(is_code, own)), default=0)
     names: list[bytes] = []
-    for line in reversed(above):
-        if (
-            line.strip()[:1] not in (b"", b"#", b")")
-            and (indent := len(line) - len(line.lstrip())) < depth
-        ):
-            depth = indent
+    for line in filter(is_code, reversed(above)):
+        if indent(line) < depth and not line.lstrip().startswith(b")"):
+            depth = indent(line)
             names[:0] = found.groups() if (found := _DEFINES.match(line)) else ()
     return b".".join(names).decode() or None

@@ -14,8 +14,6 @@ LineKey = Callable[[bytes], bytes]
 
 _LARGEST_TEXT = 16 * 1024**2
 _MOST_LINES_TO_ALIGN = 20_000
-_BRACKETS = ((b"(", b")"), (b"[", b"]"), (b"{", b"}"), (b"/*", b"*/"))
-_LONG_QUOTES = (b'"""', b"'''")
 _ONE_QUOTE = bytes.maketrans(b"'", b'"')
 
 
@@ -66,17 +64,6 @@ def diff(old: Sequence[bytes], new: Sequence[bytes], key: LineKey = exactly) -> 
         for how, i, j, k, m in SequenceMatcher(None, a, b).get_opcodes()
         if how != "equal"
     ]
-
-
-def imbalance(old: Lines, new: Lines) -> tuple[int, ...]:
-    """Count the brackets and the long strings that a change leaves open, or closes unopened."""
-    before, after = b"".join(old), b"".join(new)
-
-    def more(mark: bytes) -> int:
-        return after.count(mark) - before.count(mark)
-
-    brackets = (more(opening) - more(closing) for opening, closing in _BRACKETS)
-    return (*brackets, *(more(quote) % 2 for quote in _LONG_QUOTES))
 
 
 def meet(one: range, other: range) -> bool:

@@ -8,6 +8,7 @@ from spanmend.cases.files import Files
 from spanmend.environments.protocol import Verdict
 from spanmend.errors import EnvironmentFailure
 from spanmend.execution.states import States
+from spanmend.explaining.blocks import is_code
 from spanmend.explaining.changes import Change, Changes, Region, Target, apply, conflict
 from spanmend.explaining.outcomes import Outcomes
 from spanmend.explaining.reduction import Works, is_least
@@ -165,4 +166,4 @@ def _joined(first: Changes, second: Changes) -> Changes:
 
 def _is_trivial(change: Change) -> bool:
     lines = (*change.removed, *change.added) if isinstance(change, Region) else (b"a file",)
-    return all(line.strip()[:1] in (b"", b"#") for line in lines)
+    return not any(map(is_code, lines))

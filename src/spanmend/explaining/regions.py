@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from spanmend.cases.files import File
 from spanmend.execution.history import History
+from spanmend.explaining.blocks import is_balanced, stands_alone
 from spanmend.explaining.changes import Change, Changes, Mode, Region, Target, WholeFile
 from spanmend.explaining.lines import (
     Hunk,
@@ -12,7 +13,6 @@ from spanmend.explaining.lines import (
     Lines,
     diff,
     exactly,
-    imbalance,
     is_cosmetic,
     lines_of,
     loosely,
@@ -24,7 +24,7 @@ from spanmend.records.explanation import CauseKind
 LARGEST_RESTORED = 32 * 1024**2
 """A larger file would not fit into a patch."""
 _COMPARED = ("work", "test", "hook")
-_MOST_JOINED = 20
+_MOST_JOINED, _NEAR = 20, 3
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def changes_of(history: History, path: str, target: Target) -> list[Change]:
                     h.new.start,
                     target=target,
                 )
-                for h in _balanced([*_three_ways(base or (), old, new)], old, new)
+                for h in _in_whole_blocks([*_three_ways(base or (), old, new)], old, new)
             ]
     return [WholeFile(path, wanted, target=target)]
 
@@ -128,24 +128,27 @@ def _touches(hunks: list[Hunk], place: range) -> bool:
     )
 
 
-def _balanced(hunks: list[Hunk], old: Lines, new: Lines) -> Iterator[Hunk]:
-    """Join a hunk that opens a bracket or a string with those up to the one that closes it. Apart,
-    they would be syntax errors, or could turn the code between them into a string."""
-    at = 0
+def _in_whole_blocks(hunks: list[Hunk], old: Lines, new: Lines) -> list[Hunk]:
+    """Join a hunk that opens a bracket or a string with those up to the one that closes it, and a
+    hunk that tears a block apart with its near neighbours."""
+
+    def join(first: Hunk, last: Hunk) -> Hunk:
+        return Hunk(range(first.old.start, last.old.stop), range(first.new.start, last.new.stop))
+
+    def tears(hunk: Hunk) -> bool:
+        return not stands_alone(part(old, hunk.old), part(new, hunk.new), old, hunk.old.stop)
+
+    joined: list[Hunk] = []
+    at, was_torn = 0, False
     while at < len(hunks):
-        first = hunks[at]
-        wider = (
-            Hunk(range(first.old.start, last.old.stop), range(first.new.start, last.new.stop))
-            for last in hunks[at : at + _MOST_JOINED]
-        )
-        closed = (
-            (number, each)
-            for number, each in enumerate(wider, 1)
-            if not any(imbalance(part(old, each.old), part(new, each.new)))
-        )
-        joined, hunk = next(closed, (1, first))
-        yield hunk
-        at += joined
+        wider = enumerate((join(hunks[at], last) for last in hunks[at : at + _MOST_JOINED]), 1)
+        closed = ((n, e) for n, e in wider if is_balanced(part(old, e.old), part(new, e.new)))
+        taken, hunk = next(closed, (1, hunks[at]))
+        is_near = bool(joined) and hunk.old.start - joined[-1].old.stop <= _NEAR
+        is_tied, was_torn = is_near and (was_torn or tears(hunk)), tears(hunk)
+        joined.append(join(joined.pop(), hunk) if is_tied else hunk)
+        at += taken
+    return joined
 
 
 def _three_ways(base: Lines, old: Lines, new: Lines) -> Iterator[Hunk]:

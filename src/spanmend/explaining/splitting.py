@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
+from functools import partial
 from itertools import pairwise
 
 from spanmend.execution.history import History
+from spanmend.explaining.blocks import body, middle, stands_alone
 from spanmend.explaining.changes import Change, Changes, Region, WholeFile
-from spanmend.explaining.lines import Lines, diff, imbalance, is_cosmetic, lines_of, loosely
+from spanmend.explaining.lines import Lines, diff, is_cosmetic, lines_of, loosely
 from spanmend.explaining.reduction import Works, reduce
 
 _SMALL = 12
 """A region with more lines is searched further even if each of its parts is needed."""
 _SIMILAR = 0.6
 _MOST_PAIRS, _LONGEST_COMPARED = 2500, 200
-_GOES_ON = (b")", b"]", b"}", b"else", b"elif", b"except", b"finally", b"fi\n", b"done", b"end\n")
-_COMMENTS = (b"#", b"//")
 
 _Cut = tuple[int, int]
 """So many removed lines, and so many added ones, lie before it."""
@@ -27,82 +27,96 @@ def reduce_and_split(changes: Sequence[Change], works: Works[Change], history: H
     while pending:
         change = pending.pop()
         others = tuple(each for each in kept if each is not change)
-        if not (parts := _parts(change, history)):
-            continue
-
-        def works_too(some: Changes, others: Changes = others) -> bool | None:
-            return works(others + some)
-
-        if works_too(parts):  # that is known already, unless a file was to go and is now emptied
-            needed = reduce(parts, works_too)
-            if len(needed) < len(parts) or _is_large(change):
-                kept = others + needed
-                pending += needed
+        if finer := _finer(change, partial(_with, works, others), history):
+            kept = others + finer
+            pending += finer
     return reduce(kept, works)
 
 
-def _is_large(change: Change) -> bool:
-    return isinstance(change, Region) and max(len(change.removed), len(change.added)) > _SMALL
+def _with(works: Works[Change], others: Changes, some: Changes) -> bool | None:
+    return works(others + some)
 
 
-def _parts(change: Change, history: History) -> Changes:
-    """Give parts that together make the same change, the unlikelier ones first; or none."""
+def _finer(change: Change, works: Works[Change], history: History) -> Changes:
+    """Give parts of a change that do as well, or none if it is best left whole."""
+    file = lines_of(history.file(change.path, history.steps), history.workspace) or ()
     if isinstance(change, WholeFile) and change.file is None:
-        lines = lines_of(history.file(change.path, history.steps), history.workspace) or ()
-        change = Region(change.path, 0, lines, (), target=change.target)
-    if not isinstance(region := change, Region):
+        whole = Region(change.path, 0, file, (), target=change.target)
+        return _one_of(_parts(whole, file) or _inside(whole), works)
+    if not isinstance(change, Region):
         return ()
-    whole = (cut for cut in _cuts(region) if _is_balanced(region, cut))
-    cuts = sorted({(0, 0), *whole, (len(region.removed), len(region.added))})
-    parts = [
-        replace(
-            region,
-            at=region.at + i,
-            removed=region.removed[i:j],
-            added=region.added[k:m],
-            target_at=region.target_at + k,
-        )
-        for (i, k), (j, m) in pairwise(cuts)
-    ]
+    if not (parts := _parts(change, file)):
+        return _one_of(_inside(change), works)
+    needed = reduce(parts, works)
+    is_large = max(len(change.removed), len(change.added)) > _SMALL
+    return needed if len(needed) < len(parts) or is_large else ()
+
+
+def _one_of(parts: Changes, works: Works[Change]) -> Changes:
+    return next(((each,) for each in parts if works((each,))), ())
+
+
+def _inside(region: Region) -> Changes:
+    """Of a single block that is to go, give the two halves of its body."""
+    if region.added or not (inside := body(region.removed)):
+        return ()
+    inner = _piece(region, (inside.start, 0), (inside.stop, 0))
+    if (at := middle(inner.removed)) is None:
+        return _inside(inner)
+    return _piece(inner, (0, 0), (at, 0)), _piece(inner, (at, 0), (len(inside), 0))
+
+
+def _parts(region: Region, file: Lines) -> Changes:
+    """Give parts that together make the same change, the unlikelier ones first; or none.
+
+    No cut tears a block apart. But where the region itself does, that may be the very fault.
+    """
+
+    def is_whole(each: Region) -> bool:
+        return stands_alone(each.removed, each.added, file, each.old.stop)
+
+    first, last = (0, 0), (len(region.removed), len(region.added))
+    enough = all if is_whole(region) else any
+    cuts = {
+        cut
+        for cut in _cuts(region)
+        if enough(is_whole(_piece(region, *ends)) for ends in ((first, cut), (cut, last)))
+    }
+    parts = [_piece(region, *ends) for ends in pairwise(sorted({first, *cuts, last}))]
+    parts = [_trimmed(each) for each in parts if each.removed != each.added]
     parts.sort(key=lambda each: not is_cosmetic(each.removed, each.added))
-    return tuple(each for each in parts if each.removed != each.added) if len(parts) > 1 else ()
+    return (*parts,) if len(parts) > 1 else ()
 
 
-def _is_balanced(region: Region, cut: _Cut) -> bool:
-    """One side will do, since an open bracket may be the very fault."""
-    i, k = cut
-    sides = (region.removed[:i], region.added[:k]), (region.removed[i:], region.added[k:])
-    return not all(any(imbalance(*side)) for side in sides)
+def _piece(region: Region, start: _Cut, end: _Cut) -> Region:
+    (i, k), (j, m) = start, end
+    removed, added = region.removed[i:j], region.added[k:m]
+    return replace(
+        region, at=region.at + i, removed=removed, added=added, target_at=region.target_at + k
+    )
+
+
+def _trimmed(region: Region) -> Region:
+    """Leave out the lines at its ends that stay as they are."""
+    hunks = diff(region.removed, region.added)
+    (old, new), (last_old, last_new) = hunks[0], hunks[-1]
+    return _piece(region, (old.start, new.start), (last_old.stop, last_new.stop))
 
 
 def _cuts(region: Region) -> list[_Cut]:
     removed, added = region.removed, region.added
-    if not added:
-        return [(at, 0) for at in _middle(removed, anywhere=True)]
-    if not removed:  # half of a new block is of use to nobody
-        return [(0, at) for at in _middle(added, anywhere=False)]
+    if not (removed and added):
+        at = middle(removed or added)
+        return [] if at is None else [(at, 0) if removed else (0, at)]
     ends = {(0, 0), (len(removed), len(added))}
     hunks = diff(removed, added, loosely)
     around = {cut for old, new in hunks for cut in ((old.start, new.start), (old.stop, new.stop))}
     if around - ends:  # some lines differ only in their format
         return [*around]
     if len(removed) == len(added):
-        return [(len(removed) // 2,) * 2]
+        half = len(removed) // 2
+        return [(half, half)]
     return next(([(i, k), (i + 1, k + 1)] for i, k in _most_alike(removed, added)), [])
-
-
-def _middle(lines: Lines, *, anywhere: bool) -> list[int]:
-    """Find the outermost place, nearest to the middle, at which a statement begins."""
-    code = [n for n, line in enumerate(lines) if line.strip() and not _is_comment(line)]
-    places = [
-        (_indent(lines[at]), abs(2 * at - len(lines)), before + 1)
-        for before, at in pairwise(code)
-        if not lines[at].lstrip().startswith(_GOES_ON)
-        and not lines[before].lstrip().startswith(b"@")
-        and not lines[before].rstrip().endswith((b":", b"\\"))
-        and (anywhere or _indent(lines[at]) <= _indent(lines[code[0]]))
-    ]
-    return [min(places)[2]] if places else []
 
 
 def _most_alike(removed: Lines, added: Lines) -> Iterator[_Cut]:
@@ -120,11 +134,3 @@ def _most_alike(removed: Lines, added: Lines) -> Iterator[_Cut]:
 
 def _gist(line: bytes) -> bytes:
     return loosely(line)[:_LONGEST_COMPARED]
-
-
-def _indent(line: bytes) -> int:
-    return len(line) - len(line.lstrip())
-
-
-def _is_comment(line: bytes) -> bool:
-    return line.lstrip().startswith(_COMMENTS)

@@ -52,7 +52,7 @@ def headline(explanation: Explanation) -> str:
             return "the agent's change is not enough."
     needed = _some(list(dict.fromkeys(cause.path for cause in explanation.causes)))
     changed = _some(explanation.changed) if explanation.changed else "other files"
-    return f"the agent changed {changed}, and the {_source(explanation)}'s fix is in {needed}."
+    return f"the agent changed {changed}, but a change to {needed} is what mends it."
 
 
 def describe_tests(explanation: Explanation) -> list[str]:
