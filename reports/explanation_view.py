@@ -39,6 +39,7 @@ def tell(case: Case, explanation: Explanation) -> list[Paragraph]:
         Paragraph(" ".join(wording.describe_tests(explanation))),
         *_causes(explanation),
         Paragraph(" ".join(wording.caveats(explanation))),
+        Paragraph(_nearest_edit(explanation)),
         *_messages(explanation),
         *_steps(case, explanation),
         Paragraph(seen if any(step.output for step in case.steps) else ""),
@@ -72,6 +73,15 @@ def _diff(cause: Cause) -> list[str]:
     return [line.removesuffix("\r") for line in lines]
 
 
+def _nearest_edit(explanation: Explanation) -> str:
+    """Where no cause is the agent's own, the reader still wants to see what it did instead."""
+    near = [(each.path, each.nearest_edit) for each in explanation.causes if each.nearest_edit]
+    if explanation.kind != "incomplete" or not near:
+        return ""
+    path, edit = near[0]
+    return f"The agent's nearest edit is {path}:{edit.line}, by {wording.name_steps(edit.steps)}."
+
+
 def _messages(explanation: Explanation) -> Iterator[Paragraph]:
     broken = {test for each in explanation.broke for test in each.tests}
     ranked = sorted(explanation.messages.items(), key=lambda each: each[0] not in broken)
@@ -88,6 +98,8 @@ def _messages(explanation: Explanation) -> Iterator[Paragraph]:
 def _steps(case: Case, explanation: Explanation) -> Iterator[Paragraph]:
     named = [each.step for each in explanation.broke]
     named += [n for cause in explanation.causes for n in (*cause.steps, *cause.first_written_by)]
+    if explanation.kind == "incomplete":
+        named += next((e.nearest_edit.steps for e in explanation.causes if e.nearest_edit), ())
     for number in sorted([*dict.fromkeys(named)][:_STEPS_SHOWN]):
         step = case.steps[number - 1]
         said = f' The agent said: "{_words(step.said)}"' if step.said else ""

@@ -187,3 +187,11 @@ def test_commands_that_only_finish_the_job_are_a_reference_too(tmp_path):
 def test_a_change_that_fits_only_one_replay_is_not_confirmed(tmp_path):
     case = shell_case("date +%s > a", check="cmp a b", reference=["cp a b"])
     assert explain(tmp_path, case).ended == "unexplained"
+
+
+def test_missing_work_is_shown_with_the_nearest_edit_of_the_agent(tmp_path):
+    steps = "sed -i '1s/$/!/' f", "sed -i '7s/$/!/' f"
+    case = on_numbers(*steps, check=has("right"), reference=["sed -i '5s/.*/right/' f"])
+    found = explain(tmp_path, case).explanation
+    edit = found.causes[0].nearest_edit
+    assert (found.kind, edit.line, edit.steps) == ("incomplete", 7, (2,))

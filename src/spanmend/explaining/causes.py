@@ -10,11 +10,11 @@ from spanmend.execution.history import History
 from spanmend.explaining.blame import blame, renamed_to
 from spanmend.explaining.blocks import indent, is_code
 from spanmend.explaining.changes import Change, Changes, Mode, Region, by_path
-from spanmend.explaining.lines import Lines, diff, lines_of
+from spanmend.explaining.lines import Lines, diff, lines_of, loosely, part
 from spanmend.explaining.patches import CONTEXT
 from spanmend.explaining.reading import seen_at
 from spanmend.explaining.regions import file_of, kind_of
-from spanmend.records.explanation import Cause, ExplanationKind, FileChange
+from spanmend.records.explanation import Cause, Edit, ExplanationKind, FileChange
 
 _DEFINES = re.compile(rb"\s*(?:(?:async|export|pub) )*(?:def|class|function|func|fn) (\w+)")
 
@@ -109,8 +109,22 @@ def _cause(change: Change, history: History, steps: Sequence[Step]) -> Cause:
         below=below,
         within=within,
         first_written_by=blamed.first_written_by,
+        nearest_edit=_nearest_edit(change, history) if kind == "missing" else None,
         renamed_to=moved and history.shown(moved),
     )
+
+
+def _nearest_edit(change: Change, history: History) -> Edit | None:
+    start, end = (
+        lines_of(history.file(change.path, n), history.workspace) for n in (0, history.steps)
+    )
+    if not (isinstance(change, Region) and start and end and (edits := diff(start, end, loosely))):
+        return None
+    old, new = min(
+        edits, key=lambda each: max(each.new.start - change.at, change.at - each.new.stop)
+    )
+    edit = replace(change, at=new.start, removed=part(end, new), added=part(start, old))
+    return Edit(line=new.start + 1, steps=blame(edit, history, agents=True).steps)
 
 
 def _how(change: Change, exists: bool) -> FileChange:

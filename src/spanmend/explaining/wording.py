@@ -67,7 +67,7 @@ def describe_tests(explanation: Explanation) -> list[str]:
         sentences.append(f"{tests} passed {_when(*solved)}.")
     sentences += [f"Step {e.step} broke {name_tests(e.tests)}." for e in explanation.broke[:_NAMED]]
     if rest := explanation.broke[_NAMED:]:
-        sentences.append(f"{_steps([e.step for e in rest]).capitalize()} broke others.")
+        sentences.append(f"{name_steps([e.step for e in rest]).capitalize()} broke others.")
     blamed = {test for each in explanation.broke for test in each.tests}
     had_passed = {test for state in explanation.timeline for test in state.passing}
     if unclear := [test for test in explanation.failing if test in had_passed - blamed]:
@@ -101,7 +101,7 @@ def name_cause(cause: Cause) -> str:
     """Give its place, and what the agent did there."""
     place = f"{cause.path}:{cause.line}" if cause.change == "lines" else cause.path
     place += f" in {cause.within}" if cause.within else ""
-    steps = _steps(cause.steps)
+    steps = name_steps(cause.steps)
     if not cause.steps:
         left = "never made" if cause.change == "create" else "left alone"
         return f"{place}, which the agent {left}" if cause.kind == "missing" else place
@@ -114,7 +114,7 @@ def name_cause(cause: Cause) -> str:
         return f"the mode of {place}, last set by {steps}"
     if cause.change == "lines" and not (cause.removed or cause.withheld):
         return f"{place}, where {steps} removed lines"
-    again = f", which brought back what {_steps(cause.first_written_by)} wrote"
+    again = f", which brought back what {name_steps(cause.first_written_by)} wrote"
     return f"{place}, last written by {steps}{again if cause.first_written_by else ''}"
 
 
@@ -161,7 +161,7 @@ def _when(first: int, last: int) -> str:
     return f"after step {last}" if first == last else f"after steps {first} to {last}"
 
 
-def _steps(numbers: Sequence[int]) -> str:
+def name_steps(numbers: Sequence[int]) -> str:
     if len(numbers) > _NAMED + 2:
         return f"steps {name_numbers(tuple(numbers))}"
     return f"step{'s' * (len(numbers) > 1)} {_some([*map(str, numbers)], most=len(numbers))}"

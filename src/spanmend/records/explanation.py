@@ -33,6 +33,11 @@ class Broke(Model):
     """The first step from this one on whose recorded output shows one of them failing."""
 
 
+class Edit(Model):
+    line: int
+    steps: tuple[int, ...]
+
+
 class Cause(Model):
     kind: CauseKind
     target: TargetKind
@@ -55,6 +60,8 @@ class Cause(Model):
     """The class and the function, as far as the lines above show them."""
     first_written_by: tuple[int, ...] = ()
     """If `steps` only brought back an earlier version of the file, the steps that wrote that."""
+    nearest_edit: Edit | None = None
+    """For a place that the agent left alone, in a file that it did change."""
     renamed_to: str | None = None
     withheld: bool = False
     """The file holds a secret, so none of its lines are stored."""

@@ -11,7 +11,7 @@ from spanmend.environments.test_names import short_name
 _MOST_TESTS, _MOST_LINES, _LONGEST_LINE = 20, 6, 300
 # pytest and sympy put a test's name between underscores, and unittest after a word.
 _HEADING = re.compile(r"^(?:_+ ([^_\s].{0,999}) _+|(?:FAIL|ERROR): (.+))$", re.MULTILINE)
-_END = re.compile(r"^(?:={5,}|-+ Captured |-{70}\nRan |\s*tests finished:)", re.MULTILINE)
+_END = re.compile(r"^(?:={5,}|-+ Captured |-{70}\nRan |[= ]*tests finished:)", re.MULTILINE)
 _FRAME = re.compile(r'^ *File ".*", line \d+.*\n', re.MULTILINE)
 
 
