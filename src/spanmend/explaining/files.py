@@ -67,7 +67,7 @@ def explain_files(case: Case, states: States, targets: Targets, most_checks: int
                 continue
         so_far = _without_causes(case, states, timeline, outcomes, last_passes, solved)
         if not found:
-            reason = why_unexplained(states, mender.differences, targets)
+            reason = why_unexplained(states, mender.differences)
             return Finding(so_far.model_copy(update={"reason": reason}))
         return _with_causes(so_far, found, case, states, outcomes)
 

@@ -4,11 +4,16 @@ from collections.abc import Sequence
 
 from spanmend.execution.states import States
 from spanmend.explaining.regions import Difference
-from spanmend.explaining.targets import Targets
 from spanmend.text import name_some
 
+_WHOSE = {
+    "earlier_state": "an earlier state's",
+    "reference": "the reference's",
+    "donor": "a donor's",
+}
 
-def why_unexplained(states: States, tried: Sequence[Difference], targets: Targets) -> str:
+
+def why_unexplained(states: States, tried: Sequence[Difference]) -> str:
     shown = states.history.shown
     if states.stopped:
         return f"it stopped at {states.stopped}"
@@ -24,7 +29,7 @@ def why_unexplained(states: States, tried: Sequence[Difference], targets: Target
     tests = sorted({shown(change.path) for each in tried for change in each.of_tests})
     if tests and not any(each.candidates for each in tried):
         return f"only tests differ ({name_some(tests)}), and changing a test mends nothing"
-    what = "the reference's or a donor's" if targets.has_others else "an earlier state's"
+    what = " or ".join(dict.fromkeys(_WHOSE[each.target.kind] for each in tried))
     beyond = f"in tests ({name_some(tests)}), " if tests else ""
     return (
         f"no failing test passes with {what} files in place of the agent's. What differs may lie "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from spanmend.cases.files import File
 from spanmend.execution.history import History
-from spanmend.explaining.blocks import is_balanced, stands_alone
+from spanmend.explaining.blocks import is_balanced, is_code, stands_alone
 from spanmend.explaining.changes import Change, Changes, Mode, Region, Target, WholeFile
 from spanmend.explaining.lines import (
     Hunk,
@@ -29,6 +29,7 @@ _MOST_JOINED, _NEAR = 20, 3
 
 @dataclass(frozen=True)
 class Difference:
+    target: Target
     candidates: Changes
     """Those that may be causes."""
     of_tests: Changes
@@ -51,7 +52,7 @@ def difference(history: History, target: Target) -> Difference:
             candidates += changes_of(history, path, target)
         else:
             of_tests.append(WholeFile(path, wanted, target=target))
-    return Difference((*candidates,), (*of_tests,), (*too_large,))
+    return Difference(target, (*candidates,), (*of_tests,), (*too_large,))
 
 
 def file_of(target: Target, path: str, history: History) -> File | None:
@@ -130,13 +131,17 @@ def _touches(hunks: list[Hunk], place: range) -> bool:
 
 def _in_whole_blocks(hunks: list[Hunk], old: Lines, new: Lines) -> list[Hunk]:
     """Join a hunk that opens a bracket or a string with those up to the one that closes it, and a
-    hunk that tears a block apart with its near neighbours."""
+    hunk with its near neighbour if either tears a block apart, or if they only move lines."""
 
     def join(first: Hunk, last: Hunk) -> Hunk:
         return Hunk(range(first.old.start, last.old.stop), range(first.new.start, last.new.stop))
 
     def tears(hunk: Hunk) -> bool:
         return not stands_alone(part(old, hunk.old), part(new, hunk.new), old, hunk.old.stop)
+
+    def swap(one: Hunk, other: Hunk) -> bool:
+        pairs = ((one.old, other.new), (other.old, one.new))
+        return any({*filter(is_code, part(old, a))} & {*part(new, b)} for a, b in pairs)
 
     joined: list[Hunk] = []
     at, was_torn = 0, False
@@ -145,7 +150,10 @@ def _in_whole_blocks(hunks: list[Hunk], old: Lines, new: Lines) -> list[Hunk]:
         closed = ((n, e) for n, e in wider if is_balanced(part(old, e.old), part(new, e.new)))
         taken, hunk = next(closed, (1, hunks[at]))
         is_near = bool(joined) and hunk.old.start - joined[-1].old.stop <= _NEAR
-        is_tied, was_torn = is_near and (was_torn or tears(hunk)), tears(hunk)
+        is_tied, was_torn = (
+            is_near and (was_torn or tears(hunk) or swap(joined[-1], hunk)),
+            tears(hunk),
+        )
         joined.append(join(joined.pop(), hunk) if is_tied else hunk)
         at += taken
     return joined

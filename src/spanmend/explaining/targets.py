@@ -23,10 +23,6 @@ class Targets:
         self._replayed: dict[str, Target] = {}
 
     @property
-    def has_others(self) -> bool:
-        return bool(self._reference or self._donors)
-
-    @property
     def files_of_the_reference(self) -> Files:
         return self._reference.files if self._reference else {}
 

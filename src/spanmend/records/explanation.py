@@ -115,4 +115,6 @@ class Explanation(Model):
 
     @property
     def blames_a_step(self) -> bool:
-        return bool(self.broke) or any(cause.kind != "missing" for cause in self.causes)
+        return bool(self.broke or self.solved_after) or any(
+            cause.kind != "missing" for cause in self.causes
+        )

@@ -60,7 +60,7 @@ def verify_explanation(case: OpenCase[ExplainingSettings], found: Finding) -> Ex
         return Explained(_end(explanation, states), explanation)
     if states and case.runner.timeline:  # the same, unless the writes were found to mislead
         case.runner.timeline = states.timeline()
-    if explanation.failing and (explanation.causes or explanation.broke):
+    if explanation.failing and explanation.causes:
         tell_early(f"{case.stored.id}: {describe(explanation)} The search for a span begins.")
     return Explained(None, explanation)
 

@@ -53,14 +53,10 @@ def describe(facts: Facts, drift: Sequence[str] | None = None) -> str:
 
 
 def is_told(facts: Facts | Result) -> bool:
-    """`repair` speaks of its explanation only if that found something."""
-    found = facts.explanation
-    is_all = facts.ended in ("explained", "unexplained", "out_of_budget") and not (
-        facts.search or facts.regeneration
-    )
-    return bool(
-        found and facts.ended not in _WITH_A_REASON and (found.causes or found.broke or is_all)
-    )
+    """Say whether the finding is led by the explanation. `repair`'s is only if there is a cause."""
+    if not facts.explanation or facts.ended in _WITH_A_REASON:
+        return False
+    return bool(facts.explanation.causes) or not (facts.search or facts.regeneration)
 
 
 def describe_besides_the_explanation(result: Result) -> str:
@@ -80,11 +76,11 @@ def _describe(facts: Facts) -> str:
         return _describe_agent(facts, facts.agent, facts.replay.steps)
     steps = facts.replay.steps
     told = facts.explanation if is_told(facts) else None
-    broke = "" if told else wording.describe_timeline(facts.passed_after, steps)
+    broke = "" if told else _describe_timeline(facts, steps)
     if facts.regeneration:
         main = describe_regeneration(facts.regeneration, facts.repair, steps)
     elif facts.repair:
-        blamed = bool(told and told.blames_a_step) or facts.kind == "broke_its_success"
+        blamed = bool(broke) or bool(told and told.blames_a_step)
         main = wording.describe_repair(facts.repair, steps, a_step_is_blamed=blamed)
     elif facts.search:
         main = wording.describe_no_repair(facts.search)
@@ -98,6 +94,12 @@ def _describe(facts: Facts) -> str:
         main = _describe_reproduced(facts.replay)
     caveats = _newly_failing(facts.newly_failing), _caveat(facts.replay)
     return " ".join(filter(None, ("" if told else _tampering(facts.replay), broke, main, *caveats)))
+
+
+def _describe_timeline(facts: Facts, steps: int) -> str:
+    if facts.explanation and facts.explanation.broke:
+        return " ".join(explaining.describe_tests(facts.explanation))
+    return wording.describe_timeline(facts.passed_after, steps)
 
 
 def _describe_agent(facts: Facts, agent: AgentEnding, steps: int) -> str:
