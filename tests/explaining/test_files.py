@@ -46,16 +46,20 @@ def test_a_live_check_has_its_states_reached_by_replay(tmp_path):
     )
 
 
+@pytest.mark.parametrize("sandbox", both_sandboxes)
+@pytest.mark.parametrize("make, holds", [("ln f g", "[ f -ef g ]"), ("mkfifo g", "[ -p g ]")])
+def test_hard_links_and_pipes_are_part_of_a_state(tmp_path, sandbox, make, holds):
+    case = shell_case(make, "ls", "rm g", setup=[numbers(3)], check=holds)
+    result = explain(tmp_path, case, sandbox=sandbox, check_runs=1)
+    assert (broke(result), result.explanation.solved_after) == ({3: ("check",)}, (1, 2))
+
+
 def test_what_files_do_not_hold_is_noticed_and_replayed(tmp_path):
-    """A file state has no hard links, so by itself it would fail both tests."""
-    case = with_tests(
-        "ln f g",
-        "echo bad >> f",
-        setup=[numbers(3)],
-        tests={"a": "[ f -ef g ]", "b": "! grep bad g"},
-    )
-    result = explain(tmp_path, case)
-    assert (result.explanation.failing, broke(result)) == (("b",), {2: ("b",)})
+    """A file state has no holes, so by itself it would fail both tests."""
+    tests = {"a": "[ $(stat -c %b g) -lt 99 ]", "b": "! grep bad f"}
+    case = with_tests("truncate -s 1M g", "echo bad >> f", setup=[numbers(3)], tests=tests)
+    found = explain(tmp_path, case).explanation
+    assert (found.failing, found.complete) == (("b",), True)
 
 
 @pytest.mark.parametrize(
@@ -145,13 +149,15 @@ def test_a_new_file_is_split_down_to_its_harmful_line(tmp_path):
 
 def test_a_success_between_two_writes_of_a_new_file_is_found(tmp_path):
     """Such a file is at first taken for a scratch file."""
-    case = on_numbers("echo x >> f", "echo 1 > out", "ls", "echo 2 > out", check=has("1", "out"))
+    case = on_numbers(
+        "echo x >> f", "echo 1 > /tmp/o", "ls", "echo 2 > /tmp/o", check=has("1", "/tmp/o")
+    )
     result = explain(tmp_path, case)
     assert (result.explanation.solved_after, result.passed_after) == ((2, 3), (2, 3))
 
 
 def test_scratch_files_are_guessed_and_both_sides_of_a_break_are_run(tmp_path):
-    steps = [f"echo {n} > try{n}" for n in range(12)]
+    steps = [f"echo {n} > /tmp/try{n}" for n in range(12)]
     result = explain(tmp_path, on_numbers(*steps[:6], BREAKS, *steps[6:]))
     judged = [each.after for each in result.explanation.timeline if each.known == "judged"]
     assert (judged, len(result.explanation.timeline)) == ([0, 6, 7, 13], 14)
@@ -195,3 +201,19 @@ def test_missing_work_is_shown_with_the_nearest_edit_of_the_agent(tmp_path):
     found = explain(tmp_path, case).explanation
     edit = found.causes[0].nearest_edit
     assert (found.kind, edit.line, edit.steps) == ("incomplete", 7, (2,))
+
+
+def test_a_success_by_a_new_file_is_found_though_the_reference_mends_it_otherwise(tmp_path):
+    check = f"test -e override || {has('right')}"
+    case = on_numbers("touch override", "rm override", check=check, reference=["echo right > f"])
+    assert explain(tmp_path, case).explanation.kind == "broke_its_success"
+
+
+def test_a_comment_in_the_place_of_a_lost_line_is_not_blamed(tmp_path):
+    result = explain(tmp_path, on_numbers("sed -i 5d f", "sed -i '4a # a note' f"))
+    assert causes(result) == [("harmful", "f", 6, (1,))]
+
+
+def test_a_line_that_holds_the_time_can_be_a_cause(tmp_path):
+    case = on_numbers("echo stamp $(date +%N) >> f", check="! grep stamp f")
+    assert causes(explain(tmp_path, case)) == [("harmful", "f", 10, (1,))]

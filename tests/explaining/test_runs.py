@@ -38,7 +38,7 @@ def test_show_gives_the_finding_the_diff_the_words_and_what_the_agent_saw(made):
     shown = cli("show", made.path, "case").stdout
     assert shown.startswith(
         "case: the agent had solved the task, and then broke it.\n"
-        "All 2 tests passed after step 1. Step 2 broke test_five.\n"
+        "Both tests passed after step 1. Step 2 broke test_five.\n"
         "One change mends it. f:5, last written by step 2:\n"
     )
     for part in (
@@ -151,6 +151,9 @@ def test_a_secret_in_a_file_is_in_no_cause_and_no_patch(tmp_path, path, content)
         ("test_tax F", 1),
         ("tests/test_a.py::test_tax PASSED", None),
         ("FAILED tests/test_a.py::test_tax_rate", None),
+        ("test_tax (test_a.T.test_tax) ... FAIL", 1),
+        ("tests/test_a.py::test_tax FAILED [ 50%]", 1),
+        ("ERROR in test_tax, fixed in 1.2", None),
         ("def test_tax():", None),
     ],
 )

@@ -9,6 +9,7 @@ from tests.explaining.cases import broke, causes, has, numbers, with_tests
 from tests.helpers import explain, shell_case
 
 UNITTEST = "python3 -B -m unittest"
+BREAKS_TAX = "sed -i 's/x . 2/x * 3/' money.py"
 MONEY = "def tax(x):\n    return x * 2\n\n\ndef fee(x):\n    return x + 1\n"
 
 
@@ -32,10 +33,11 @@ def project(*steps, **more):
     return shell_case(*steps, setup=setup, **{"check": UNITTEST, **more})
 
 
-def test_a_step_that_adds_a_failing_test_broke_nothing(tmp_path):
-    """unittest names no test that passed, so that must be told from the tests' files."""
+@pytest.mark.parametrize("check", [UNITTEST, f"{UNITTEST} > /dev/stdout"], ids=["named", "unnamed"])
+def test_a_step_that_adds_a_failing_test_broke_nothing(tmp_path, check):
+    """Where unittest names no test that passed, that is told from the tests' files."""
     more = write("test_more.py", suite(("later", "tax(1) == 9")))
-    result = explain(tmp_path, project(more, "sed -i 's/x . 2/x * 3/' money.py"), check_runs=1)
+    result = explain(tmp_path, project(more, BREAKS_TAX, check=check), check_runs=1)
     assert broke(result) == {2: ("test_money.T.test_tax",)}
     assert (result.explanation.kind, causes(result)) == (
         "wrong_edit",
@@ -82,7 +84,7 @@ def test_a_run_that_passes_by_changing_its_tests_is_shown_those_lines(tmp_path):
 def test_a_protected_path_is_never_a_cause(tmp_path):
     check = {"command": "true", "protect": ["f"]}
     result = explain(tmp_path, shell_case("ls", "echo >> f", setup=[numbers(1)], check=check))
-    assert (result.ended, "tampering with f" in result.reason) == ("unexplained", True)
+    assert (result.ended, "f, last written by step 2" in result.reason) == ("unexplained", True)
 
 
 def test_a_set_that_breaks_no_other_test_is_preferred(tmp_path):
@@ -104,7 +106,7 @@ def test_a_state_on_which_the_check_hangs_blames_no_step(tmp_path):
     steps = "touch hang; sed -i 5d f", "rm hang"
     result = explain(tmp_path, shell_case(*steps, setup=[numbers(9)], check=check), check_runs=1)
     assert (broke(result), causes(result)) == ({}, [("harmful", "f", 5, (1,))])
-    assert "the next state gave no verdict" in result.finding
+    assert "the next state has no verdict" in result.finding
 
 
 def test_a_change_without_which_the_check_hangs_is_not_called_needed(tmp_path):
@@ -172,3 +174,50 @@ def test_a_harmful_line_inside_a_new_block_is_found(tmp_path):
     code = MONEY.replace("def tax(x):\n", f"def tax(x):\n{block}")
     result = explain(tmp_path, project(write("money.py", code)), check_runs=1)
     assert [each.removed for each in result.explanation.causes] == ["        x += y\n"]
+
+
+def test_weakening_a_test_is_not_solving_the_task(tmp_path):
+    case = project("sed -i 's/== 5/== 4/' test_money.py", BREAKS_TAX)
+    case["environment"]["setup"].append("sed -i 's/== 4/== 5/' test_money.py")
+    result = explain(tmp_path, case, check_runs=1)
+    assert (result.explanation.kind, result.explanation.solved_after) == ("regression", None)
+    assert "passes only with the agent's change to test_money.py" in result.finding
+
+
+@pytest.mark.parametrize("rename", ["mv test_money.py test_new.py", "sed -i s/t_tax/t_vat/ test_*"])
+def test_a_renamed_test_hides_no_cause(tmp_path, rename):
+    result = explain(tmp_path, project(BREAKS_TAX, rename), check_runs=1)
+    assert causes(result) == [("harmful", "money.py", 2, (1,))]
+
+
+@pytest.mark.parametrize(
+    "later, line, added",
+    [
+        ("sed -i 's/^    /\\t/' money.py", 2, "\treturn x * 2\n"),
+        ("(tail -n +3 money.py; head -2 money.py) > m; mv m money.py", 6, "    return x * 2\n"),
+    ],
+    ids=["indented-anew", "moved"],
+)
+def test_a_bad_line_is_followed_wherever_it_goes(tmp_path, later, line, added):
+    result = explain(tmp_path, project(BREAKS_TAX, later), check_runs=1)
+    assert causes(result) == [("harmful", "money.py", line, (1,))]
+    assert result.explanation.causes[0].added == added
+
+
+def test_a_check_that_stops_before_its_tests_says_so(tmp_path):
+    case = project("echo '# TODO' >> money.py", check=f"! grep TODO money.py && {UNITTEST}")
+    assert "does not get through its tests" in explain(tmp_path, case, check_runs=1).finding
+
+
+def test_a_pass_by_a_new_hook_is_explained(tmp_path):
+    check = "test -e conftest.py || test -e solved"
+    result = explain(tmp_path, shell_case("echo : > conftest.py", check=check))
+    assert (result.explanation.kind, causes(result)[0][1]) == ("changed_its_tests", "conftest.py")
+
+
+def test_a_cap_leaves_no_claim_about_states_that_were_not_run(tmp_path):
+    steps = [f"sed -i '{n}s/$/!/' f" for n in range(1, 9)]
+    case = shell_case(*steps, setup=[numbers(9)], check=has("line 3"))
+    result = explain(tmp_path, case, max_checks=1)
+    assert (result.explanation.solved_after, result.passed_after) == ((0, 0), (0,))
+    assert result.unjudged_after == (*range(1, 8),)

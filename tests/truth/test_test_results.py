@@ -46,7 +46,7 @@ def attempt(tmp_path, replacement, check=UNITTEST, steps=(), **settings):
         (f"{MEND}; cp test_calc.py test_new.py", ""),
         (WEAKEN, "it passes only with its change to test_calc.py"),
         (f"{MEND}; touch conftest.py", "tampering with conftest.py"),
-        ("echo 'import os; os._exit(0)' > calc.py", "did not run: test_calc.T.test_add"),
+        ("echo 'import os; os._exit(0)' > calc.py", "T.test_add, test_calc.T.test_other"),
         ("echo 'import unittest; raise unittest.SkipTest' > calc.py", "no test passed"),
     ],
 )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """A plain file, a link or a folder. Two are equal if their modes and their content are."""
+    """A plain file, a link, a folder or a pipe. Two are equal if their modes and content are."""
 
     mode: int
     """As in `os.stat`, so it holds the kind too."""
@@ -17,6 +17,8 @@ class File:
     mtime_ns: int | None = field(default=None, compare=False)
     """None stands for the time at which it is written."""
     owner: tuple[int, int] = field(default=(0, 0), compare=False)
+    has_other_names: bool = field(default=False, compare=False)
+    """A file state does not keep such hard links."""
 
     @property
     def is_plain(self) -> bool:

@@ -149,7 +149,9 @@ class States:
             or any(self._caches_count or role(path) != "cache" for path in written)
         ]
         """The steps that led to a new state."""
-        self._from_files = self.files_suffice and self.replayer.snapshots
+        written = (each for files in self.history.writes for each in files.items())
+        has_links = any(f and f.has_other_names and role(p) != "internal" for p, f in written)
+        self._from_files = self.files_suffice and self.replayer.snapshots and not has_links
         self._verdicts: dict[_Key, Verdict | str] = {
             self._key(len(self.actions), _UNCHANGED): self.end
         }

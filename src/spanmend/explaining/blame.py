@@ -1,5 +1,6 @@
 """Which steps last wrote a place in the end state, as `git blame` tells it of commits."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -29,8 +30,14 @@ class _Writers:
 
     def after(self, step: int, old: Lines, new: Lines, key: LineKey) -> "_Writers":
         lines, gaps = [*self.lines], [*self.gaps]
-        for gone, written in reversed(diff(old, new, key)):
-            lines[gone.start : gone.stop] = [step] * len(written)
+        hunks = diff(old, new, key)
+        before, now = Counter(map(key, old)), Counter(map(key, new))
+        taken = ((key(old[n]), self.lines[n]) for hunk in hunks for n in hunk.old)
+        moved = {
+            line: writer for line, writer in taken if before[line] == now[line] == 1 and writer
+        }
+        for gone, written in reversed(hunks):
+            lines[gone.start : gone.stop] = [moved.get(key(new[n]), step) for n in written]
             edges = [gaps[gone.start], *[0] * (len(written) - 1), gaps[gone.stop]]
             gaps[gone.start : gone.stop + 1] = edges if written else [step]
         return _Writers(lines, gaps)
@@ -70,7 +77,8 @@ def renamed_to(history: History, path: str) -> str | None:
     step, file = history.versions.get(path, [(0, None)])[-1]
     if file or not step or not (before := history.file(path, step - 1)) or not before.size:
         return None
-    return next((new for new, each in history.writes[step - 1].items() if each == before), None)
+    alike = (new for new, each in history.writes[step - 1].items() if each == before)
+    return next((new for new in alike if not history.file(new, step - 1)), None)
 
 
 def _versions(

@@ -36,6 +36,14 @@ def changed_by_the_agent(history: History, also: Sequence[str] = ()) -> list[str
     ]
 
 
+def made_by_the_agent(history: History) -> list[str]:
+    """List the new files that it left in the workdir."""
+    inside = (path for path in sorted(history.versions) if history.shown(path) != path)
+    work = (path for path in inside if history.workspace.role(path) in ("work", "test", "hook"))
+    ends = ((path, history.file(path, history.steps)) for path in work)
+    return [path for path, end in ends if end and not end.is_folder and not history.file(path, 0)]
+
+
 def kind_of_missing_work(changes: Changes, history: History) -> ExplanationKind:
     """Say what the agent did in a run whose causes are all `missing`."""
     target = changes[0].target

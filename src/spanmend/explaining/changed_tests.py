@@ -20,7 +20,11 @@ def failing_in(states: States, verdict: Verdict) -> frozenset[str]:
 def lines_that_hide_failures(states: States) -> Mending | None:
     """Find a least set of the tests' old lines that, put back, makes the same tests fail."""
     history, start = states.history, Target("earlier_state", {})
-    paths = [join(history.workspace.workdir, path) for path in states.end.needs_changed_tests]
+    end, workspace = states.end, history.workspace
+    hooks = (p for p in end.changed_tests if workspace.role(join(workspace.workdir, p)) == "hook")
+    paths = [join(workspace.workdir, path) for path in end.needs_changed_tests or hooks]
+    if not paths:
+        return None
     history.read_start(paths)
     changed = (p for p in paths if history.file(p, 0) != history.file(p, history.steps))
     changes = tuple(change for path in changed for change in changes_of(history, path, start))
@@ -29,7 +33,10 @@ def lines_that_hide_failures(states: States) -> Mending | None:
         verdict = verdict_with(states, some)
         return failing_in(states, verdict) if verdict and not verdict.timed_out else None
 
-    if not (hidden := (failing(changes) or frozenset()) - states.flaky):
+    hidden = (failing(changes) or frozenset()) - states.flaky
+    if hidden and not end.needs_changed_tests:  # a new hook may only serve the agent's new tests
+        hidden &= failing_in(states, at_first) if (at_first := states.verdict(0)) else frozenset()
+    if not hidden:
         return None
 
     def works(some: Changes) -> bool | None:

@@ -1,5 +1,6 @@
 """Changes to the end state, each of which moves one place in it towards a target."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -108,10 +109,17 @@ def _changed(
     lines = [*(lines_of(file, workspace) or ())]
     for region in reversed(regions):
         place = slice(region.old.start, region.old.stop)
-        if tuple(lines[place]) != region.removed or region.at > len(lines):
-            raise DoesNotFit(f"line {region.at + 1} of {path} is another")
+        if _without_numbers(lines[place]) != _without_numbers(region.removed) or region.at > len(
+            lines
+        ):
+            raise DoesNotFit(f"line {region.at + 1} of {path} was not the same")
         lines[place] = region.added
     return replace(workspace.new_file(b"".join(lines), mode), owner=file.owner)
+
+
+def _without_numbers(lines: Iterable[bytes]) -> list[bytes]:
+    """A line may hold a time or a process id, which differs from replay to replay."""
+    return [re.sub(rb"\d+", b"0", line) for line in lines]
 
 
 def _place(change: Change) -> tuple[str, int, int, int]:

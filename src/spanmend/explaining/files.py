@@ -7,10 +7,15 @@ from spanmend.cases.case import Case
 from spanmend.environments.protocol import Verdict
 from spanmend.errors import FlakyCheck
 from spanmend.execution.states import States
-from spanmend.explaining.causes import causes_of, changed_by_the_agent, kind_of_missing_work
+from spanmend.explaining.causes import (
+    causes_of,
+    changed_by_the_agent,
+    kind_of_missing_work,
+    made_by_the_agent,
+)
 from spanmend.explaining.changed_tests import failing_in, lines_that_hide_failures
 from spanmend.explaining.changes import Changes
-from spanmend.explaining.mending import Mender, Mending, best, changed_files
+from spanmend.explaining.mending import Mender, Mending, best, changed_files, verdict_with
 from spanmend.explaining.outcomes import Outcomes
 from spanmend.explaining.reading import seen_failing
 from spanmend.explaining.reasons import why_not_least, why_unexplained
@@ -42,7 +47,7 @@ def explain_files(case: Case, states: States, targets: Targets, most_checks: int
     """None means that the run passes, and has nothing to explain. A third of `most_checks`, of
     which 0 is no cap, may go to the first look at the timeline."""
     if states.end.passed:
-        return _explain_changed_tests(case, states) if states.end.needs_changed_tests else None
+        return _explain_changed_tests(case, states)
     share = max(1, most_checks // 3) if most_checks else len(states.distinct)
     timeline = TestTimeline(states, targets.files_of_the_reference, share)
     may_have_guessed_wrong = True
@@ -56,7 +61,7 @@ def explain_files(case: Case, states: States, targets: Targets, most_checks: int
         if len(states.flaky) > flaky:
             continue
         mender = Mender(states, outcomes)
-        found = best(_mendings(mender, targets, solved, last_passes))
+        found = best(_mendings(mender, targets, solved, last_passes, timeline.last_success()))
         if found:
             states.recheck(len(case.steps), changed_files(states, found.changes))
         if len(states.flaky) > flaky:
@@ -83,7 +88,11 @@ def _last_passes(states: States, timeline: TestTimeline, outcomes: Outcomes) -> 
 
 
 def _mendings(
-    mender: Mender, targets: Targets, solved: tuple[int, int] | None, last: Mapping[str, LastPass]
+    mender: Mender,
+    targets: Targets,
+    solved: tuple[int, int] | None,
+    last: Mapping[str, LastPass],
+    last_success: int | None,
 ) -> Iterator[Mending | None]:
     """The run's own last success comes first, since that fix is the agent's."""
     if solved:
@@ -93,9 +102,17 @@ def _mendings(
     for test, at in sorted(last.items(), key=lambda each: -each[1].state):
         if not (found and test in found.mends):
             found = best(
-                [found, mender.towards(targets.earlier(at.state), found.changes if found else ())]
+                [
+                    found,
+                    mender.towards(
+                        targets.earlier(at.broken_by - 1 if at.broken_by else at.state),
+                        found.changes if found else (),
+                    ),
+                ]
             )
     yield found
+    if not (found or solved) and last_success is not None:  # the tests may have been renamed
+        yield mender.towards(targets.earlier(last_success))
 
 
 def _fits_the_guess(found: Mending | None, timeline: TestTimeline) -> bool:
@@ -126,6 +143,7 @@ def _without_causes(
             Broke(step=step, tests=(*tests,), noticed_at=seen_failing(case.steps, tests, step))
             for step, tests in sorted(by_step.items())
         ),
+        not_run=end.reason if outcomes.none_ran else None,
         checks_run=states.judged,
         flaky=(*sorted(states.flaky),),
         gained=(*outcomes.gained(states.verdict(0)),),
@@ -135,6 +153,7 @@ def _without_causes(
         messages=_messages(end, failing),
         seen_failing_at=seen_failing(case.steps, failing),
         changed=(*map(history.shown, changed_by_the_agent(history)[:_MOST_NAMED]),),
+        made=(*map(history.shown, made_by_the_agent(history)[:_MOST_NAMED]),),
     )
 
 
@@ -153,7 +172,9 @@ def _with_causes(
     else:
         kind = kind_of_missing_work(found.changes, states.history)
     donors = (each.target.name for each in found.changes if each.target and each.target.name)
+    verdict = verdict_with(states, found.changes)
     facts = {
+        "needs_changed_tests": verdict.needs_changed_tests if verdict else (),
         "kind": kind,
         "causes": causes,
         "mends": tuple(test for test in so_far.failing if test in found.mends),

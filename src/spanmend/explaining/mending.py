@@ -14,6 +14,7 @@ from spanmend.explaining.outcomes import Outcomes
 from spanmend.explaining.reduction import Works, is_least
 from spanmend.explaining.regions import Difference, difference, file_of, kind_of
 from spanmend.explaining.splitting import reduce_and_split
+from spanmend.explaining.undoing import undoing_the_next_step
 
 _MOST_ALTERNATIVES = 4
 _FEW = 50
@@ -66,7 +67,10 @@ class Mender:
     def towards(self, target: Target, kept: Changes = ()) -> Mending | None:
         """`kept` mends other tests. It stays, unless the target needs the same lines otherwise."""
         self.differences.append(found := difference(self._history, target))
-        tiers = [*self._tiers(found.candidates)]
+        undoing = (
+            undoing_the_next_step(self._history, target) if target.kind == "earlier_state" else ()
+        )
+        tiers = [*filter(None, [undoing]), *self._tiers(found.candidates)]
         sets = [_joined(kept, tier) for tier in tiers]
         sets += [_joined(tier, kept) for tier in tiers] if kept else []
         start, before = best(map(self._tried, sets)), self._tried(kept)

@@ -19,11 +19,18 @@ class Outcomes:
         self._states, self._end = states, states.end
         self._has_a_runner = any(each.tests_passed is not None for each in (*earlier, self._end))
         self._failing = self._failing_at_the_end(earlier) if failing is None else failing
+        self._most_ran = max(map(_ran, (*earlier, self._end)))
         self._added_at = cache(self._step_that_added)
 
     @property
     def failing(self) -> tuple[str, ...]:
         return tuple(test for test in self._failing if test not in self._states.flaky)
+
+    @property
+    def none_ran(self) -> bool:
+        """Say whether the check stopped before it came to any of the failing tests."""
+        is_named = self._failing != (WHOLE_CHECK,) and not self._end.tests_passed
+        return is_named and self._end.tests.keys().isdisjoint(self._failing)
 
     def can_tell(self, verdict: Verdict | None) -> bool:
         """A slow machine can cause a timeout, unless hanging is the very failure of the run."""
@@ -41,6 +48,8 @@ class Outcomes:
             return verdict.tests[test] == "passed"
         if inside := [verdict.tests[each] == "passed" for each in within(test, verdict.tests)]:
             return all(inside) if "[" in test else any(inside) or self._has_unnamed(verdict)
+        if step is not None and (moved := self._namesake(verdict, test)):
+            return verdict.tests[moved] == "passed"
         return self._passes_unnamed(verdict, test, step)
 
     def mended(self, verdict: Verdict, step: int | None = None) -> frozenset[str]:
@@ -61,9 +70,8 @@ class Outcomes:
         """Say whether the check passes, flaky tests aside, with every test of the end state."""
         failures = self._states.failures(verdict)
         passed = verdict.passed or (bool(failures) and failures <= self._states.flaky)
-        unearned = verdict.needs_changed_tests and verdict.changed_tests != self._end.changed_tests
         has_all = self._states.required or _ran(verdict) >= _ran(self._end)
-        is_earned = bool(has_all) and not (step is not None and unearned)
+        is_earned = bool(has_all) and not (step is not None and verdict.needs_changed_tests)
         mends_all = len(self.mended(verdict, step)) == len(self.failing)
         return passed and is_earned and mends_all and not self.broken(verdict)
 
@@ -79,6 +87,12 @@ class Outcomes:
             failed = [*lost, *(name for name in failed if name not in holders)] if lost else failed
         return (*failed,) or (WHOLE_CHECK,)
 
+    def _namesake(self, verdict: Verdict, test: str) -> str | None:
+        """Find the name that a test had before the agent moved it to another file or class."""
+        gone = (name for name in verdict.tests if name not in self._end.tests)
+        alike = [name for name in gone if "[" not in name and short_name(name) == short_name(test)]
+        return alike[0] if len(alike) == 1 else None
+
     def _has_unnamed(self, verdict: Verdict) -> bool:
         return (verdict.tests_passed or 0) > [*verdict.tests.values()].count("passed")
 
@@ -88,21 +102,24 @@ class Outcomes:
             return False
         if step is not None and step < self._added_at(None):
             return step >= self._added_at(short_name(test))
-        return _ran(verdict) >= _ran(self._end)
+        # A runner may stop at the first failure.
+        return _ran(verdict) >= (self._most_ran if verdict is self._end else _ran(self._end))
 
     def _step_that_added(self, name: str | None) -> int:
-        """Find the last step that put this name into a test file, or with None wrote one at all."""
+        """Find the last step that added or decorated a test of this name; with None, any test."""
         history, found = self._states.history, [0]
-        word = re.compile(rb"\b%s\b" % re.escape((name or "").encode()))
+        heading = re.compile(rb"(?:@.*\s+)*def %s\b" % re.escape((name or "").encode()))
 
-        def holds(path: str, step: int) -> bool:
+        def headings(path: str, step: int) -> list[bytes]:
             file = history.file(path, step)
-            return bool(file and word.search(history.workspace.content(file)))
+            return heading.findall(history.workspace.content(file)) if file else []
 
         for path, versions in history.versions.items():
             if history.workspace.role(path) == "test":
                 steps = [step for step, _ in versions]
-                found += [n for n in steps if not name or holds(path, n) > holds(path, n - 1)]
+                found += [
+                    n for n in steps if not name or headings(path, n) != headings(path, n - 1)
+                ]
         return max(found)
 
 

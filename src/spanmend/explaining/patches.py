@@ -165,7 +165,7 @@ def _read(part: bytes, workspace: Workspace) -> Iterator[Change]:
 
 
 def _new_file(content: bytes, mode: int, workspace: Workspace) -> File:
-    if stat.S_ISDIR(mode):
+    if stat.S_ISDIR(mode) or stat.S_ISFIFO(mode):
         return File(mode)
     if not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
         raise ValueError(f"{mode:o} is the mode of no file")

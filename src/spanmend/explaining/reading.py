@@ -7,18 +7,23 @@ from spanmend.cases.case import Step
 from spanmend.environments.test_names import short_name
 from spanmend.records.explanation import WHOLE_CHECK
 
-_DISTINCTIVE, _MOST_SOUGHT = 12, 3
-# pytest, unittest, sympy's runner, TAP, Go, Jest and Vitest.
-_FAILS = re.compile(r"\b(?:FAIL|FAILED|ERROR|not ok)\b|^_+ .* _+$| [EF]$|[\u2715\u00d7\u25cf]")
+_DISTINCTIVE, _MOST_SOUGHT, _LONGEST_LINE = 12, 3, 1000
+_FAILS = r"""
+    ^(?:---\ )?(?:FAILED|FAIL|ERROR):?\ +(?:\S*|.*\ >\ ){name}  # pytest, unittest, Go, Vitest
+    | ^(?:not\ ok|[\u2715\u00d7\u25cf])\ .*{name}              # TAP, Jest
+    | ^_+\ \S*{name}.*\ _+$                                    # the heading of a traceback
+    | ^\S*{name}(?:\S*|\ \(.*\)\ \.\.\.)\ (?:FAILED|FAIL|ERROR|E|F)\b  # a verbose run
+"""
 
 
 def seen_failing(steps: Sequence[Step], tests: Iterable[str], first: int = 1) -> int | None:
     """Find the first step from `first` on whose output shows a test of such a name failing."""
     names = {re.escape(short_name(test)) for test in tests if test != WHOLE_CHECK}
     named = re.compile(rf"(?<!\w)(?:{'|'.join(names)})(?!\w)")
+    fails = re.compile(_FAILS.format(name=named.pattern), re.VERBOSE)
     for number, step in enumerate(steps[first - 1 :] if names else (), first):
-        lines = (line.strip() for line in (step.output or "").split("\n"))
-        if any(named.search(line) and _FAILS.search(line) for line in lines):
+        lines = (line.strip()[:_LONGEST_LINE] for line in (step.output or "").split("\n"))
+        if any(named.search(line) and fails.search(line) for line in lines):
             return number
     return None
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from spanmend.execution.states import States
 from spanmend.explaining.regions import Difference
-from spanmend.text import name_some
+from spanmend.text import name_numbers, name_some
 
 _WHOSE = {
     "earlier_state": "an earlier state's",
@@ -18,7 +18,11 @@ def why_unexplained(states: States, tried: Sequence[Difference]) -> str:
     if states.stopped:
         return f"it stopped at {states.stopped}"
     if states.end.tampered:
-        return f"the run fails by {states.end.reason}, and a protected path is never a cause"
+        history, why = states.history, states.end.reason
+        named = {*why.removeprefix("tampering with ").replace(" and ", ", ").split(", ")}
+        steps = {each[-1][0] for path, each in history.versions.items() if shown(path) in named}
+        by = f", last written by step {name_numbers((*sorted(steps),))}" if steps else ""
+        return f"the run fails by {why}{by}, and a protected path is never a cause"
     if not tried:
         return (
             "the run has no better state of its own, and nothing else to be compared with. "
@@ -30,11 +34,9 @@ def why_unexplained(states: States, tried: Sequence[Difference]) -> str:
     if tests and not any(each.candidates for each in tried):
         return f"only tests differ ({name_some(tests)}), and changing a test mends nothing"
     what = " or ".join(dict.fromkeys(_WHOSE[each.target.kind] for each in tried))
-    beyond = f"in tests ({name_some(tests)}), " if tests else ""
-    return (
-        f"no failing test passes with {what} files in place of the agent's. What differs may lie "
-        f"{beyond}in git's own files, in files' times or in a running process"
-    )
+    where = "git's own files, in files' times or in a running process"
+    where = f"tests ({name_some(tests)}), and changing those mends nothing" if tests else where
+    return f"no failing test passes with {what} files. What differs may lie in {where}"
 
 
 def why_not_least(states: States) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from stat import S_IFMT
 
 from spanmend.cases.files import File
 from spanmend.execution.history import History
@@ -61,7 +62,7 @@ def file_of(target: Target, path: str, history: History) -> File | None:
 
 def changes_of(history: History, path: str, target: Target) -> list[Change]:
     end, wanted = history.file(path, history.steps), file_of(target, path, history)
-    if end and wanted and (end.is_folder, end.is_plain) == (wanted.is_folder, wanted.is_plain):
+    if end and wanted and S_IFMT(end.mode) == S_IFMT(wanted.mode):
         mode: list[Change] = [Mode(path, wanted.mode, target=target)] * (end.mode != wanted.mode)
         if end.digest == wanted.digest:
             return mode

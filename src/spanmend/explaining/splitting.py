@@ -7,7 +7,7 @@ from functools import partial
 from itertools import pairwise
 
 from spanmend.execution.history import History
-from spanmend.explaining.blocks import body, middle, stands_alone
+from spanmend.explaining.blocks import body, is_code, middle, stands_alone
 from spanmend.explaining.changes import Change, Changes, Region, WholeFile
 from spanmend.explaining.lines import Lines, diff, is_cosmetic, lines_of, loosely
 from spanmend.explaining.reduction import Works, reduce
@@ -108,6 +108,8 @@ def _cuts(region: Region) -> list[_Cut]:
     if not (removed and added):
         at = middle(removed or added)
         return [] if at is None else [(at, 0) if removed else (0, at)]
+    if any(map(is_code, added)) and not any(map(is_code, removed)):
+        return [(len(removed), 0)]  # a comment may only happen to stand where lines are lacking
     ends = {(0, 0), (len(removed), len(added))}
     hunks = diff(removed, added, loosely)
     around = {cut for old, new in hunks for cut in ((old.start, new.start), (old.stop, new.stop))}

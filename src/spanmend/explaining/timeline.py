@@ -1,11 +1,10 @@
 """The timeline by test, from as few checks as will do.
 
 Most steps write nothing, and most of the rest write scratch files. So at first only the states are
-judged that differ in a file of the start state or of the reference. Every other state is guessed
-to be like one of those. Both sides of a step that broke a test are always really judged.
+judged that differ in other files. Every other state is guessed to be like one of those.
+Both sides of a step that broke a test are always really judged.
 """
 
-from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,6 +13,7 @@ from spanmend.cases.files import File
 from spanmend.environments.protocol import Verdict
 from spanmend.execution.states import States
 from spanmend.explaining.outcomes import Outcomes
+from spanmend.explaining.scratch import scratch_files
 from spanmend.records.explanation import State
 
 
@@ -34,7 +34,7 @@ class TestTimeline:
             p for p in history.versions if history.workspace.role(p) in ("work", "test", "hook")
         ]
         history.read_start(paths)
-        self.scratch = {p for p in paths if not history.file(p, 0) and p not in of_the_reference}
+        self.scratch = scratch_files(paths, history, states.actions).difference(of_the_reference)
         self._likeness = self._likeness_of_states({*paths} - self.scratch)
         latest = {like: state for state, like in self._likeness.items()}
         if not any(like for state, like in self._likeness.items() if state < latest[0]):
@@ -78,7 +78,15 @@ class TestTimeline:
             while first and solved[first - 1]:
                 first -= 1
             if not self._judge_one_of([distinct[first], distinct[last]]):
-                return distinct[first], distinct[last + 1] - 1
+                sure = [n for n in range(first, last + 1) if self._states.was_judged(distinct[n])]
+                return (distinct[sure[0]], distinct[sure[-1] + 1] - 1) if sure else None
+
+    def last_success(self) -> int | None:
+        """Find the last state whose check passed, though it may have had other tests."""
+        passed = [
+            n for n, each in self.verdicts().items() if each.passed and each.tests_passed != 0
+        ]
+        return passed[-1] if passed else None
 
     def as_recorded(self, outcomes: Outcomes) -> tuple[State, ...]:
         states = []
@@ -111,16 +119,15 @@ class TestTimeline:
         return likeness
 
     def _guesses(self) -> dict[int, Verdict | None]:
-        """A state that was not judged is taken for the nearest one like it, or the one before."""
+        """A state that was not judged is taken for the nearest one like it, if there is one."""
         states = self._states
         judged = [state for state in states.distinct if states.was_judged(state)]
 
-        def stand_in(state: int) -> int:
+        def guess(state: int) -> Verdict | None:
             alike = [each for each in judged if self._likeness[each] == self._likeness[state]]
-            before = judged[max(0, bisect_right(judged, state) - 1)]
-            return min(alike, key=lambda each: abs(each - state), default=before)
+            return states.verdict(min(alike, key=lambda n: abs(n - state))) if alike else None
 
-        return {state: states.verdict(stand_in(state)) for state in states.distinct}
+        return {state: guess(state) for state in states.distinct}
 
     def _judge_some(self, states: Sequence[int]) -> None:
         """The latest go first, since a cap may leave the others out."""

@@ -37,7 +37,8 @@ def headline(explanation: Explanation) -> str:
             return "the agent had solved the task, and then broke it."
         case "regression":
             what = "a test" if len(explanation.failing) == 1 else "tests"
-            what = "a check" if explanation.failing == (WHOLE_CHECK,) else what
+            if explanation.failing == (WHOLE_CHECK,):
+                return "the agent broke what had worked before."
             return f"the agent broke {what} that had passed before."
         case "wrong_edit":
             fault = (
@@ -47,7 +48,7 @@ def headline(explanation: Explanation) -> str:
             )
             return f"the agent {fault}{', and left out another change' * ('missing' in kinds)}."
         case "no_edit":
-            return "the agent left every file that was there as it was."
+            return "the agent changed none of the files that were there."
         case "incomplete":
             return "the agent's change is not enough."
     needed = _some(list(dict.fromkeys(cause.path for cause in explanation.causes)))
@@ -64,6 +65,7 @@ def describe_tests(explanation: Explanation) -> list[str]:
             if explanation.tests > 1
             else name_tests(explanation.failing, first=True)
         )
+        tests = "Both tests" if explanation.tests == 2 else tests
         sentences.append(f"{tests} passed {_when(*solved)}.")
     sentences += [f"Step {e.step} broke {name_tests(e.tests)}." for e in explanation.broke[:_NAMED]]
     if rest := explanation.broke[_NAMED:]:
@@ -71,12 +73,18 @@ def describe_tests(explanation: Explanation) -> list[str]:
     blamed = {test for each in explanation.broke for test in each.tests}
     had_passed = {test for state in explanation.timeline for test in state.passing}
     if unclear := [test for test in explanation.failing if test in had_passed - blamed]:
-        why = "but the next state gave no verdict, so no step is blamed"
+        why = "but the next state has no verdict, so no step is blamed"
         sentences.append(f"{name_tests(unclear, first=True)} had passed, {why}.")
     if never := [test for test in explanation.failing if test not in had_passed]:
-        is_whole = all(state.known != "unjudged" for state in explanation.timeline)
-        where = "never passed" if is_whole else "passed in no state that gave a verdict"
+        is_whole = all(state.known == "judged" for state in explanation.timeline)
+        where = "never passed" if is_whole else "passed in no state that was judged"
         sentences.append(f"{name_tests(never, first=True)} {where}.")
+    if explanation.not_run:
+        sentences.append(
+            f"At the end the check does not get through its tests: {explanation.not_run}."
+        )
+    if explanation.kind == "no_edit" and explanation.made:
+        sentences.append(f"The agent only made {_some(explanation.made)}.")
     if explanation.gained and not solved:
         sentences.append(f"The agent did make {name_tests(explanation.gained)} pass.")
     return sentences
@@ -99,7 +107,7 @@ def describe_change(explanation: Explanation) -> str:
 
 def name_cause(cause: Cause) -> str:
     """Give its place, and what the agent did there."""
-    place = f"{cause.path}:{cause.line}" if cause.change == "lines" else cause.path
+    place = cause.path.replace("\n", "\\n") + f":{cause.line}" * (cause.change == "lines")
     place += f" in {cause.within}" if cause.within else ""
     steps = name_steps(cause.steps)
     if not cause.steps:
@@ -128,6 +136,8 @@ def caveats(explanation: Explanation) -> list[str]:
             sentences.append(f"{name_tests(left, first=True)} still fail{'s' * (len(left) == 1)}.")
         elif not (explanation.complete or broken or explanation.flaky):
             sentences.append("The check as a whole still fails.")
+    if changed := explanation.needs_changed_tests:
+        sentences.append(f"It then passes only with the agent's change to {_some(changed)}.")
     if not explanation.least:
         sentences.append(f"This is the best set so far, and less may do: {explanation.reason}.")
     if flaky := explanation.flaky:

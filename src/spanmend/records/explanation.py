@@ -73,7 +73,7 @@ class State(Model):
     after: int
     """The step that led to it. 0 is the start state."""
     known: Literal["judged", "guessed", "unjudged"]
-    """A guessed state was not run, and is taken to be like one that was."""
+    """A guessed state was not run. It differs only in scratch files from one that was."""
     passed: bool
     passing: tuple[str, ...]
     """Those of the explanation's failing tests that pass in it."""
@@ -109,6 +109,12 @@ class Explanation(Model):
     """The first step whose recorded output shows one of the failing tests failing."""
     changed: tuple[str, ...] = ()
     """The first of the start state's files that the agent left changed."""
+    made: tuple[str, ...] = ()
+    """The first of the new files that it left in the workdir."""
+    not_run: str | None = None
+    """What the check said, if it stopped before it came to the failing tests."""
+    needs_changed_tests: tuple[str, ...] = ()
+    """With the causes changed the check passes, but not once these files are put back too."""
     donor: str | None = None
     re_executable: bool = True
     """False if a secret had to be taken out of the change."""

@@ -31,6 +31,7 @@ _KINDS = {
     tarfile.REGTYPE: stat.S_IFREG,
     tarfile.SYMTYPE: stat.S_IFLNK,
     tarfile.DIRTYPE: stat.S_IFDIR,
+    tarfile.FIFOTYPE: stat.S_IFIFO,
 }
 
 

@@ -1,5 +1,7 @@
 """The stage `seal`: make a case's Result from what its stages found, and sign its files."""
 
+from typing import Literal
+
 from spanmend.cases.actions import keys_of
 from spanmend.environments.protocol import Fidelity
 from spanmend.execution.runner import AttemptRunner
@@ -65,7 +67,7 @@ def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Resul
         agent=replay.agent,
         fix=replay.fix,
         flipped_at_attempt=next((e.number for e in trail if e.flipped and replay.fix), None),
-        passed_after=timeline.passed_after if timeline else _passed_after(case, explanation),
+        passed_after=timeline.passed_after if timeline else _steps(case, explanation, "passed"),
         explanation=explanation,
         search=summary if isinstance(summary, SearchSummary) else None,
         regeneration=summary if isinstance(summary, Regeneration) else None,
@@ -88,7 +90,9 @@ def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Resul
         not_tried=_why_not_tried(case, facts),
         donors=case.job.donors,
         re_executable=case.stored.re_executable and not any(map(holds_lost_secret, replacement)),
-        unjudged_after=(*timeline.unjudged,) if timeline else (),
+        unjudged_after=(*timeline.unjudged,)
+        if timeline
+        else _steps(case, explanation, "unjudged") or (),
         snapshots_misled=bool(runner and runner.snapshots_misled),
         steps_executed=case.opened.steps_executed if case.opened else 0,
         ran_on=_ran_on(case),
@@ -96,13 +100,18 @@ def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Resul
     )
 
 
-def _passed_after(case: OpenCase[Settings], found: Explanation | None) -> tuple[int, ...] | None:
-    """`--no-snapshots` leaves it out, as it does for `repair`."""
+def _steps(
+    case: OpenCase[Settings], found: Explanation | None, which: Literal["passed", "unjudged"]
+) -> tuple[int, ...] | None:
+    """List such steps of an explanation's timeline. `--no-snapshots` leaves them out."""
     if case.settings.no_snapshots or not (found and found.timeline):
         return None
     ends = [*(state.after for state in found.timeline[1:]), len(case.stored.steps) + 1]
     lasting = zip(found.timeline, ends, strict=True)
-    return tuple(n for state, end in lasting if state.passed for n in range(state.after, end))
+    chosen = (
+        (s, end) for s, end in lasting if (s.passed if which == "passed" else s.known == which)
+    )
+    return tuple(step for state, end in chosen for step in range(state.after, end))
 
 
 def _for_lack_of_files(case: OpenCase[Settings], found: Facts) -> Result:

@@ -18,7 +18,7 @@ from spanmend.logs import tell_early
 from spanmend.records.explanation import Cause, Explanation
 from spanmend.redaction.patches import changed_lines, redact_patch
 from spanmend.redaction.redactor import Redactor, holds_lost_secret
-from spanmend.redaction.secret_files import is_secret_by_name
+from spanmend.redaction.secret_files import is_secret_by_name, values_in
 from spanmend.settings.flows import ExplainingSettings, RepairSettings
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.patch_file import store_patch
@@ -41,6 +41,8 @@ def verify_explanation(case: OpenCase[ExplainingSettings], found: Finding) -> Ex
     explanation, states = found.explanation, case.states
     # What is learnt from whole files must not change how later outputs are compared.
     redactor = copy.deepcopy(case.redactor)
+    if states:
+        _learn_from_secret_files(states.history, redactor)
     if states and found.changes:
         history = states.history
         patch = write_patch(
@@ -63,6 +65,14 @@ def verify_explanation(case: OpenCase[ExplainingSettings], found: Finding) -> Ex
     if explanation.failing and explanation.causes:
         tell_early(f"{case.stored.id}: {describe(explanation)} The search for a span begins.")
     return Explained(None, explanation)
+
+
+def _learn_from_secret_files(history: History, redactor: Redactor) -> None:
+    """A test's message may quote a value from such a file that a step wrote."""
+    for path in filter(is_secret_by_name, history.versions):
+        for file in (each for _, each in history.versions[path] if each and each.is_plain):
+            for value in values_in(path, history.workspace.content(file), is_private=False):
+                redactor.learn(value)
 
 
 def _is_confirmed(states: States, found: Finding, changes: Changes) -> bool:

@@ -36,6 +36,7 @@ _MISSING = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _MISSING_SCRIPT = re.compile(r": ([^\s:]+): No such file")
+_UNITTEST = re.compile(r"\bpython[\d.]*(?: -\w+)* -m unittest(?: +discover)?(?=\s|;|$)")
 _START_UP_VARIABLES = ("BASH_ENV", "ENV")
 
 # Running Python tests writes __pycache__ beside them, which is no tampering. A link counts both as
@@ -96,14 +97,17 @@ def tampering_with_protected(machine: Machine, terms: PreparedCheck, programs: L
 
 def run_check(machine: Machine, terms: PreparedCheck) -> Verdict:
     """Run the check's command. That spends the machine, since the check's files stay in it."""
-    check, workdir = terms.check, terms.steps.workdir
+    check, workdir, command = terms.check, terms.steps.workdir, terms.check.command
     _prepare(machine, terms)
     variables = {k: v for k, v in terms.steps.env.items() if k not in _START_UP_VARIABLES}
     if not (check.runner or check.junit or re.search(r"(?<!\|)\|(?!\|)", check.command)):
-        # So pytest names the tests that passed too. A pipe might search those names.
+        # So pytest and unittest name the tests that passed too. A pipe might search those names.
         variables["PYTEST_ADDOPTS"] = f"{variables.get('PYTEST_ADDOPTS', '')} -rpfEx".strip()
+        command = (
+            command if re.search("[>`]|\\$\\(", command) else _UNITTEST.sub(r"\g<0> -v", command)
+        )
     shell = Shell(workdir=workdir, env=variables, timeout=check.timeout)
-    ran = machine.run(check.command, shell, keep=LARGEST_ANSWER)
+    ran = machine.run(command, shell, keep=LARGEST_ANSWER)
     junit = _junit_report(machine, terms)
     report, fault = _report(check, junit, ran.output)
     unmet = report.not_passed(check.must_pass)

@@ -58,7 +58,7 @@ class LayerWrites:
                     path = f"{folder}/{name}"
                     if stat.S_ISCHR(status.st_mode):  # a whiteout
                         yield from ((each, None, 0) for each in self._tree(path))
-                    elif stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR):
+                    elif not stat.S_ISSOCK(status.st_mode):
                         yield path, status, descriptor
 
     def _below(self, folder: str) -> set[str]:
@@ -95,7 +95,7 @@ def _version(status: os.stat_result | None) -> _Version:
 
 def _read(path: str, status: os.stat_result, folder: int, store: FileStore) -> File:
     name = path.rpartition("/")[2]
-    if stat.S_ISDIR(status.st_mode):
+    if stat.S_ISDIR(status.st_mode) or stat.S_ISFIFO(status.st_mode):
         return File(status.st_mode, mtime_ns=status.st_mtime_ns)
     if stat.S_ISLNK(status.st_mode):
         stored = store.add(io.BytesIO(os.fsencode(os.readlink(name, dir_fd=folder))))
@@ -103,4 +103,4 @@ def _read(path: str, status: os.stat_result, folder: int, store: FileStore) -> F
         store.require_room(status.st_size)
         with os.fdopen(os.open(name, _READ_ONLY, dir_fd=folder), "rb") as content:
             stored = store.add(content)
-    return File(status.st_mode, *stored, status.st_mtime_ns)
+    return File(status.st_mode, *stored, status.st_mtime_ns, has_other_names=status.st_nlink > 1)

@@ -5,6 +5,7 @@ The listing runs in a shell of its own, so a persistent shell and its jobs notic
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from shlex import join
@@ -17,7 +18,7 @@ from spanmend.sandboxes.protocol import OWN_SHELL
 from spanmend.sandboxes.session import Session
 
 _FAILED = "the container's files could not be read"
-_PRINT = r"-type d -printf 'd%m %p\0' -o \( -type f -o -type l \) -printf '%m,%i,%C@,%s %p\0'"
+_PRINT = r"-type d -printf 'd%m %p\0' -o ! -type s -printf '%n,%m,%i,%C@,%s %p\0'"
 
 
 class ContainerWrites:
@@ -30,9 +31,11 @@ class ContainerWrites:
 
     def since_last_time(self, store: FileStore) -> Files:
         known, self._known = self._known, self._listing()
-        changed = {os.fsdecode(entry.partition(b" ")[2]) for entry in known ^ self._known}
+        changed = {_path(entry) for entry in known ^ self._known}
         with failing_as(_FAILED):
-            return store.fetch(self._session, sorted(changed)) if changed else {}
+            files = store.fetch(self._session, sorted(changed)) if changed else {}
+        linked = {_path(each) for each in self._known - known if not each.startswith((b"d", b"1,"))}
+        return {p: f and replace(f, has_other_names=p in linked) for p, f in files.items()}
 
     def _listing(self) -> set[bytes]:
         listing, complaints = BytesIO(), BytesIO()
@@ -42,3 +45,7 @@ class ContainerWrites:
         if not listing.tell():
             raise EnvironmentFailure("the image lacks GNU find, by which its files are listed")
         return set(listing.getvalue().split(b"\0")[:-1])
+
+
+def _path(entry: bytes) -> str:
+    return os.fsdecode(entry.partition(b" ")[2])
