@@ -7,7 +7,9 @@ from pathlib import PurePosixPath
 from spanmend.cases.actions import Actions
 from spanmend.execution.history import History
 
-_LITTER = re.compile(r"^/(?:var/)?tmp/|^/root/\.|\.(?:orig|rej|bak|log|patch|diff)$")
+_LITTER = re.compile(
+    r"^/(?:var/)?tmp/|^/root/\.|\.(?:orig|rej|bak|log|patch|diff)$|^(?:repro|scratch|tmp|temp_)"
+)
 _USES = re.compile(
     r"(?:\b(?:python[\d.]*|pytest|bash|sh|node|ruby|perl|bin/test|sphinx-build|cd)\s"
     r"|\./|(?<!<)<(?!<)|\dr )([^;&|>\n]*)"
@@ -15,7 +17,7 @@ _USES = re.compile(
 
 
 def scratch_files(paths: Iterable[str], history: History, actions: Actions) -> set[str]:
-    """A new file is one if the agent itself ran it or read it in, or its new folder, by name."""
+    """A new file is one if its name says so, or if the agent itself ran it or read it in."""
     used = (found for action in actions for found in _USES.findall(str(action)))
     names = {name for words in used for name in re.findall(r"[\w.-]+", words)}
 
