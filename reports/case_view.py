@@ -13,7 +13,9 @@ from spanmend.records.replay import ReplaySummary
 from spanmend.records.result import Result
 from spanmend.records.trail import Tried
 from spanmend.regeneration.wording import regeneration_facts
-from spanmend.reports.explanation_view import Paragraph, tell
+from spanmend.reports.call_view import tell_of_calls
+from spanmend.reports.file_view import tell_of_files
+from spanmend.reports.paragraphs import Paragraph
 from spanmend.search.wording import name_span
 from spanmend.stages.wording import describe_besides_the_explanation, is_told
 from spanmend.text import clip, count, name_numbers, name_some
@@ -96,6 +98,7 @@ def view_loaded(folder: CaseFolder, case: Case, result: Result | None) -> CaseVi
     view = CaseView(result.id, result.ended, result.finding, facts, diff, trail, answers)
     if not (result.explanation and is_told(result)):
         return replace(view, headline=result.ended, paragraphs=[Paragraph(result.finding)])
+    tell = tell_of_files if case.environment.takes_check else tell_of_calls
     told, rest = tell(case, result.explanation), describe_besides_the_explanation(result)
     paragraphs = [*told, Paragraph(rest)] if rest else told
     return replace(

@@ -17,7 +17,7 @@ from spanmend.sql.database import Database
 _SEEDS = "SELECT DISTINCT seed FROM failures WHERE seed IS NOT NULL ORDER BY seed"
 _CLUSTERS = {
     "seed": "SELECT case_id AS id, seed AS cluster FROM failures",
-    "task": "SELECT id, coalesce(nullif(task_id, ''), nullif(task, ''), id) AS cluster FROM cases",
+    "task": "SELECT id, task_key AS cluster FROM cases",
 }
 _SUMS = """
 SELECT key, top, bottom, count(*) AS clusters FROM (

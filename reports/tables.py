@@ -40,6 +40,7 @@ _STUDY_COLUMNS = {
 _EXPLANATION_COLUMNS = {
     "explanation_rates": f"rate, {_RATE}, left_out",
     "explanation_kinds": "kind: explanation, cases, complete",
+    "signatures": "signature: commonest failures, cases, example",
 }
 _TRIALS = "numerator: recovered, denominator: of, share_recovered: share"
 _SPENT = "mean_steps: steps, mean_tokens: tokens"
@@ -62,6 +63,7 @@ _INTERVALS = {
     "method_rates": {"share_recovered": _OF},
     "router_rates": {"share_recovered": _OF},
 }
+_COMMONEST = 5
 # For each flow, the views of which only the first rows, or none, have a meaning.
 _ROWS = {
     "replay": {"funnel": 3, "rates": 1, "fix_rates": 0},
@@ -92,6 +94,8 @@ def read_tables(run: RunFolder) -> dict[str, Rows]:
 
 
 def limit_clause(view: str, flow: str) -> str:
+    if view == "signatures":
+        return f" LIMIT {_COMMONEST}"
     return f" LIMIT {_ROWS[flow][view]}" if view in _ROWS[flow] else ""
 
 

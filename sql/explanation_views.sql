@@ -6,6 +6,7 @@ CREATE TABLE explanations AS
 SELECT
     case_id,
     value ->> 'kind' AS kind,
+    value ->> 'signature' AS signature,
     (value -> 'failing')::VARCHAR[] AS failing,
     (value -> '$.broke[*].step')::INTEGER[] AS breaking_steps,
     json_array_length(value, '$.causes')::INTEGER AS causes,
@@ -35,6 +36,15 @@ SELECT
     value ->> 'change' AS change,
     value ->> 'removed' AS removed,
     value ->> 'added' AS added,
+    value ->> 'tool' AS tool,
+    value ->> 'caller' AS caller,
+    value -> 'arguments' AS arguments,
+    value ->> 'refusal' AS refusal,
+    (value ->> 'before')::INTEGER AS before,
+    (value ->> 'tried_instead')::INTEGER AS tried_instead,
+    (value ->> '$.came_from.turn')::INTEGER AS came_from_turn,
+    (value ->> '$.came_from.step')::INTEGER AS came_from_step,
+    value -> 'never_shown' AS never_shown,
     (value -> 'steps')::INTEGER[] AS steps,
     (value ->> 'seen_at')::INTEGER AS seen_at
 FROM listed ORDER BY case_id, number;
@@ -53,12 +63,30 @@ CREATE VIEW explanation_kinds AS
 SELECT kind, count(*) AS cases, count(*) FILTER (complete) AS complete
 FROM explanations GROUP BY kind ORDER BY cases DESC, kind;
 
+CREATE VIEW signatures AS
+SELECT signature, count(*) AS cases, min(case_id) AS example
+FROM explanations GROUP BY signature ORDER BY cases DESC, signature;
+
+CREATE VIEW causes_by_tool AS
+SELECT tool, kind, count(DISTINCT case_id) AS cases
+FROM causes WHERE tool IS NOT NULL GROUP BY ALL ORDER BY cases DESC, tool, kind;
+
+-- A path inside a nested value counts for the argument that holds it.
+CREATE VIEW causes_by_argument AS
+SELECT tool, regexp_extract(path, '^[^.\[]*') AS argument, count(DISTINCT case_id) AS cases
+FROM (SELECT case_id, tool, unnest(json_keys(arguments)) AS path FROM causes)
+GROUP BY ALL ORDER BY cases DESC, tool, argument;
+
+CREATE VIEW causes_by_file AS
+SELECT path, kind, count(DISTINCT case_id) AS cases
+FROM causes WHERE path IS NOT NULL GROUP BY ALL ORDER BY cases DESC, path, kind;
+
 -- A run that passes by changing its tests did not fail, and one that the run's cap stopped was not tried.
 CREATE VIEW explanation_rates AS
 WITH tried AS (
     SELECT e.*, EXISTS (FROM causes c WHERE c.case_id = e.case_id AND c.kind <> 'missing') AS has_a_writer
     FROM explanations e JOIN cases ON id = case_id
-    WHERE kind <> 'changed_its_tests' AND not_tried IS NULL
+    WHERE kind <> 'changed_its_tests' AND ended <> 'excluded' AND not_tried IS NULL
 ), counted(position, rate, numerator, denominator) AS (
     SELECT 1, 'has a cause', count(*) FILTER (causes > 0), count(*) FROM tried
     UNION ALL SELECT 2, 'completely explained', count(*) FILTER (complete), count(*) FROM tried

@@ -9,7 +9,7 @@ SELECT
     c.case_id AS id,
     c.value ->> '$.environment.kind' AS environment,
     c.value ->> 'task' AS task,
-    c.value ->> 'task_id' AS task_id,
+    coalesce(c.value ->> 'task_id', c.value ->> '$.environment.task.id') AS task_id,
     (c.value ->> 'check') IS NOT NULL OR (r.value ->> '$.replay.check_passed') IS NOT NULL AS has_check,
     c.value ->> 'outcome' AS outcome,
     json_array_length(c.value, '$.steps')::INTEGER AS steps,
@@ -66,7 +66,14 @@ SELECT
         WHEN (r.value ->> 'ended') = 'out_of_budget' AND (r.value ->> 'reason') LIKE '%the run''s cap%'
             THEN 'stopped by the run''s cap'
         WHEN (r.value ->> 'warnings') LIKE '%the model was not asked%' THEN 'outside the sample'
-    END) AS not_tried
+    END) AS not_tried,
+    c.value ->> 'model' AS model,
+    (c.value ->> 'trial')::BIGINT AS trial,
+    -- Equal for runs of one task. Benchmarks number the tasks of each domain anew.
+    concat_ws('/', c.value ->> '$.environment.domain', coalesce(
+        nullif(c.value ->> 'task_id', ''), c.value ->> '$.environment.task.id',
+        nullif(c.value ->> 'task', ''), c.case_id
+    )) AS task_key
 FROM files c
 LEFT JOIN files r ON r.case_id = c.case_id AND r.file = 'result'
 WHERE c.file = 'case'

@@ -104,6 +104,15 @@ class Patch(_Action):
 Speaker = Literal["assistant", "user"]
 
 
+class Turn(Model):
+    """Something that was said in the recorded run."""
+
+    speaker: Speaker
+    text: str
+    after: int = Field(ge=0)
+    """The number of steps that came before it."""
+
+
 class ToolCall(_Action):
     kind: Literal["tool_call"] = "tool_call"
     name: str

@@ -16,7 +16,7 @@ from pydantic import (
 
 from spanmend import plugins
 from spanmend.base import Model
-from spanmend.cases.actions import Action, Actions, Observation, ShellText
+from spanmend.cases.actions import Action, Actions, Observation, ShellText, Turn
 from spanmend.cases.archives import content_digest
 
 MAX_TIMEOUT = 7 * 24 * 3600
@@ -132,6 +132,19 @@ class EnvironmentSpec(Model):
             return "bash"
         return "json" if "tool_call" in self.action_kinds else "python"
 
+    @property
+    def turns(self) -> tuple[Turn, ...]:
+        """The recorded dialogue, if a user took part."""
+        return ()
+
+    def with_turns(self, turns: tuple[Turn, ...]) -> Self:
+        return self
+
+    @property
+    def own_task_id(self) -> str | None:
+        """The task's name in its benchmark, if the environment holds that itself."""
+        return None
+
     def start_state(self) -> JsonValue:
         """Equal for cases that start alike. Their runs may be donors for one another."""
         stored = {name: content_digest(path) for name, path in self if isinstance(path, Path)}
@@ -144,6 +157,10 @@ class Case(Model):
     task: str | None = None
     task_id: str | None = None
     """The task's name in its benchmark, by which `--task` finds its check and reference."""
+    model: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """The model that the agent ran on."""
+    trial: int | None = Field(default=None, exclude_if=lambda number: number is None)
+    """Which of that model's runs on the task this is."""
     environment: SerializeAsAny[EnvironmentSpec]
     outcome: Literal["passed", "failed"] | None = None
     failed_after: tuple[int, ...] = ()
@@ -200,6 +217,12 @@ class Case(Model):
     @property
     def actions(self) -> Actions:
         return tuple(step.action for step in self.steps)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Name the fields that only describe the case. No result and no digest depends on them."""
+        is_repeated = self.task_id == self.environment.own_task_id
+        return ("claim", "model", "trial", *["task_id"] * is_repeated)
 
     @property
     def must_pass(self) -> tuple[str, ...]:

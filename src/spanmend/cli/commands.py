@@ -148,7 +148,7 @@ for _kind, _about in (
 
 def show(
     run: Run,
-    case: Annotated[str, Argument(help="A case's id, or a beginning that only one id has.")],
+    case: Annotated[str, Argument(help="A case's id, its first characters, or its task's id.")],
     format: Annotated[
         ShowFormat, Option(help="patch: the change that mends it. case, script: the repaired run.")
     ] = ShowFormat.text,

@@ -31,6 +31,7 @@ _SUMMARY = (
         "rates",
         "explanation_rates",
         "explanation_kinds",
+        "signatures",
         "fix_rates",
         "span_shares",
         "unit_rates",

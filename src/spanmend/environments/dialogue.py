@@ -3,19 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from pydantic import Field
-
-from spanmend.base import Model
-from spanmend.cases.actions import Speaker, Utterance
-
-
-class Turn(Model):
-    """Something that was said in the recorded run."""
-
-    speaker: Speaker
-    text: str
-    after: int = Field(ge=0)
-    """The number of steps that came before it."""
+from spanmend.cases.actions import Speaker, Turn, Utterance
 
 
 class DialogueLine(NamedTuple):

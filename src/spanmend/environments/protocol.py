@@ -233,6 +233,11 @@ def only_reads(environment: Environment, action: Action) -> bool:
     return isinstance(environment, KnowingReads) and environment.only_reads(action)
 
 
+def knows_writes(environment: Environment) -> bool:
+    """An Environment sets `knows_writes` if `only_reads` tells every read, and no write."""
+    return bool(getattr(environment, "knows_writes", False))
+
+
 def objection_to(environment: Environment, passed: Verdict, recorded: Verdict | None) -> str | None:
     return environment.objection(passed, recorded) if isinstance(environment, Guarding) else None
 

@@ -14,12 +14,12 @@ from spanmend.explaining.lines import Lines, diff, lines_of, loosely, part
 from spanmend.explaining.patches import CONTEXT
 from spanmend.explaining.reading import seen_at
 from spanmend.explaining.regions import file_of, kind_of
-from spanmend.records.explanation import Cause, Edit, ExplanationKind, FileChange
+from spanmend.records.explanation import Edit, ExplanationKind, FileCause, FileChange
 
 _DEFINES = re.compile(rb"\s*(?:(?:async|export|pub) )*(?:def|class|function|func|fn) (\w+)")
 
 
-def causes_of(changes: Changes, history: History, steps: Sequence[Step]) -> tuple[Cause, ...]:
+def causes_of(changes: Changes, history: History, steps: Sequence[Step]) -> tuple[FileCause, ...]:
     joined = (each for own in by_path(changes).values() for each in _joined(own, history))
     return tuple(_cause(change, history, steps) for change in joined)
 
@@ -84,7 +84,7 @@ def _joined(changes: Sequence[Change], history: History) -> Iterator[Change]:
     yield last
 
 
-def _cause(change: Change, history: History, steps: Sequence[Step]) -> Cause:
+def _cause(change: Change, history: History, steps: Sequence[Step]) -> FileCause:
     assert change.target
     kind, end = kind_of(change, history), history.file(change.path, history.steps)
     lines, how = lines_of(end, history.workspace) or (), _how(change, end is not None)
@@ -103,7 +103,7 @@ def _cause(change: Change, history: History, steps: Sequence[Step]) -> Cause:
         blame(change, history, agents=kind != "missing"),
         renamed_to(history, change.path),
     )
-    return Cause(
+    return FileCause(
         kind=kind,
         target=change.target.kind,
         path=history.shown(change.path),

@@ -181,7 +181,7 @@ def _with_causes(
         "also_breaks": (*sorted(found.breaks),),
         "complete": found.solves and not states.flaky,
         "least": found.least,
-        "reason": None if found.least else why_not_least(states),
+        "reason": None if found.least else why_not_least(states.stopped),
         "donor": next(donors, None),
     }
 
@@ -209,7 +209,7 @@ def _explain_changed_tests(case: Case, states: States) -> Finding | None:
         also_breaks=hidden,
         checks_run=states.judged,
         least=found.least,
-        reason=None if found.least else why_not_least(states),
+        reason=None if found.least else why_not_least(states.stopped),
         flaky=(*sorted(states.flaky),),
         messages=_messages(verdict, hidden) if verdict else {},
         seen_failing_at=seen_failing(case.steps, hidden),

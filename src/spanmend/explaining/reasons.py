@@ -39,7 +39,5 @@ def why_unexplained(states: States, tried: Sequence[Difference]) -> str:
     return f"no failing test passes with {what} files. What differs may lie in {where}"
 
 
-def why_not_least(states: States) -> str:
-    if states.stopped:
-        return f"it stopped at {states.stopped}"
-    return "without one of them the check gave no verdict"
+def why_not_least(cap: str | None) -> str:
+    return f"it stopped at {cap}" if cap else "without one of them the check gave no verdict"

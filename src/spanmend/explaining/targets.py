@@ -16,8 +16,11 @@ _MOST_DONORS = 3
 
 
 class Targets:
-    def __init__(self, case: Case, states: States, donors: Sequence[Donor]) -> None:
+    def __init__(
+        self, case: Case, states: States, reference: Actions, donors: Sequence[Donor]
+    ) -> None:
         self._states, self._donors = states, donors[:_MOST_DONORS]
+        self._actions = reference
         self._is_the_solution = bool(case.check and case.check.solved_by_reference)
         self._may_be_a_part = bool(case.reference) and not self._is_the_solution
         self._replayed: dict[str, Target] = {}
@@ -42,16 +45,16 @@ class Targets:
 
     @cached_property
     def _reference(self) -> Target | None:
-        if not (actions := self._states.replayer.environment.reference()):
+        if not self._actions:
             return None
-        files = self._left_by(actions, {})
+        files = self._left_by(self._actions, {})
         return Target("reference", files, may_change_tests=self._is_the_solution)
 
     @cached_property
     def _reference_at_the_end(self) -> Target:
         """Commands that only finish the job need the agent's work to be there."""
-        history, actions = self._states.history, self._states.replayer.environment.reference()
-        return Target("reference", self._left_by(actions, history.after(history.steps)))
+        history = self._states.history
+        return Target("reference", self._left_by(self._actions, history.after(history.steps)))
 
     def _left_by(self, actions: Actions, before: Files) -> Files:
         with closing(self._states.replayer.start()) as position:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from spanmend.environments.test_names import short_name
-from spanmend.records.explanation import WHOLE_CHECK, Cause, Explanation
+from spanmend.explaining.calls import wording as of_calls
+from spanmend.records.explanation import WHOLE_CHECK, CallCause, Explanation, FileCause
 from spanmend.text import count, name_numbers
 
 _NAMED = 3
@@ -27,6 +28,8 @@ def describe(explanation: Explanation) -> str:
 
 
 def headline(explanation: Explanation) -> str:
+    if explanation.call_causes:
+        return of_calls.headline(explanation)
     kinds = {cause.kind for cause in explanation.causes}
     match explanation.kind:
         case "changed_its_tests":
@@ -51,14 +54,16 @@ def headline(explanation: Explanation) -> str:
             return "the agent changed none of the files that were there."
         case "incomplete":
             return "the agent's change is not enough."
-    needed = _some(list(dict.fromkeys(cause.path for cause in explanation.causes)))
+    needed = _some(list(dict.fromkeys(cause.path for cause in explanation.file_causes)))
     changed = _some(explanation.changed) if explanation.changed else "other files"
     return f"the agent changed {changed}, but a change to {needed} is what mends it."
 
 
 def describe_tests(explanation: Explanation) -> list[str]:
     """Say what passed when, which step broke what, and what never passed."""
-    sentences = []
+    sentences: list[str] = []
+    if not explanation.timeline:
+        return sentences
     if solved := explanation.solved_after:
         tests = (
             f"All {explanation.tests} tests"
@@ -105,8 +110,10 @@ def describe_change(explanation: Explanation) -> str:
     return f"{changes}{origin} {mend} {'it' if whole else name_tests(explanation.mends)}."
 
 
-def name_cause(cause: Cause) -> str:
+def name_cause(cause: FileCause | CallCause) -> str:
     """Give its place, and what the agent did there."""
+    if isinstance(cause, CallCause):
+        return of_calls.name_cause(cause)
     place = cause.path.replace("\n", "\\n") + f":{cause.line}" * (cause.change == "lines")
     place += f" in {cause.within}" if cause.within else ""
     steps = name_steps(cause.steps)

@@ -33,4 +33,8 @@ def task_digests(case: Case) -> tuple[str, ...]:
     """The first decides the split. The last knows a task again that has lost or changed its id."""
     kind, text = case.environment.kind, case.task or (case.check and case.check.command)
     by_content = digest_of([kind, text or None, case.environment.start_state()])[:16]
-    return (digest_of([kind, case.task_id])[:16], by_content) if case.task_id else (by_content,)
+    return (
+        (digest_of([kind, case.task_id])[:16], by_content)
+        if case.task_id and "task_id" not in case.labels
+        else (by_content,)
+    )

@@ -70,6 +70,10 @@ class CaseFolder:
     def stored_case(self) -> Case:
         return read_model(self.case_file, Case)
 
+    def task_id(self) -> str | None:
+        case = self.stored_case()
+        return case.task_id or case.environment.own_task_id
+
     def case(self) -> Case:
         return self.with_full_paths(self.stored_case())
 

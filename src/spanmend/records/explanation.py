@@ -1,10 +1,12 @@
 """An explanation: which tests fail, which steps broke them, and a least set of causes."""
 
+from collections.abc import Sequence
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from spanmend.base import Model
+from spanmend.cases.actions import Action, Actions, Speaker
 
 WHOLE_CHECK = "check"
 """The one test of a check that has no parts."""
@@ -18,6 +20,12 @@ ExplanationKind = Literal[
     "no_edit",
     "incomplete",
     "wrong_place",
+    "stopped_early",
+    "not_said",
+    "wrong_argument",
+    "wrong_action",
+    "extra_call",
+    "missing_call",
 ]
 CauseKind = Literal["harmful", "wrong", "missing"]
 TargetKind = Literal["earlier_state", "reference", "donor"]
@@ -38,7 +46,7 @@ class Edit(Model):
     steps: tuple[int, ...]
 
 
-class Cause(Model):
+class FileCause(Model):
     kind: CauseKind
     target: TargetKind
     path: str
@@ -67,6 +75,46 @@ class Cause(Model):
     """The file holds a secret, so none of its lines are stored."""
 
 
+class Changed(Model):
+    """A value as it was, and as it needed to be. One that is absent is null."""
+
+    was: JsonValue
+    needed: JsonValue
+
+
+class Origin(Model):
+    """Where a wrong value first appears: in a turn of the user's, or in a step's output."""
+
+    argument: str
+    value: JsonValue
+    turn: int | None
+    step: int | None
+
+
+class CallCause(Model):
+    kind: CauseKind
+    target: TargetKind
+    tool: str | None = None
+    """None for an action that is no tool call."""
+    caller: Speaker = "assistant"
+    steps: tuple[int, ...]
+    """The recorded step, unless the call is missing."""
+    call: Action | None = None
+    """The call as it is needed, unless it is to be dropped."""
+    arguments: dict[str, Changed] = Field(default_factory=dict)
+    """Those that must change, by their paths, such as `flights[1].date`."""
+    refusal: str | None = None
+    before: int | None = None
+    """The step after which adding the missing call no longer works. None if it works at the end."""
+    seen_at: int | None = None
+    """The first step whose output held the needed values. From here on, all is only read."""
+    tried_instead: int | None = None
+    """A step that called another writing tool on the same record."""
+    came_from: Origin | None = None
+    never_shown: tuple[JsonValue, ...] = ()
+    """Needed values that appear nowhere in what the agent was told or shown."""
+
+
 class State(Model):
     """One state of the timeline. It lasts until the next one."""
 
@@ -83,7 +131,9 @@ class Explanation(Model):
     kind: ExplanationKind
     failing: tuple[str, ...] = ()
     broke: tuple[Broke, ...] = ()
-    causes: tuple[Cause, ...] = ()
+    signature: str = ""
+    """What went wrong, in a form that is equal for like failures."""
+    causes: tuple[FileCause | CallCause, ...] = ()
     mends: tuple[str, ...] = ()
     also_breaks: tuple[str, ...] = ()
     complete: bool = False
@@ -115,12 +165,33 @@ class Explanation(Model):
     """What the check said, if it stopped before it came to the failing tests."""
     needs_changed_tests: tuple[str, ...] = ()
     """With the causes changed the check passes, but not once these files are put back too."""
+    records: dict[str, Changed] = Field(default_factory=dict)
+    """The first places in the environment's records that the causes leave wrong."""
     donor: str | None = None
     re_executable: bool = True
     """False if a secret had to be taken out of the change."""
+
+    @property
+    def file_causes(self) -> tuple[FileCause, ...]:
+        return tuple(each for each in self.causes if isinstance(each, FileCause))
+
+    @property
+    def call_causes(self) -> tuple[CallCause, ...]:
+        return tuple(each for each in self.causes if isinstance(each, CallCause))
 
     @property
     def blames_a_step(self) -> bool:
         return bool(self.broke or self.solved_after) or any(
             cause.kind != "missing" for cause in self.causes
         )
+
+
+def mended_run(recorded: Actions, causes: Sequence[CallCause]) -> list[tuple[int | None, Action]]:
+    """Give a run's actions with these causes changed, each with its recorded step, if any."""
+    edited = {cause.steps[0]: cause.call for cause in causes if cause.steps}
+    added = [(cause.before or len(recorded) + 1, cause.call) for cause in causes if not cause.steps]
+    run: list[tuple[int | None, Action | None]] = []
+    for step, action in enumerate((*recorded, None), 1):
+        run += [(None, call) for place, call in added if place == step]
+        run.append((step, edited.get(step, action)))
+    return [(step, action) for step, action in run if action]

@@ -82,12 +82,15 @@ class RunFolder:
         return CaseFolder(self.path / "cases" / safe_id(case_id))
 
     def find_case(self, wanted: str) -> str:
-        """The id that is this, or else the only one that begins so."""
-        ids = list(self.cases_by_id())
-        matches = [wanted] if wanted in ids else [each for each in ids if each.startswith(wanted)]
-        if len(matches) == 1:
+        """Find the case of this id, or else the only one of this task, or whose id begins so."""
+        if wanted in (ids := list(self.cases_by_id())):
+            return wanted
+        own = self.manifest().definition.cases
+        of_the_task = [id for id in own if self.case_folder(id).task_id() == wanted]
+        if len(matches := of_the_task or [each for each in ids if each.startswith(wanted)]) == 1:
             return matches[0]
-        problem = "several cases beginning" if matches else "no case"
+        several = "several cases of the task" if of_the_task else "several cases beginning"
+        problem = several if matches else "no case"
         near = ", ".join((matches or difflib.get_close_matches(wanted, ids) or ids)[:5])
         raise InputError(f"{self.path} has {problem} {wanted!r}. It has, for example: {near}")
 

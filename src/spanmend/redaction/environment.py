@@ -1,10 +1,10 @@
 """An environment that takes placeholders and gives placeholders, and runs the real thing."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
-from spanmend.cases.actions import Action, Actions, Observation, Speaker
+from spanmend.cases.actions import Action, Actions, Observation, Speaker, ToolCall
 from spanmend.cases.case import Case
 from spanmend.cases.files import Files
 from spanmend.environments.dialogue import Conversing, Dialogue, DialogueLine
@@ -21,6 +21,7 @@ from spanmend.environments.protocol import (
     files_key_of,
     inventory_of,
     is_slow_to_fork,
+    knows_writes,
     objection_to,
     only_reads,
     open_environment,
@@ -28,6 +29,13 @@ from spanmend.environments.protocol import (
     shares_its_start,
     standing_of,
     start_shared,
+)
+from spanmend.environments.tool_calls import (
+    BeyondCalls,
+    Record,
+    beyond_calls,
+    record_named_by,
+    records_of,
 )
 from spanmend.errors import EnvironmentFailure
 from spanmend.redaction.redactor import Redactor, needs_a_file
@@ -61,6 +69,7 @@ class RedactingEnvironment:
         self.ran_on = self.inner.ran_on
         self.check_may_vary = check_may_vary(self.inner)
         self.slow_to_fork = is_slow_to_fork(self.inner)
+        self.knows_writes = knows_writes(self.inner)
         self.shares_its_start = shares_its_start(self.inner)
 
     @property
@@ -85,6 +94,12 @@ class RedactingEnvironment:
 
     def only_reads(self, action: Action) -> bool:
         return only_reads(self.inner, action)
+
+    def record_named_by(self, call: ToolCall) -> str | None:
+        return record_named_by(self.inner, call)
+
+    def beyond_calls(self) -> BeyondCalls | None:
+        return beyond_calls(self.inner)
 
     def objection(self, passed: Verdict, recorded: Verdict | None) -> str | None:
         with _redacting_failures(self._redactor):
@@ -189,6 +204,11 @@ class RedactingLive:
     def write(self, files: Files) -> None:
         with _redacting_failures(self.redactor):
             files_of(self.inner).write(files)
+
+    def records(self) -> Mapping[str, Record] | None:
+        """They are real. Of all that is found in them, only an explanation is stored."""
+        with _redacting_failures(self.redactor):
+            return records_of(self.inner)
 
     def standing(self) -> Standing:
         with _redacting_failures(self.redactor):

@@ -1,7 +1,9 @@
 """Show a sealed explanation again: the failure, the breaking steps, the patch and its leastness."""
 
+from spanmend.cases.actions import Actions
 from spanmend.cases.case import Case
 from spanmend.environments.protocol import Verdict
+from spanmend.execution.changed_runs import ChangedRuns
 from spanmend.execution.replayer import Replayer
 from spanmend.execution.states import States
 from spanmend.explaining.changed_tests import failing_in
@@ -11,12 +13,14 @@ from spanmend.explaining.mending import verdict_with
 from spanmend.explaining.outcomes import Outcomes
 from spanmend.explaining.patches import read_patch
 from spanmend.explaining.reduction import is_least
-from spanmend.records.explanation import Explanation
+from spanmend.records.explanation import CallCause, Explanation, mended_run
 from spanmend.text import name_some
 
 
 def contradiction(case: Case, sealed: Explanation, patch: bytes, replayer: Replayer) -> str | None:
     """Say what does not hold, if anything."""
+    if sealed.call_causes:
+        return _of_calls(case, sealed, replayer)
     played = replayer.replay(case.actions, watch=True)
     if played.writes is None:
         return f"its files cannot be read: {played.unwatched}"
@@ -48,10 +52,27 @@ def contradiction(case: Case, sealed: Explanation, patch: bytes, replayer: Repla
         return holds(verdict) if verdict and outcomes.can_tell(verdict) else None
 
     changes = read_patch(patch, states.history.workspace)
-    if {states.history.shown(each.path) for each in changes} != {e.path for e in sealed.causes}:
+    if {states.history.shown(each.path) for each in changes} != {
+        e.path for e in sealed.file_causes
+    }:
         return "its patch changes other files than its causes name"
     if not holds(verdict := replay_with(replayer, case.actions, changes)):
         return f"its patch does not do what it says: {verdict.reason or 'the check passes'}"
     if sealed.least and not is_least(changes, works):
+        return "its causes are not shown to be a least set"
+    return None
+
+
+def _of_calls(case: Case, sealed: Explanation, replayer: Replayer) -> str | None:
+    if (played := replayer.replay(case.actions)).verdict is None or played.passed:
+        return "the recorded steps do not fail the check"
+    runs = ChangedRuns(replayer, case.actions, played)
+
+    def changed(causes: tuple[CallCause, ...]) -> Actions:
+        return tuple(action for _, action in mended_run(case.actions, causes))
+
+    if not runs.confirm(changed(sealed.call_causes)):
+        return "the run fails with its causes changed"
+    if sealed.least and not is_least(sealed.call_causes, lambda some: runs.passes(changed(some))):
         return "its causes are not shown to be a least set"
     return None

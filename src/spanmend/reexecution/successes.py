@@ -61,7 +61,9 @@ def _fault(run: SealedRun, folder: CaseFolder, result: Result, redactor: Redacto
         with run.open(case, redactor) as replayer:
             fault = _contradiction(run, case, result, replayer) if claims_success else None
             if found and found.re_executable and not fault:
-                fault = explanations.contradiction(case, found, _patch(folder, redactor), replayer)
+                fault = explanations.contradiction(
+                    case, found, _patch(folder, redactor) if found.file_causes else b"", replayer
+                )
             if fault and (ran_on := replayer.environment.ran_on) != result.ran_on:
                 fault += f". It ran on {_named(ran_on)}, not {_named(result.ran_on)}"
     except (SpanmendError, ValueError, FileNotFoundError) as failure:

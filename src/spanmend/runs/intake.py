@@ -56,13 +56,13 @@ def repeated_cases(folders: Sequence[CaseFolder], given: Settings, flow: str) ->
 
 
 def content_of(case: Case) -> dict[str, JsonValue]:
-    """Give what decides a case's results. The order of keys, the times of its files, the agent's
-    words and the fields of later versions do not."""
+    """Give what decides a case's results. The order of keys, the times of its files, what only
+    describes it and the fields of later versions do not."""
     named = case.map_paths(lambda field, path: Path(content_digest(path)))
     rest: Any = {
         "withheld_files": {"__all__": {"mtime"}},
         "steps": {"__all__": {"said"}},
-        "claim": True,
+        **dict.fromkeys(case.labels, True),
     }
     content = named.model_dump(mode="json", exclude_defaults=True, exclude=rest)
     return {**content, "kind": case.environment.kind}

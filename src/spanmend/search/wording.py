@@ -32,6 +32,7 @@ def describe_repair(repair: Repair, steps: int, *, a_step_is_blamed: bool) -> st
     was, it = ("was", "it") if repair.length == 1 else ("were", "them")
     if repair.length == 0:
         where = "at the end" if repair.start > steps else f"before step {repair.start}"
+        where = "anywhere" if len(repair.tied_starts) == steps + 1 > 1 else where
         finding = f"Adding {inserted} {where} makes the check pass, with every recorded step kept."
         if not a_step_is_blamed:
             finding = f"Work was missing, and no step is shown to be to blame. {finding}"
@@ -40,6 +41,8 @@ def describe_repair(repair: Repair, steps: int, *, a_step_is_blamed: bool) -> st
     else:
         finding = f"{span} {was} harmful: deleting {it} makes the check pass."
     if (starts := len(repair.tied_starts)) == 1:
+        return finding
+    if starts == steps + 1 and not repair.length:
         return finding
     if starts == steps - repair.length + 1:
         return f"{finding} Every start works, so this one marks no place in the run."

@@ -89,9 +89,22 @@ class RunSettings(Settings):
 class ExplainingSettings(RecordingSettings, ExplanationCaps):
     """`explain` and `repair` share these."""
 
+    @property
+    def sees_reference(self) -> bool:
+        return True
+
 
 class ExplainSettings(ExplainingSettings):
     flow = "explain"
+    panel = "Explanation"
+
+    no_reference: bool = Field(
+        False, description="Compare a run only with its own earlier states and with donors."
+    )
+
+    @property
+    def sees_reference(self) -> bool:
+        return not self.no_reference
 
 
 class AttemptSettings(FixLoopSettings, RecordingSettings, AttemptCaps):
@@ -110,6 +123,11 @@ class RepairSettings(SearchSettings, AttemptSettings, ExplainingSettings, Regene
         elif self.adapter or {*self.proposer} - {"delete", "model"}:
             raise ValueError("with --suffix regenerate only the policy proposes; see --policy")
         return self
+
+    @property
+    def sees_reference(self) -> bool:
+        """A run that keeps the reference from its search keeps it from its explanation too."""
+        return "reference" in self.proposers
 
     @property
     def proposers(self) -> list[str]:

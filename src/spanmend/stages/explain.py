@@ -1,10 +1,13 @@
-"""The stage `explain`: which steps broke which tests, and which lines make them fail."""
+"""The stage `explain`: which steps broke which tests, and what makes them fail."""
 
-from spanmend.environments.file_states import workspace_of
+from spanmend.cases.actions import Actions
 from spanmend.errors import EnvironmentFailure, FlakyCheck, TooMuchWritten
+from spanmend.execution.changed_runs import ChangedRuns
 from spanmend.execution.states import States
+from spanmend.explaining.calls.method import explain_calls
 from spanmend.explaining.files import Finding, explain_files
 from spanmend.explaining.targets import Targets
+from spanmend.proposers.protocol import Donor
 from spanmend.records.donors import load_donors
 from spanmend.records.explanation import Explanation
 from spanmend.records.folder import RunFolder
@@ -20,31 +23,31 @@ def explain(case: OpenCase[ExplainingSettings], replay: Replay) -> Finding | Non
 
     None means that there is nothing to explain, or that `repair` goes on without.
     """
-    repairs, environment = isinstance(case.settings, RepairSettings), case.replayer.environment
-    if not (states := case.states):
-        if replay.end or (repairs and not workspace_of(environment)):
-            return None
-        kind = case.stored.environment.kind
-        return _unexplained(replay.unwatched or f"only files are explained, and {kind} has none")
-    case.replayer.stage, states.charge = "explanation", case.budget.spend_check
+    settings, judge = case.settings, case.states or case.changed_runs
+    repairs = isinstance(settings, RepairSettings)
+    if not judge:
+        return None if replay.end else _unexplained(replay.unwatched or "it has no verdict")
+    if isinstance(judge, ChangedRuns) and (replay.end or getattr(settings, "regenerates", False)):
+        return None
+    case.replayer.stage, judge.charge = "explanation", case.budget.spend_check
     try:
-        found = _explain(case, states)
+        found = _explain(case, judge) if isinstance(judge, States) else _explain_calls(case, judge)
     except (EnvironmentFailure, FlakyCheck) as failure:
         # A search confirms its own result, so it can go on where only the explanation failed.
-        goes_on = repairs and not (isinstance(failure, FlakyCheck) and states.varied_unchanged)
+        is_flaky = isinstance(failure, FlakyCheck) and case.states and case.states.varied_unchanged
+        goes_on = repairs and not is_flaky
         if not (goes_on or isinstance(failure, TooMuchWritten)):
             raise
         found = _unexplained(str(failure))
     finally:
-        case.replayer.stage, states.charge = "search", lambda: None
-    if found and not repairs and not states.end.passed:
+        case.replayer.stage, judge.charge = "search", lambda: None
+    if found and not repairs and not judge.end.passed:
         _require_a_sound_check(case, found.explanation)
     return found
 
 
 def _explain(case: OpenCase[ExplainingSettings], states: States) -> Finding | None:
-    donors = load_donors(RunFolder(case.job.run), case.job.donors, case.stored.id)
-    targets = Targets(case.stored, states, donors)
+    targets = Targets(case.stored, states, *_solutions(case))
     found = explain_files(case.stored, states, targets, case.settings.max_checks)
     judged = (
         (each for each in found.explanation.timeline if each.known == "judged") if found else ()
@@ -52,6 +55,16 @@ def _explain(case: OpenCase[ExplainingSettings], states: States) -> Finding | No
     if why := contradiction(case.stored, [each.after for each in judged if each.passed]):
         raise Diverged(why)
     return found
+
+
+def _explain_calls(case: OpenCase[ExplainingSettings], runs: ChangedRuns) -> Finding:
+    return Finding(explain_calls(case.stored, runs, *_solutions(case)))
+
+
+def _solutions(case: OpenCase[ExplainingSettings]) -> tuple[Actions, tuple[Donor, ...]]:
+    """Give the reference and the donors, as far as the run may be compared with them."""
+    reference = case.replayer.environment.reference() if case.settings.sees_reference else ()
+    return reference, load_donors(RunFolder(case.job.run), case.job.donors, case.stored.id)
 
 
 def _unexplained(reason: str) -> Finding:

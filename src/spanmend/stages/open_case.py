@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
+from spanmend.execution.changed_runs import ChangedRuns
 from spanmend.execution.opening import open_case
 from spanmend.execution.replayer import Replayer
 from spanmend.execution.runner import AttemptRunner
@@ -55,6 +56,8 @@ class OpenCase(Generic[S]):
         """`replay_prefix` leaves it here, with the snapshots that later stages start from."""
         self.states: States | None = None
         """It leaves these too, with their verdicts, if it kept what the steps wrote."""
+        self.changed_runs: ChangedRuns | None = None
+        """Or these, for an environment that keeps no files."""
         self._ask_model = ask_model
         self._resources = ExitStack()
 

@@ -5,10 +5,13 @@ from dataclasses import replace
 
 from spanmend.cases.case import Case
 from spanmend.environments.file_states import workspace_of
+from spanmend.environments.tool_calls import beyond_calls
+from spanmend.execution.changed_runs import ChangedRuns
 from spanmend.execution.comparison import summarise, why_it_does_not_hold
 from spanmend.execution.replayer import Playback
 from spanmend.execution.runner import AttemptRunner
 from spanmend.execution.states import States
+from spanmend.records.explanation import Explanation
 from spanmend.records.replay import ReplaySummary, Share
 from spanmend.records.search import Suffix
 from spanmend.settings.flows import (
@@ -37,7 +40,9 @@ def replay_prefix(case: OpenCase[RecordingSettings]) -> Replay:
     """
     settings = case.settings
     if reason := _why_not_searched(case):
-        return Replay(End("excluded", reason))
+        kind = beyond_calls(case.replayer.environment) if case.stored.outcome != "passed" else None
+        read = kind and Explanation(kind=kind, signature=kind, reason=reason)
+        return Replay(End("excluded", reason), explanation=read)
     if isinstance(settings, FixSettings):
         replay, played = reproduce_step(case, settings)
     else:
@@ -98,6 +103,8 @@ def _replay_whole(case: OpenCase[RecordingSettings]) -> tuple[Replay, Playback]:
     if played.writes is not None:
         case.states = States(case.replayer, actions, played, case.stored.must_pass)
         played = replace(played, verdict=case.states.recheck_the_end())
+    elif explains and played.verdict and not workspace_of(case.replayer.environment):
+        case.changed_runs = ChangedRuns(case.replayer, actions, played)
     seen, comparisons = compare(case, played, strict=strict)
     summaries = [summarise(comparisons, played.verdict, case.stored.outcome, played.differences)]
     so_far = Replay(None, summaries[0], seen)

@@ -52,6 +52,8 @@ class Replay(StageResult):
     agent: AgentEnding | None = None
     unwatched: str | None = None
     """Why the steps' writes could not be kept."""
+    explanation: Explanation | None = None
+    """What the record alone shows of an excluded case."""
 
     @property
     def holds(self) -> bool:

@@ -57,7 +57,7 @@ def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Resul
     search = latest(results, SearchResult) if trusted else None
     confirmation = latest(results, Confirmation) if trusted else None
     explained = latest(results, Explained) if trusted else None
-    explanation = explained.explanation if explained else None
+    explanation = explained.explanation if explained else replay.explanation
     summary, timeline = search and search.summary, runner and runner.timeline
     trail = case.folder.trail.read()
     facts = Facts(

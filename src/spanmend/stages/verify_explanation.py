@@ -3,7 +3,8 @@
 import copy
 
 from spanmend.cases.files import File
-from spanmend.errors import EnvironmentFailure
+from spanmend.errors import EnvironmentFailure, FlakyCheck
+from spanmend.execution.changed_runs import ChangedRuns
 from spanmend.execution.history import History
 from spanmend.execution.states import States
 from spanmend.explaining.changes import Changes, DoesNotFit
@@ -13,9 +14,11 @@ from spanmend.explaining.lines import lines_of
 from spanmend.explaining.mending import changed_files
 from spanmend.explaining.patches import read_patch, write_patch
 from spanmend.explaining.regions import LARGEST_RESTORED
+from spanmend.explaining.signatures import signature_of
 from spanmend.explaining.wording import describe
 from spanmend.logs import tell_early
-from spanmend.records.explanation import Cause, Explanation
+from spanmend.records.explanation import Explanation, FileCause, mended_run
+from spanmend.records.trace import Confirmed
 from spanmend.redaction.patches import changed_lines, redact_patch
 from spanmend.redaction.redactor import Redactor, holds_lost_secret
 from spanmend.redaction.secret_files import is_secret_by_name, values_in
@@ -57,12 +60,24 @@ def verify_explanation(case: OpenCase[ExplainingSettings], found: Finding) -> Ex
                 raise
             why = f"a change was found, but a second replay could not confirm it ({fault})"
             explanation = explanation.model_copy(update={**_WITHOUT_CAUSES, "reason": why})
+    if (
+        case.changed_runs
+        and explanation.causes
+        and not _calls_hold(case, case.changed_runs, explanation)
+    ):
+        if case.changed_runs.stop_trusting_snapshots():
+            return None
+        why = "a changed run passed, and then failed when it was replayed again"
+        if not isinstance(case.settings, RepairSettings):
+            raise FlakyCheck(why)
+        explanation = explanation.model_copy(update={**_WITHOUT_CAUSES, "reason": why})
     explanation = _clipped(redactor.redact_model(explanation))
+    explanation = explanation.model_copy(update={"signature": signature_of(explanation)})
     if not isinstance(case.settings, RepairSettings):
-        return Explained(_end(explanation, states), explanation)
+        return Explained(_end(explanation, states or case.changed_runs), explanation)
     if states and case.runner.timeline:  # the same, unless the writes were found to mislead
         case.runner.timeline = states.timeline()
-    if explanation.failing and explanation.causes:
+    if explanation.failing and explanation.causes and not case.job.small:
         tell_early(f"{case.stored.id}: {describe(explanation)} The search for a span begins.")
     return Explained(None, explanation)
 
@@ -88,7 +103,18 @@ def _is_confirmed(states: States, found: Finding, changes: Changes) -> bool:
         states.replayer.stage = "search"
 
 
-def _end(explanation: Explanation, states: States | None) -> End:
+def _calls_hold(case: OpenCase[ExplainingSettings], runs: ChangedRuns, found: Explanation) -> bool:
+    runs.replayer.stage = "confirmation"
+    played = runs.confirm(
+        tuple(action for _, action in mended_run(runs.actions, found.call_causes))
+    )
+    runs.replayer.stage = "search"
+    if played and not isinstance(case.settings, RepairSettings):
+        case.trace.write(Confirmed(seen=played.observations))
+    return played is not None
+
+
+def _end(explanation: Explanation, states: States | ChangedRuns | None) -> End:
     if explanation.causes:
         return End("explained")
     return End("out_of_budget" if states and states.stopped else "unexplained", explanation.reason)
@@ -106,7 +132,7 @@ def _with_its_patch(
             secret.add(history.shown(path))
     redacted = redact_patch(patch, [*secret, *map(history.relative, secret)], redactor)
     store_patch(case, patch, redacted)
-    causes = tuple(_withheld(e) if e.path in secret else e for e in found.explanation.causes)
+    causes = tuple(_withheld(e) if e.path in secret else e for e in found.explanation.file_causes)
     is_whole = not any(each.withheld for each in causes) and not holds_lost_secret(
         changed_lines(redacted)
     )
@@ -124,7 +150,7 @@ def _hides_a_secret(history: History, file: File, redactor: Redactor) -> bool:
     return redactor.redact(text).count("\n") != text.count("\n")
 
 
-def _withheld(cause: Cause) -> Cause:
+def _withheld(cause: FileCause) -> FileCause:
     texts = dict.fromkeys(("removed", "added", "above", "below"), "")
     return cause.model_copy(update={**texts, "within": None, "withheld": True})
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -15,11 +15,12 @@ from pydantic import ValidationError
 from spanmend.cases.actions import Action, Actions, Observation, ToolCall, Utterance, keys_of
 from spanmend.cases.case import Case
 from spanmend.environments.protocol import Fidelity, Verdict
-from spanmend.environments.tau2 import guards, library
+from spanmend.environments.tau2 import guards, library, records
 from spanmend.environments.tau2.dialogue import Tau2Dialogue, tools_of
 from spanmend.environments.tau2.grading import Grader
 from spanmend.environments.tau2.spec import Tau2Spec
-from spanmend.environments.tau2.world import FrozenWorld, Tau2World, start_world
+from spanmend.environments.tau2.world import FrozenWorld, Tau2World, quiet, start_world
+from spanmend.environments.tool_calls import BeyondCalls, Record
 from spanmend.errors import EnvironmentFailure, describe_invalid
 
 
@@ -42,6 +43,7 @@ class Tau2Environment:
         exact=True,
     )
     warnings: tuple[str, ...] = ()
+    knows_writes = True
 
     def __init__(self, case: Case, spec: Tau2Spec) -> None:
         try:
@@ -89,11 +91,26 @@ class Tau2Environment:
             return None
         return self._grader.failure_in_dialogue
 
+    def beyond_calls(self) -> BeyondCalls | None:
+        if self._grader.needs_a_model or not self.beyond_repair():
+            return None
+        return "stopped_early" if self._grader.stopped_early else "not_said"
+
+    def only_reads(self, action: Action) -> bool:
+        return not isinstance(action, ToolCall) or self._tools.is_read(action.name)
+
+    def record_named_by(self, call: ToolCall) -> str | None:
+        return records.record_named_by(call.arguments)
+
     def start(self, *, confirming: bool = False) -> "LiveTau2":
         return LiveTau2(self._grader, self._start_world(), calls=[] if confirming else None)
 
     def close(self) -> None:
         """Nothing is held outside this process."""
+
+    @cached_property
+    def _tools(self) -> Tau2World:
+        return self._start_world()
 
     def _caller(self, requestor: Literal["assistant", "user"]) -> Literal["assistant", "user"]:
         return "assistant" if self._spec.solo else requestor
@@ -143,6 +160,10 @@ class LiveTau2:
 
     def differences(self) -> None:
         return None
+
+    def records(self) -> dict[str, Record]:
+        with _as_failure("read the databases"), quiet():
+            return dict(each for part in self.world.parts() for each in records.records_in(*part))
 
     def state_key(self) -> str:
         history = "".join((str(sorted(self.matched)), *keys_of(self.said)))

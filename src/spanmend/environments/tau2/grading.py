@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from spanmend.cases.actions import Utterance
-from spanmend.environments.dialogue import Turn
+from spanmend.cases.actions import Turn, Utterance
 from spanmend.environments.protocol import Verdict
 from spanmend.environments.tau2 import library
 from spanmend.environments.tau2.dialogue import ends
@@ -26,12 +25,13 @@ class Grader:
         self._assertions = (criteria and criteria.env_assertions) or []
         if criteria and criteria.actions is None and criteria.env_assertions is None:
             self._basis.discard("DB")  # as tau2 does
+        self.stopped_early = spec.termination not in _NORMAL_ENDINGS
         self.needs_a_model = "NL_ASSERTION" in self._basis and bool(criteria.nl_assertions)
 
     @cached_property
     def failure_in_dialogue(self) -> str | None:
         """A reason for the recorded dialogue to fail, which no tool call has any bearing on."""
-        if self._spec.termination not in _NORMAL_ENDINGS:
+        if self.stopped_early:
             return (
                 f"the simulation stopped prematurely ({self._spec.termination}), "
                 "which tau2 fails whatever the tool calls"

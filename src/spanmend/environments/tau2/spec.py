@@ -1,11 +1,11 @@
 """The `environment` of a tau2 case. Reading it needs no tau2."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import JsonValue
 
+from spanmend.cases.actions import Turn
 from spanmend.cases.case import Case
-from spanmend.environments.dialogue import Turn
 from spanmend.environments.protocol import Environment, OpenableSpec
 from spanmend.errors import require_extra
 from spanmend.sandboxes.protocol import SandboxOptions
@@ -28,6 +28,17 @@ class Tau2Spec(OpenableSpec):
 
     action_kinds = frozenset({"tool_call", "utterance"})
     in_memory = True
+
+    @property
+    def turns(self) -> tuple[Turn, ...]:
+        return self.dialogue
+
+    def with_turns(self, turns: tuple[Turn, ...]) -> Self:
+        return self.model_copy(update={"dialogue": turns})
+
+    @property
+    def own_task_id(self) -> str | None:
+        return None if (id := self.task.get("id")) is None else str(id)
 
     def start_state(self) -> JsonValue:
         return [self.domain, self.solo, self.task.get("id"), self.task.get("initial_state")]

@@ -70,6 +70,10 @@ class Tau2World:
     def freeze(self) -> "FrozenWorld":
         return FrozenWorld(self.env, [table.shared for table in self._tables], self._known)
 
+    def parts(self) -> Iterator[tuple[str, Any]]:
+        """Give each table, or other part of a database, with its name."""
+        return (part for kit in self._toolkits for part in vars(kit.db).items())
+
     def databases(self) -> list[dict[str, Any]]:
         """Equal for two worlds of one start exactly when tau2's hashes of their databases are."""
         with quiet():

@@ -6,9 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue, ValidationError
 
-from spanmend.cases.actions import ToolCall
+from spanmend.cases.actions import ToolCall, Turn
 from spanmend.cases.case import Case, Step
-from spanmend.environments.dialogue import Turn
 from spanmend.environments.tau2.spec import Tau2Domain, Tau2Spec
 from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.protocol import Log, Part, Rejected
@@ -57,6 +56,7 @@ class _Reward(Part):
 class _Simulation(Part):
     id: str = Field(min_length=1)
     task_id: str
+    trial: int | None = None
     termination_reason: str
     reward_info: _Reward | None = None
     messages: list[_Message]
@@ -94,6 +94,7 @@ class _Task(Part):
 
 class Participant(Part):
     implementation: str
+    llm: str | None = None
 
 
 class _Domain(Part):
@@ -141,6 +142,9 @@ def _case(document: Any, tasks: dict[str, dict[str, Any]], info: _Info) -> Case:
     return Case(
         id=simulation.id,
         task=instructions,
+        task_id=simulation.task_id,
+        model=info.agent_info.llm,
+        trial=simulation.trial,
         environment=Tau2Spec(
             domain=info.environment_info.domain_name,
             solo="solo" in info.agent_info.implementation

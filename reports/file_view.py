@@ -1,17 +1,15 @@
-"""An explanation as a reader sees it: paragraphs, each with the lines that it speaks of."""
+"""An explanation of files as a reader sees it."""
 
-import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from spanmend.cases.case import Case
 from spanmend.explaining import wording
-from spanmend.records.explanation import WHOLE_CHECK, Cause, Explanation
+from spanmend.records.explanation import WHOLE_CHECK, Explanation, FileCause
+from spanmend.reports.paragraphs import LINE_SHOWN, Paragraph, quoted, some_lines, words
 from spanmend.text import count
 
 _CAUSES_SHOWN, _STEPS_SHOWN, _MESSAGES_SHOWN = 12, 5, 2
 _LINES_SHOWN, _ACTION_LINES = 24, 3
-_WORDS_SHOWN, _LINE_SHOWN = 400, 160
 _WHOLE = {
     "create": "is to be put there",
     "delete": "is to be removed",
@@ -19,13 +17,7 @@ _WHOLE = {
 }
 
 
-class Paragraph(NamedTuple):
-    text: str
-    lines: Sequence[str] = ()
-    """Each begins with `-` or `+` if it is to be removed or added, and otherwise with a space."""
-
-
-def tell(case: Case, explanation: Explanation) -> list[Paragraph]:
+def tell_of_files(case: Case, explanation: Explanation) -> list[Paragraph]:
     """Give all that follows the headline. What was executed comes before what was only read."""
     seen = f"{_seen_failing(explanation)} {_seen_places(explanation)}".strip()
     lost = [
@@ -49,25 +41,25 @@ def tell(case: Case, explanation: Explanation) -> list[Paragraph]:
 
 
 def _causes(explanation: Explanation) -> Iterator[Paragraph]:
-    lead, causes = wording.describe_change(explanation), explanation.causes
+    lead, causes = wording.describe_change(explanation), explanation.file_causes
     if len(causes) == 1:
-        yield Paragraph(f"{lead} {wording.name_cause(causes[0])}:", _diff(causes[0]))
+        yield Paragraph(f"{lead} {wording.name_cause(causes[0])}:", (*_diff(causes[0]),))
         return
     yield Paragraph(lead)
     for cause in causes[:_CAUSES_SHOWN]:
-        yield Paragraph(f"{wording.name_cause(cause)}:", _diff(cause))
+        yield Paragraph(f"{wording.name_cause(cause)}:", (*_diff(cause),))
     if more := len(causes[_CAUSES_SHOWN:]):
         yield Paragraph(f"`show --format patch` has these and {more} more.")
 
 
-def _diff(cause: Cause) -> list[str]:
+def _diff(cause: FileCause) -> list[str]:
     if cause.withheld:
         return [" [the file holds a secret, so its lines are left out]"]
     if cause.change in _WHOLE and not (cause.removed or cause.added):
         return [f" [it {_WHOLE[cause.change]} as a whole, and has no lines to show]"]
     above, below = (" ", cause.above), (" ", cause.below)
     parts = (above, ("-", cause.removed), ("+", cause.added), below)
-    lines = [sign + line for sign, text in parts for line in _some_lines(text, _LINES_SHOWN)]
+    lines = [sign + line for sign, text in parts for line in some_lines(text, _LINES_SHOWN)]
     if cause.removed.replace("\r", "") == cause.added.replace("\r", ""):
         return lines  # the line ends are the very cause
     return [line.removesuffix("\r") for line in lines]
@@ -75,7 +67,7 @@ def _diff(cause: Cause) -> list[str]:
 
 def _nearest_edit(explanation: Explanation) -> str:
     """Where no cause is the agent's own, the reader still wants to see what it did instead."""
-    near = [(each.path, each.nearest_edit) for each in explanation.causes if each.nearest_edit]
+    near = [(each.path, each.nearest_edit) for each in explanation.file_causes if each.nearest_edit]
     if explanation.kind != "incomplete" or not near:
         return ""
     path, edit = near[0]
@@ -92,18 +84,20 @@ def _messages(explanation: Explanation) -> Iterator[Paragraph]:
     for name, message in [*shown.items()][:_MESSAGES_SHOWN]:
         is_whole = name == wording.name_tests([WHOLE_CHECK])
         said = "The check's output ends:" if is_whole else f"{name} fails with:"
-        yield Paragraph(said, _quoted(message, _LINES_SHOWN))
+        yield Paragraph(said, quoted(message, _LINES_SHOWN))
 
 
 def _steps(case: Case, explanation: Explanation) -> Iterator[Paragraph]:
     named = [each.step for each in explanation.broke]
-    named += [n for cause in explanation.causes for n in (*cause.steps, *cause.first_written_by)]
+    named += [
+        n for cause in explanation.file_causes for n in (*cause.steps, *cause.first_written_by)
+    ]
     if explanation.kind == "incomplete":
-        named += next((e.nearest_edit.steps for e in explanation.causes if e.nearest_edit), ())
+        named += next((e.nearest_edit.steps for e in explanation.file_causes if e.nearest_edit), ())
     for number in sorted([*dict.fromkeys(named)][:_STEPS_SHOWN]):
         step = case.steps[number - 1]
-        said = f' The agent said: "{_words(step.said)}"' if step.said else ""
-        yield Paragraph(f"Step {number}.{said}", _quoted(f"$ {step.action}", _ACTION_LINES))
+        said = f' The agent said: "{words(step.said)}"' if step.said else ""
+        yield Paragraph(f"Step {number}.{said}", quoted(f"$ {step.action}", _ACTION_LINES))
 
 
 def _seen_failing(explanation: Explanation) -> str:
@@ -121,7 +115,7 @@ def _seen_failing(explanation: Explanation) -> str:
 
 
 def _seen_places(explanation: Explanation) -> str:
-    missing = [e for e in explanation.causes if e.kind == "missing" and e.change == "lines"]
+    missing = [e for e in explanation.file_causes if e.kind == "missing" and e.change == "lines"]
     if not (seen := [each.seen_at for each in missing if each.seen_at]):
         places = "the place" if len(missing) == 1 else "the places"
         return f"No output in the log shows {places} that the agent left alone." * bool(missing)
@@ -133,28 +127,6 @@ def _seen_places(explanation: Explanation) -> str:
 def _last_words(case: Case) -> Iterator[Paragraph]:
     """A closing "I am ready to submit" claims little, so the words before it are given too."""
     said = [*(step.said for step in case.steps[-2:] if not case.claim), case.claim]
-    words = [each for each in said if each]
-    if words:
-        last = words[-1] if len(words[-1]) > _LINE_SHOWN else " [...] ".join(words)
-        yield Paragraph(f'At the end the agent said: "{_words(last)}"')
-
-
-def _words(text: str) -> str:
-    prose = re.sub(r"```.*?```", "[code]", text, flags=re.DOTALL)
-    if len(words := " ".join(prose.split())) <= _WORDS_SHOWN:
-        return words
-    head, tail = words[: _WORDS_SHOWN // 2], words[-_WORDS_SHOWN // 2 :]
-    return f"{head.rpartition(' ')[0]} [...] {tail.partition(' ')[2]}"
-
-
-def _quoted(text: str, most: int) -> list[str]:
-    lines = (
-        each if len(each) <= _LINE_SHOWN else f"{each[:_LINE_SHOWN]}..."
-        for each in _some_lines(text, most)
-    )
-    return [f" {line}" for line in lines]
-
-
-def _some_lines(text: str, most: int) -> list[str]:
-    lines = text.removesuffix("\n").split("\n") if text else []
-    return lines if len(lines) <= most + 1 else [*lines[:most], f"[{len(lines) - most} more lines]"]
+    if closing := [each for each in said if each]:
+        last = closing[-1] if len(closing[-1]) > LINE_SHOWN else " [...] ".join(closing)
+        yield Paragraph(f'At the end the agent said: "{words(last)}"')

@@ -1,0 +1,176 @@
+"""Explain a run of calls: align it with a target, reduce the changes, and gather the evidence."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from spanmend.cases.actions import Action, Actions, ToolCall
+from spanmend.cases.case import Case
+from spanmend.environments.tool_calls import record_named_by
+from spanmend.execution.changed_runs import ChangedRuns
+from spanmend.explaining.calls.alignment import Alignment
+from spanmend.explaining.calls.causes import causes_of, differing_records
+from spanmend.explaining.calls.changes import (
+    Add,
+    CallChange,
+    CallChanges,
+    Drop,
+    SetArgument,
+    changed_run,
+)
+from spanmend.explaining.calls.values import differing_parts
+from spanmend.explaining.reasons import why_not_least
+from spanmend.explaining.reduction import is_least, reduce
+from spanmend.proposers.protocol import Donor
+from spanmend.records.explanation import (
+    WHOLE_CHECK,
+    CallCause,
+    Explanation,
+    ExplanationKind,
+    TargetKind,
+)
+
+_MOST_DONORS = 5
+
+_Target = tuple[TargetKind, str | None, Actions]
+
+
+def explain_calls(
+    case: Case, runs: ChangedRuns, reference: Actions, donors: Sequence[Donor]
+) -> Explanation:
+    search = _Search(case, runs)
+    targets: list[_Target] = [("reference", None, reference)] if reference else []
+    found = search.smallest(targets)
+    found = found or search.smallest([("donor", e.id, e.actions) for e in donors[:_MOST_DONORS]])
+    (kind, donor, _), changes = found or (("earlier_state", None, ()), search.only_dropping())
+    messages = {WHOLE_CHECK: runs.end.reason} if runs.end.reason else {}
+    if not changes:
+        return Explanation(
+            kind="unexplained",
+            failing=(WHOLE_CHECK,),
+            reason=_why_unexplained(runs, has_targets=bool(reference or donors)),
+            checks_run=runs.judged,
+            messages=messages,
+        )
+    changes = search.added_as_late_as_they_work(changes)
+    least = is_least(changes, search.works)
+    causes = causes_of(changes, kind, case, runs, search.writing)
+    return Explanation(
+        kind=_kind(causes),
+        failing=(WHOLE_CHECK,),
+        causes=causes,
+        mends=(WHOLE_CHECK,),
+        complete=True,
+        checks_run=runs.judged,
+        least=least,
+        reason=None if least else why_not_least(runs.stopped),
+        messages=messages,
+        records=differing_records(runs, changed_run(case.actions, changes)),
+        donor=donor,
+    )
+
+
+class _Search:
+    def __init__(self, case: Case, runs: ChangedRuns) -> None:
+        self._recorded, self._runs = case.actions, runs
+        self._refused = frozenset(
+            n for n, e in enumerate(runs.recorded.observations, 1) if e.exit_code
+        )
+        self.writing = self._writing_calls(())
+
+    def works(self, changes: CallChanges) -> bool | None:
+        return self._runs.passes(changed_run(self._recorded, changes))
+
+    def smallest(self, targets: Sequence[_Target]) -> tuple[_Target, CallChanges] | None:
+        found = ((each, changes) for each in targets if (changes := self._towards(each)))
+        return min(found, key=lambda each: len(each[1]), default=None)
+
+    def only_dropping(self) -> CallChanges:
+        """With nothing to compare, try without each call, and then without all from one on."""
+        drops = tuple(map(Drop, self.writing))
+        singles = ((each,) for each in reversed(drops))
+        ends = (drops[first:] for first in reversed(range(len(drops))))
+        return next(
+            (reduce(e, self.works) for sets in (singles, ends) for e in sets if self.works(e)), ()
+        )
+
+    def added_as_late_as_they_work(self, changes: CallChanges) -> CallChanges:
+        """An added call then stands just before the step that shuts it out, or at the end."""
+        places = [len(self._recorded) + 1, *reversed(self.writing)]
+        added = [each for each in changes if isinstance(each, Add)]
+        for add in sorted(added, key=lambda each: (-each.step, -each.order)):
+            moves = (
+                tuple(replace(add, step=place) if each is add else each for each in changes)
+                for place in places
+                if place > add.step
+            )
+            changes = next(filter(self.works, moves), changes)
+        return changes
+
+    def _towards(self, target: _Target) -> CallChanges:
+        kind, _, actions = target
+        theirs = actions if kind == "reference" else self._runs.took_effect(actions)
+        calls, environment = self._writing_calls(theirs), self._runs.replayer.environment
+        alignment = Alignment(
+            len(self._recorded),
+            calls,
+            self._refused,
+            theirs,
+            lambda call: record_named_by(environment, call),
+        )
+        if not (start := next(filter(self.works, alignment.candidates()), None)):
+            return ()
+        self.writing = dict(sorted({**self.writing, **calls}.items()))
+        return self._split(reduce(start, self.works))
+
+    def _writing_calls(self, target: Actions) -> dict[int, Action]:
+        """A tool writes if a call of it changes the state, here or in the target. So a refused call
+        of such a tool counts."""
+        tools = {*map(_tool_of, (*self._runs.took_effect(self._recorded), *target))}
+        last = len(self._recorded)
+        return {
+            step: action
+            for step, action in enumerate(self._recorded, 1)
+            if action.kind != "utterance"
+            and (
+                _tool_of(action) in tools
+                or self._runs.is_known_to_write(action)
+                or (step == last and not isinstance(action, ToolCall))
+            )
+        }
+
+    def _split(self, changes: CallChanges) -> CallChanges:
+        """Go down into nested arguments, and keep only the parts that must change."""
+        while True:
+            finer = tuple(part for each in changes for part in _parts(each))
+            if finer == changes or not self.works(finer):
+                return changes
+            changes = reduce(finer, self.works)
+
+
+def _tool_of(action: Action) -> str:
+    """Of a command, that is its first word."""
+    return action.name if isinstance(action, ToolCall) else "".join(str(action).split()[:1])
+
+
+def _parts(change: CallChange) -> list[CallChange]:
+    if not isinstance(change, SetArgument):
+        return [change]
+    inside = differing_parts(change.was, change.needed)
+    return [SetArgument(change.step, change.path + key, a, b) for key, a, b in inside] or [change]
+
+
+def _kind(causes: Sequence[CallCause]) -> ExplanationKind:
+    if wrong := [each for each in causes if each.kind == "wrong"]:
+        return "wrong_argument" if any(each.arguments for each in wrong) else "wrong_action"
+    return "extra_call" if any(each.kind == "harmful" for each in causes) else "missing_call"
+
+
+def _why_unexplained(runs: ChangedRuns, *, has_targets: bool) -> str:
+    if runs.stopped:
+        return f"it stopped at {runs.stopped}"
+    if has_targets:
+        return "it still fails with its writing calls made like a passing run's"
+    return (
+        "dropping calls does not help, and there is nothing to compare the run with. "
+        "A reference would help, or a passing run of the same task among the inputs"
+    )
