@@ -7,6 +7,7 @@ from spanmend.cases.actions import ToolCall
 from spanmend.cases.case import Case
 from spanmend.explaining import wording
 from spanmend.explaining.calls.wording import as_text, name_cause
+from spanmend.explaining.lines import common_length
 from spanmend.records.explanation import CallCause, Changed, Explanation
 from spanmend.reports.paragraphs import Paragraph, quoted, words
 
@@ -56,10 +57,22 @@ def _executed(case: Case, cause: CallCause) -> Iterator[Paragraph]:
 
 def _as_diff(changes: dict[str, Changed]) -> tuple[str, ...]:
     return tuple(
-        f"{sign}{name}: {as_text(value, _LONGEST_VALUE)}"
+        f"{sign}{name}: {text}"
         for name, change in changes.items()
-        for sign, value in (("-", change.was), ("+", change.needed))
+        for sign, text in zip("-+", _where_they_differ(change), strict=True)
     )
+
+
+def _where_they_differ(change: Changed) -> list[str]:
+    """Of two lists, the items that both begin or end with are left out."""
+    was, needed = change.was, change.needed
+    if not (isinstance(was, list) and isinstance(needed, list)):
+        return [as_text(each, _LONGEST_VALUE) for each in (was, needed)]
+    sides = [[as_text(item, _LONGEST_VALUE) for item in each] for each in (was, needed)]
+    head = common_length(*sides)
+    tail = common_length(*(each[head:][::-1] for each in sides))
+    middles = (["..."] * bool(head) + e[head : len(e) - tail] + ["..."] * bool(tail) for e in sides)
+    return [f"[{', '.join(each)}]" for each in middles]
 
 
 def _records(explanation: Explanation) -> Iterator[Paragraph]:

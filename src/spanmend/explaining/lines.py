@@ -54,8 +54,8 @@ def is_cosmetic(old: Lines, new: Lines) -> bool:
 
 def diff(old: Sequence[bytes], new: Sequence[bytes], key: LineKey = exactly) -> list[Hunk]:
     a, b = [*map(key, old)], [*map(key, new)]
-    head = _alike(a, b)
-    tail = _alike(a[head:][::-1], b[head:][::-1])
+    head = common_length(a, b)
+    tail = common_length(a[head:][::-1], b[head:][::-1])
     a, b = a[head : len(a) - tail], b[head : len(b) - tail]
     if max(len(a), len(b)) > _MOST_LINES_TO_ALIGN:
         return [Hunk(range(head, head + len(a)), range(head, head + len(b)))]
@@ -73,6 +73,7 @@ def meet(one: range, other: range) -> bool:
     return one.start <= other.stop and other.start <= one.stop
 
 
-def _alike(a: list[bytes], b: list[bytes]) -> int:
+def common_length(a: Sequence[object], b: Sequence[object]) -> int:
+    """Count the items with which both begin."""
     pairs = enumerate(zip(a, b, strict=False))
     return next((n for n, (x, y) in pairs if x != y), min(len(a), len(b)))

@@ -168,7 +168,7 @@ def name_tests(tests: Sequence[str], *, first: bool = False) -> str:
 
 
 def _source(explanation: Explanation) -> str:
-    targets = {cause.target for cause in explanation.causes}
+    targets = {each.target for each in explanation.causes if each.kind != "harmful"}
     return "reference" if "reference" in targets else "passing run" if "donor" in targets else "run"
 
 

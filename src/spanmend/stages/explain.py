@@ -1,6 +1,7 @@
 """The stage `explain`: which steps broke which tests, and what makes them fail."""
 
 from spanmend.cases.actions import Actions
+from spanmend.environments.protocol import knows_writes
 from spanmend.errors import EnvironmentFailure, FlakyCheck, TooMuchWritten
 from spanmend.execution.changed_runs import ChangedRuns
 from spanmend.execution.states import States
@@ -58,7 +59,11 @@ def _explain(case: OpenCase[ExplainingSettings], states: States) -> Finding | No
 
 
 def _explain_calls(case: OpenCase[ExplainingSettings], runs: ChangedRuns) -> Finding:
-    return Finding(explain_calls(case.stored, runs, *_solutions(case)))
+    reference, donors = _solutions(case)
+    is_known = reference or (
+        case.settings.sees_reference and knows_writes(runs.replayer.environment)
+    )
+    return Finding(explain_calls(case.stored, runs, reference if is_known else None, donors))
 
 
 def _solutions(case: OpenCase[ExplainingSettings]) -> tuple[Actions, tuple[Donor, ...]]:

@@ -35,11 +35,11 @@ _Target = tuple[TargetKind, str | None, Actions]
 
 
 def explain_calls(
-    case: Case, runs: ChangedRuns, reference: Actions, donors: Sequence[Donor]
+    case: Case, runs: ChangedRuns, reference: Actions | None, donors: Sequence[Donor]
 ) -> Explanation:
+    """An empty `reference` may mean that nothing was to be written. None is no reference."""
     search = _Search(case, runs)
-    targets: list[_Target] = [("reference", None, reference)] if reference else []
-    found = search.smallest(targets)
+    found = search.smallest([] if reference is None else [("reference", None, reference)])
     found = found or search.smallest([("donor", e.id, e.actions) for e in donors[:_MOST_DONORS]])
     (kind, donor, _), changes = found or (("earlier_state", None, ()), search.only_dropping())
     messages = {WHOLE_CHECK: runs.end.reason} if runs.end.reason else {}
@@ -51,7 +51,8 @@ def explain_calls(
             checks_run=runs.judged,
             messages=messages,
         )
-    changes = search.added_as_late_as_they_work(changes)
+    while (settled := reduce(search.added_as_late_as_they_work(changes), search.works)) != changes:
+        changes = settled
     least = is_least(changes, search.works)
     causes = causes_of(changes, kind, case, runs, search.writing)
     return Explanation(

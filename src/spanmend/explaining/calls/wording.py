@@ -8,28 +8,38 @@ from spanmend.records.explanation import CallCause, Changed, Explanation
 from spanmend.text import count
 
 _LONGEST_VALUE, _LONGEST_CALL = 120, 200
+_KINDS = ("wrong", "harmful", "missing")
+_CALLERS = {"assistant": "the agent", "user": "the user"}
 
 
 def headline(explanation: Explanation) -> str:
     causes = explanation.call_causes
-    kind = {"extra_call": "harmful", "missing_call": "missing"}.get(explanation.kind, "wrong")
-    own = [each for each in causes if each.kind == kind]
-    who = "the user" if all(each.caller == "user" for each in own) else "the agent"
-    noun = "call" if own[0].tool else "action"
-    calls = f"a{'n' * (noun == 'action')} {noun}" if len(own) == 1 else count(len(own), noun)
-    if kind == "missing":
-        return f"{who} left out {calls}."
-    if kind == "harmful":
-        return f"{who} made {calls} too many." if own[0].tool else f"{who} took {calls} too many."
-    if explanation.kind == "wrong_action":
-        return f"{who} took the wrong action."
-    is_one = sum(len(each.arguments) for each in own) == 1
-    return f"{who} gave {calls} {'a wrong argument' if is_one else 'wrong arguments'}."
+    if all((each.kind, each.caller) == ("missing", "user") for each in causes):
+        calls = "a call" if len(causes) == 1 else "calls"
+        return f"the user did not make {calls} that only the user can make."
+    by_kind = {kind: [each for each in causes if each.kind == kind] for kind in _KINDS}
+    deeds = [_deed(own) for own in by_kind.values() if own]
+    callers = {each.caller for each in causes}
+    who = " and ".join(name for caller, name in _CALLERS.items() if caller in callers)
+    return f"{who} {', and '.join(deeds)}."
+
+
+def _deed(causes: list[CallCause]) -> str:
+    """Say what was done in causes of one kind."""
+    noun, one = ("call", "a call") if causes[0].tool else ("action", "an action")
+    some = one if len(causes) == 1 else count(len(causes), noun)
+    if causes[0].kind == "missing":
+        return f"left out {some}"
+    if causes[0].kind == "harmful":
+        return f"{'made' if causes[0].tool else 'took'} {some} too many"
+    if not (arguments := sum(len(each.arguments) for each in causes)):
+        return "took the wrong action"
+    return f"gave {some} {'a wrong argument' if arguments == 1 else 'wrong arguments'}"
 
 
 def name_cause(cause: CallCause, *, briefly: bool = True) -> str:
     """Say what must change. All of this was shown by execution."""
-    tool = f"{'the user' + chr(39) + 's ' if cause.caller == 'user' else ''}{cause.tool}"
+    tool = f"the user's {cause.tool}" if cause.caller == "user" else cause.tool
     if cause.kind == "missing":
         what = f"a call of {tool}" if cause.tool else f"`{_short(str(cause.call), _LONGEST_CALL)}`"
         return f"{what} is missing{f' before step {cause.before}' if cause.before else ''}"
