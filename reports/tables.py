@@ -41,6 +41,9 @@ _EXPLANATION_COLUMNS = {
     "explanation_rates": f"rate, {_RATE}, left_out",
     "explanation_kinds": "kind: explanation, cases, complete",
     "signatures": "signature: commonest failures, cases, example",
+    "explanation_pick_accuracy": "complete: the model's pick against a complete explanation, "
+    "right_picks: right, answered: of, share, share_by_chance: by chance, unanswered, "
+    "no_step_blamed",
 }
 _TRIALS = "numerator: recovered, denominator: of, share_recovered: share"
 _SPENT = "mean_steps: steps, mean_tokens: tokens"
@@ -60,6 +63,7 @@ _INTERVALS = {
         "share_of_eligible": ("numerator", "eligible"),
     },
     "pick_accuracy": {"share": ("right_picks", "answered")},
+    "explanation_pick_accuracy": {"share": ("right_picks", "answered")},
     "method_rates": {"share_recovered": _OF},
     "router_rates": {"share_recovered": _OF},
 }
@@ -81,15 +85,18 @@ class Table(NamedTuple):
 
 
 def read_tables(run: RunFolder) -> dict[str, Rows]:
-    """What has no meaning for the run's flow is left empty."""
+    """What has no meaning for the run's flow is left empty, as is a view newer than the run."""
     definition = run.manifest().definition
     views = _COLUMNS | (_STUDY_COLUMNS if (flow := definition.flow) == "study" else {})
-    if "max_checks" in definition.settings:  # the database of an older run lacks these views
+    if "max_checks" in definition.settings:  # only then does the run explain its cases
         views |= _EXPLANATION_COLUMNS
     if definition.settings.get("suffix") == "regenerate":
         views |= _REGENERATION_COLUMNS
     with open_database(run) as database:
-        tables = {view: database.rows(f"FROM {view}{limit_clause(view, flow)}") for view in views}
+        tables = {
+            view: database.rows(f"FROM {view}{limit_clause(view, flow)}")
+            for view in views.keys() & database.views()
+        }
     return {view: tables.get(view, []) for view in _ALL_COLUMNS}
 
 

@@ -26,6 +26,38 @@ SELECT
     count(*) - answered AS unanswered
 FROM picks GROUP BY certificate, every_start_ties ORDER BY certificate, every_start_ties;
 
+-- An explanation blames its breaking steps, and the steps of its `wrong` and `harmful` causes. Where
+-- it blames none, `is_right` and `chance` are null. A run that changed its tests did not fail.
+CREATE VIEW explanation_picks AS
+WITH blamed AS (
+    SELECT case_id, list(step ORDER BY step) AS blamed_steps FROM (
+        SELECT case_id, step FROM broke
+        UNION SELECT case_id, unnest(steps) FROM causes WHERE kind IN ('wrong', 'harmful')
+    ) GROUP BY case_id
+)
+SELECT
+    id, kind, complete, steps, coalesce(blamed.blamed_steps, []) AS blamed_steps,
+    value::INTEGER AS pick, confidence,
+    list_contains(blamed.blamed_steps, value::INTEGER) AS is_right,
+    len(blamed.blamed_steps) / steps AS chance
+FROM explanations JOIN answers USING (case_id) LEFT JOIN blamed USING (case_id)
+JOIN cases ON id = case_id
+WHERE question = 'pick' AND kind <> 'changed_its_tests'
+ORDER BY id;
+
+-- An explanation that is not complete may lack a step that is to blame, so those are kept apart.
+CREATE VIEW explanation_pick_accuracy AS
+SELECT
+    complete,
+    count(*) FILTER (is_right) AS right_picks,
+    count(is_right) AS answered,
+    right_picks / nullif(answered, 0) AS share,
+    (sum(chance::DECIMAL(38, 12)) FILTER (pick IS NOT NULL))::DOUBLE / nullif(answered, 0)
+        AS share_by_chance,
+    count(chance) - answered AS unanswered,
+    count(*) - count(chance) AS no_step_blamed
+FROM explanation_picks GROUP BY complete ORDER BY complete DESC;
+
 CREATE VIEW answer_counts AS
 SELECT question, coalesce(value, '(no answer)') AS answer, count(*) AS cases
 FROM answers WHERE question <> 'pick' GROUP BY ALL ORDER BY question, cases DESC, answer;

@@ -43,6 +43,7 @@ UNION ALL SELECT 'macro', function_name, macro_definition
 ORDER BY ALL
 """
 _NAMES = "SELECT table_name FROM information_schema.tables WHERE table_catalog = 'run_0'"
+_VIEWS = "SELECT view_name FROM system.main.duckdb_views() WHERE NOT internal"
 _SCRIPTS = (
     "schema.sql",
     "views.sql",
@@ -238,6 +239,10 @@ def _digest_rows(connection: duckdb.DuckDBPyConnection, table: str) -> str:
 class Database:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
+
+    def views(self) -> set[str]:
+        """Name the views that it has. The database of an older run lacks the newer ones."""
+        return {row["view_name"] for row in self.rows(_VIEWS)}
 
     def rows(self, query: str) -> list[dict[str, Any]]:
         """JSON columns come back parsed. A repeated column name gets a number."""

@@ -37,7 +37,7 @@ _SUMMARY = (
         "unit_rates",
     ),
     *("neighbour_rates", "shrink_quality", "contiguity", "answer_counts", "pick_accuracy"),
-    *("method_rates", "router_rates", "model_use"),
+    *("explanation_pick_accuracy", "method_rates", "router_rates", "model_use"),
 )
 _CASES_LISTED, _CASES_AT_LENGTH = 20, 3
 _CASES_TO_LIST = f"""

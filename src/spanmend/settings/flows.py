@@ -101,6 +101,14 @@ class ExplainSettings(ExplainingSettings):
     no_reference: bool = Field(
         False, description="Compare a run only with its own earlier states and with donors."
     )
+    pick: Literal["always", "never"] = Field(
+        "never",
+        description="Ask the model which step went wrong, and score that against the explanation.",
+    )
+
+    @property
+    def asks_model(self) -> bool:
+        return super().asks_model or self.pick == "always"
 
     @property
     def sees_reference(self) -> bool:
