@@ -7,6 +7,7 @@ from typing import Any
 
 from spanmend.cli import terminal
 from spanmend.cli.config import fill_settings
+from spanmend.learning.benchmark import build_benchmark
 from spanmend.learning.dataset import build_dataset
 from spanmend.learning.evaluation import evaluate_models
 from spanmend.learning.files import DatasetDescription, DatasetFolder, read_lines
@@ -26,7 +27,7 @@ def run(kind: Any, flags: Mapping[str, Any]) -> int:
     """Returns the exit status."""
     match settings := fill_settings(kind, flags):
         case DatasetSettings():
-            return _dataset(settings)
+            return _benchmark(settings) if settings.for_judges else _dataset(settings)
         case TrainSettings():
             return _train(settings)
         case EvaluateSettings():
@@ -40,6 +41,20 @@ def _dataset(settings: DatasetSettings) -> int:
     status = _describe(description)
     terminal.say(f"Dataset: {settings.out}")
     return status
+
+
+def _benchmark(settings: DatasetSettings) -> int:
+    description = build_benchmark(settings)
+    terminal.print_table(("explanation", "failures"), description.kinds.items())
+    sizes = description.failures
+    terminal.say(
+        f"\n{count(sum(sizes.values()), 'failure')}, execution-labelled: {sizes['train']} in train "
+        f"and {sizes['eval']} in eval. A step is blamed in {description.blaming_a_step}."
+    )
+    for reason, cases in description.left_out.items():
+        terminal.say(f"Left out, {count(cases, 'case')}: {reason}.")
+    terminal.say(f"Benchmark: {settings.out}")
+    return 0
 
 
 def _describe(description: DatasetDescription) -> int:

@@ -26,7 +26,7 @@ from spanmend.learning.files import (
     write_lines,
 )
 from spanmend.learning.settings import DatasetSettings, Supervision
-from spanmend.learning.sources import SourceRun, task_digests
+from spanmend.learning.sources import LeftOut, SourceRun, split_by_task, task_digests
 from spanmend.learning.supervision import Supervisor
 from spanmend.own_files import OwnFiles
 from spanmend.proposers.protocol import Span
@@ -39,10 +39,6 @@ from spanmend.studies.trials import trials_as_searched
 from spanmend.tuned.prompt import ChatMessage, Messages, ask
 
 _ADMITTED = get_args(ExampleOrigin.model_fields["certificate"].annotation)
-
-
-class _LeftOut(Exception):
-    """Its message is the reason."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +60,7 @@ def build_dataset(settings: DatasetSettings, *, reuse: bool = False) -> DatasetD
     settings.require_mounts()
     sources = {each.record: each for each in (SourceRun(Path(r), settings) for r in settings.runs)}
     terms = settings.model_dump(
-        mode="json", exclude={"runs", "out", "max_snapshot_disk", "max_disk"}
+        mode="json", exclude={"runs", "out", "for_judges", "max_snapshot_disk", "max_disk"}
     )
     definition = digest_of([*sources, terms])
     if reuse and folder.description_file.exists() and folder.description().definition == definition:
@@ -73,7 +69,7 @@ def build_dataset(settings: DatasetSettings, *, reuse: bool = False) -> DatasetD
     own.require_unchanged([folder.description_file, folder.held_out_file])  # before the long work
     left_out: Counter[str] = Counter()
     failures = _failures([*sources.values()], settings, left_out)
-    splits = _split(failures, settings.eval_share, left_out)
+    splits = split_by_task(failures, settings.eval_share, left_out)
     matched = {split: list(_matched(each, settings, left_out)) for split, each in splits.items()}
     if not (matched["train"] or splits["eval"]):
         reasons = "; ".join(f"{count}: {reason}" for reason, count in left_out.most_common())
@@ -108,9 +104,9 @@ def _failures(
             try:
                 failure = _failure(source, folder, settings)
                 if (key := (failure.origin.tasks[-1], failure.prompt)) in found:
-                    raise _LeftOut("it is the same failure as an earlier one")
+                    raise LeftOut("it is the same failure as an earlier one")
                 found[key] = failure
-            except _LeftOut as reason:
+            except LeftOut as reason:
                 left_out[str(reason)] += 1
             except (EnvironmentFailure, FlakyCheck) as error:
                 left_out[f"{NOT_EXECUTED}: {error}"] += 1
@@ -123,13 +119,13 @@ def _failures(
 def _failure(source: SourceRun, folder: CaseFolder, settings: DatasetSettings) -> _Failure:
     result = folder.result()
     if result.ended != "repaired" or (repair := result.repair) is None:
-        raise _LeftOut(f"it ended {result.ended}")
+        raise LeftOut(f"it ended {result.ended}")
     if repair.certificate not in _ADMITTED:
-        raise _LeftOut(f"its certificate is {repair.certificate}")
+        raise LeftOut(f"its certificate is {repair.certificate}")
     if not result.re_executable:
-        raise _LeftOut("a secret was taken out of its actions")
+        raise LeftOut("a secret was taken out of its actions")
     if any(map(is_a_stand_in, repair.replacement)):
-        raise _LeftOut("its repair is a protected solution")
+        raise LeftOut("its repair is a protected solution")
     case = folder.case()
     with source.failing_again(case, settings.max_attempts) as runner:
         trials = trials_as_searched(source, case, result, runner, audit=settings.sets != ["mrs"])
@@ -147,25 +143,6 @@ def _failure(source: SourceRun, folder: CaseFolder, settings: DatasetSettings) -
     prompt = ask(case, runner.recorded.observations, settings.output_chars)
     split = provenance.split if provenance else None
     return _Failure(origin, case.environment.kind, repair, prompt, answers, failed_answer, split)
-
-
-def _split(
-    failures: Sequence[_Failure], eval_share: float, left_out: Counter[str]
-) -> dict[Split, list[_Failure]]:
-    """By a digest, so that more runs never move a task. A study's own split comes first."""
-    chosen = {each.origin.tasks[0]: each.split for each in failures if each.split}
-
-    def side(task: str) -> Split:
-        return chosen.get(task) or ("eval" if int(task, 16) < eval_share * 16**16 else "train")
-
-    # In no order of runs or environments, so that the first lines are a fair sample.
-    mixed = sorted(failures, key=lambda each: digest_of([each.origin.case, *each.origin.tasks]))
-    held_out = [each for each in mixed if side(each.origin.tasks[0]) == "eval"]
-    unseen = {task for each in held_out for task in each.origin.tasks}
-    train = [each for each in mixed if unseen.isdisjoint(each.origin.tasks)]
-    if twins := len(mixed) - len(held_out) - len(train):
-        left_out["its task is held out under another id"] = twins
-    return {"train": train, "eval": held_out}
 
 
 def _matched(

@@ -20,7 +20,7 @@ M = TypeVar("M", bound=BaseModel)
 NOT_EXECUTED = "it could not be executed again"
 
 
-class ExampleOrigin(Model):
+class CaseOrigin(Model):
     """The sealed case that a line comes from."""
 
     case: str
@@ -28,6 +28,9 @@ class ExampleOrigin(Model):
     """The SHA-256 of the run's record, which seals the case's."""
     tasks: tuple[str, ...] = Field(min_length=1)
     """Digests of the task's id, if it has one, and of its text with its start state."""
+
+
+class ExampleOrigin(CaseOrigin):
     certificate: Literal["exact", "shortest_found"]
     """An allow-list. `recovered` is not on it: that repair does not keep the recorded suffix."""
 

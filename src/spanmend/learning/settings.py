@@ -1,14 +1,14 @@
 """The settings of `dataset`, `train`, `evaluate`, and of the flow that joins them."""
 
 from pathlib import Path
-from typing import Literal, TypeVar, get_args
+from typing import Literal, Self, TypeVar, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from spanmend.base import Model
 from spanmend.settings.base import SettingsGroup
 from spanmend.settings.common import SandboxSettings
-from spanmend.text import split_at_commas
+from spanmend.text import flag, split_at_commas
 
 Supervision = Literal["single_step", "mrs", "whole_suffix", "full_restart"]
 DEFAULT_MODEL = "Qwen/Qwen3-4B-Instruct-2507"
@@ -66,8 +66,24 @@ class _Asking(SandboxSettings):
 
 
 class DatasetSettings(_Examples):
-    runs: list[str] = _Runs
+    runs: list[str] = Field(
+        min_length=1,
+        description="Finished runs of repair, or studies. With --for-judges, of explain or repair.",
+    )
     out: str = Field("dataset", min_length=1, description="A new folder, or a dataset to replace.")
+    for_judges: bool = Field(
+        False, description="Write explanations as a benchmark for judges, and no training sets."
+    )
+
+    @model_validator(mode="after")
+    def _has_no_unused_flag(self) -> Self:
+        only_for_training = {"sets", "max_attempts", *SandboxSettings.model_fields}
+        if self.for_judges and (unused := sorted(self.given & only_for_training)):
+            raise ValueError(
+                f"{flag(unused[0])} would have no effect: --for-judges writes no training sets, "
+                "and executes nothing"
+            )
+        return self
 
 
 class TrainSettings(_Recipe):
