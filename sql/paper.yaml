@@ -222,6 +222,18 @@
       SELECT certificate || if(every_start_ties, ', every start ties', ''), id, is_right, 1
       FROM picks WHERE pick IS NOT NULL
 
+- name: explanation_pick_accuracy
+  caption: The model's pick of the step that went wrong, scored against the explanations.
+  query: |
+    SELECT if(complete, 'complete', 'not complete') AS explanations, right_picks AS numerator,
+        answered AS denominator, unanswered, no_step_blamed, share_by_chance, share
+    FROM explanation_pick_accuracy
+  headings: {numerator: right, share_by_chance: by chance}
+  samples:
+    share: |
+      SELECT if(complete, 'complete', 'not complete'), id, is_right, 1
+      FROM explanation_picks WHERE is_right IS NOT NULL
+
 - name: answer_counts
   caption: Model-labelled answers.
   use: listing

@@ -55,14 +55,14 @@ def test_the_tables_hold_what_ran(made):
 def test_text_from_logs_stays_text_in_html(made):
     page = page_of(made)
     assert ("img" in page.tags, page.tags.count("script")) == (False, 3)
-    assert page.text.count(SPELT_OUT) == 3
+    assert page.text.count(SPELT_OUT) == 4
     assert page.details["divergent"]["steps"][0][3] == ["exit 1", SPELT_OUT]
 
 
 def test_text_from_logs_stays_text_in_markdown(made):
     page = Page(MarkdownIt().enable("table").render((made.path / "report.md").read_text()))
     assert not {*page.tags} & {"img", "a", "em", "script"}
-    assert page.text.count(SPELT_OUT) == 3
+    assert page.text.count(SPELT_OUT) == 4
     assert "certified exact" in page.text
 
 

@@ -19,7 +19,7 @@ MODEL = {"model": "m", "base_url": "http://127.0.0.1:9/v1"}
         (FixSettings, {"output_price": 1, **MODEL}, "--input-price"),
         (FixSettings, {"fix_attempts": 3, **MODEL}, "--fix loop"),
         (FixSettings, {"no_feedback": True, "fix": "generate", **MODEL}, "--fix loop"),
-        (FixSettings, {"repeat": 2}, "`replay` or `repair`"),
+        (FixSettings, {"repeat": 2}, "`explain` or `repair`"),
         (RepairSettings, {"fix_attempts": 5}, "the proposer `model`"),
         (RepairSettings, {"temperature": 0}, "--model"),
         (RepairSettings, {"max_replacement_length": 2}, "the proposer `donor`"),

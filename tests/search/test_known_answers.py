@@ -63,7 +63,7 @@ def test_replays_that_differ_forbid_exact(tmp_path):
     [
         (["echo 0 >> f"], ["echo 1 >> f"], "wrong_step", "Step 1 was wrong"),
         (["echo 0 >> f", "echo 1 >> f"], [], "harmful_step", "Step 1 was harmful"),
-        (["ls"], ["echo 1 >> f"], "missing_work", "Every start works"),
+        (["ls"], ["echo 1 >> f"], "missing_work", "Adding 1 action anywhere"),
         (["echo 1 >> f", "ls", "rm f"], [], "broke_its_success", "steps 1 to 2. Step 3 broke"),
     ],
 )

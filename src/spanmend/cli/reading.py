@@ -75,7 +75,8 @@ def report(paths: list[Path], formats: list[str], out: Path | None) -> None:
     if len(runs) == 1:
         return
     tables = {run.path: read_tables(run) for run in runs}
-    for view in ("endings", "rates", "fix_rates", "unit_rates", "pick_accuracy", "model_use"):
+    picks = ("pick_accuracy", "explanation_pick_accuracy")
+    for view in ("endings", "rates", "fix_rates", "unit_rates", *picks, "model_use"):
         parts = {path: tabulate(view, each[view]) for path, each in tables.items()}
         if rows := [[path, *row] for path, part in parts.items() for row in part.rows]:
             terminal.say()

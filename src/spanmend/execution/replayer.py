@@ -136,8 +136,8 @@ class Replayer:
                 return self.play(fresh, actions).passed
 
         with closing(self.start(confirming=confirming)) as position:
-            watched = _Watched(position, watch and bool(workspace_of(self.environment)))
-            played = self.play(watched, actions, ending=ending, judge=False)
+            watched = _Watched(position, watch := watch and bool(workspace_of(self.environment)))
+            played = self.play(watched if watch else position, actions, ending=ending, judge=False)
             if played.verdict:
                 return played
             differs = position.live.differences() if differences else None

@@ -35,10 +35,6 @@ def _unmet(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
         yield _FOR_THE_LOOP, "--fix loop"
     if not isinstance(settings, RepairSettings):
         return
-    # `always` is refused without a model, and `never` only switches the pick off.
-    steers = settings.has_model if settings.regenerates else settings.uses_model
-    if settings.pick == "auto" and not steers:
-        yield ("pick",), "--model" if settings.regenerates else "the proposer `model`, or `always`"
     if settings.regenerates:
         yield (*_FOR_SPANS, *_FOR_THE_LOOP), "--suffix keep or strict"
         return
