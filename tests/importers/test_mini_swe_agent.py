@@ -242,3 +242,11 @@ def test_the_responses_api_gives_its_words_and_not_its_reasoning(tmp_path, neste
     turn = [{"output": items}] if nested else items
     [case] = read(tmp_path, trajectory(*turn, answer("a", 0)))
     assert spoken(case) == ["Look.", None]
+
+
+@pytest.mark.parametrize(("named", "model"), [("openai/o9", "openai/o9"), ("", None), (None, None)])
+def test_the_case_has_the_model_that_the_log_names(tmp_path, named, model):
+    log = trajectory(says("ls"), shown(0))
+    log["info"]["config"]["model"] = {"model_name": named}
+    (case,) = read(tmp_path, log)
+    assert case.model == model

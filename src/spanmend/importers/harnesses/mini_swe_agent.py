@@ -11,7 +11,7 @@ from spanmend.importers.benchmarks import swebench_runs
 from spanmend.importers.harnesses.container import shell_spec
 from spanmend.importers.harnesses.mini_messages import SUBMITS, MiniMessage, record
 from spanmend.importers.protocol import Log, Part
-from spanmend.importers.recording import Recording
+from spanmend.importers.recording import Recording, whole_text
 
 _AROUND_THE_TASK = (
     ("<pr_description>\nConsider the following PR description:\n", "\n</pr_description>"),
@@ -31,7 +31,12 @@ class _Environment(Part):
     interpreter: list[str] | None = Field(default=None, min_length=1)
 
 
+class _Model(Part):
+    model_name: str | None = None
+
+
 class _Config(Part):
+    model: _Model | None = None
     environment: _Environment | None = None
     environment_type: str = ""
 
@@ -61,6 +66,7 @@ class _Request(Part):
 
 class _Response(Part):
     output: list[MiniMessage]
+    model: str | None = None
 
 
 class _Metadata(Part):
@@ -76,7 +82,10 @@ class _Rollout(Part):
 
     def trajectory(self) -> _Trajectory:
         return _Trajectory(
-            info=_Info(submission=self.metadata.model_patch if self.metadata else None),
+            info=_Info(
+                submission=self.metadata.model_patch if self.metadata else None,
+                config=_Config(model=_Model(model_name=self.response.model)),
+            ),
             messages=[*self.responses_create_params.input, *self.response.output],
             instance_id=self.instance_id,
             reward=self.reward,
@@ -129,11 +138,13 @@ def _case(log: Log, run: _Trajectory, *, outputs: bool) -> Case:
         outcome = "passed" if run.reward >= 1 else "failed"
     environment = _environment(run, instance, recording, login=is_bash and flags in _LOGIN)
     last = run.messages[-1].content if run.messages else None
+    model = run.info.config.model.model_name if run.info.config.model else None
     return recording.case(
         instance or log.name,
         _task(run.messages),
         environment,
         task_id=instance,
+        model=whole_text(model) if model else None,
         outcome=outcome,
         patch=swebench_runs.git_diff(run.info.submission or last),
     )
