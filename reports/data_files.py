@@ -7,6 +7,7 @@ from pathlib import Path
 import duckdb
 
 from spanmend.reports.paper_tables import PaperTable
+from spanmend.reports.tables import Rows
 from spanmend.sql.database import Database
 
 _BASE_TABLES = """
@@ -30,12 +31,16 @@ def stage_base_tables(database: Database, label: str, stage: Path) -> None:
 
 
 def stage_tables(tables: Mapping[str, PaperTable], stage: Path) -> None:
+    stage_rows({name: table.rows for name, table in tables.items()}, stage)
+
+
+def stage_rows(tables: Mapping[str, Rows], stage: Path) -> None:
     with duckdb.connect() as connection:
-        for name, table in tables.items():
+        for name, rows in tables.items():
             (folder := stage / name).mkdir(parents=True)
-            (rows := folder / "rows.json").write_text(json.dumps(table.rows))
-            types = {column: _type_of(table, column) for column in table.rows[0]}
-            relation = connection.read_json(str(rows), columns=types, format="array")
+            (file := folder / "rows.json").write_text(json.dumps(rows))
+            types = {column: _type_of(rows, column) for column in rows[0]}
+            relation = connection.read_json(str(file), columns=types, format="array")
             relation.write_parquet(str(folder / "rows.parquet"))
 
 
@@ -62,6 +67,6 @@ def _inert(column: str, type: str) -> str:
     return f"""if(regexp_matches({text}, '{_FORMULA}'), '''', '') || {text} AS "{column}" """
 
 
-def _type_of(table: PaperTable, column: str) -> str:
-    found = {type(row[column]) for row in table.rows}
+def _type_of(rows: Rows, column: str) -> str:
+    found = {type(row[column]) for row in rows}
     return next((name for kind, name in _TYPES.items() if kind in found), "DOUBLE")

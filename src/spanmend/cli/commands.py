@@ -69,10 +69,15 @@ class ShowFormat(StrEnum):
     patch = "patch"
 
 
-class PaperFormat(StrEnum):
+class ReportFormat(StrEnum):
     latex = "latex"
     csv = "csv"
     parquet = "parquet"
+    summary = "summary"
+
+
+class FailOn(StrEnum):
+    new = "new"
 
 
 class RowFormat(StrEnum):
@@ -245,13 +250,47 @@ def sql(
 def report(
     runs: Runs,
     format: Annotated[
-        list[PaperFormat] | None,
-        Option(help="Write tables for a paper in place of HTML and Markdown. May be repeated."),
+        list[ReportFormat] | None,
+        Option(
+            help="Write tables for a paper in place of HTML and Markdown. May be repeated. "
+            "summary: print a few lines of Markdown for a pull request."
+        ),
     ] = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Where --format writes. Default: RUN/paper.")
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="Where a comparison of models goes, and where --format writes. "
+            "Default for --format: RUN/paper.",
+        ),
+    ] = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="OLD", help="An earlier run, whose signatures are known.")
+    ] = None,
+    fail_on: Annotated[
+        FailOn | None, Option(help="new: exit 1 if the run has a signature that OLD lacks.")
+    ] = None,
+    accepted: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Signatures that do not count as new, one on each line."),
     ] = None,
 ) -> None:
     from spanmend.cli import reading
 
-    reading.report(runs, [*map(str, format or [])], out)
+    formats = [*map(str, format or [])]
+    summary = ReportFormat.summary in formats
+    for name, given in (("--fail-on", fail_on), ("--accepted", accepted)):
+        if given and not baseline:
+            raise InputError(f"{name} would have no effect: it needs --baseline")
+    if baseline and not (fail_on or summary):
+        raise InputError("--baseline would have no effect: it needs --fail-on or --format summary")
+    if not (baseline or summary):
+        return reading.report(runs, formats, out)
+    asked = "--format summary" if summary else "--fail-on"
+    if len(runs) > 1:
+        raise InputError(f"{asked} takes one run. Name the earlier one with --baseline")
+    if out or {*formats} - {ReportFormat.summary}:
+        unused = "--out" if out else "a --format for a paper"
+        raise InputError(f"{unused} would have no effect: {asked} prints, and writes no files")
+    status = reading.gate(runs[0], baseline, accepted, summary=summary)
+    raise typer.Exit(status if fail_on else 0)

@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from spanmend.cli import terminal
 from spanmend.cli.script import as_script
@@ -12,11 +13,19 @@ from spanmend.records.export import repaired_case
 from spanmend.records.folder import RunFolder
 from spanmend.records.intact import require_intact, require_intact_case
 from spanmend.records.locks import sole_writer
+from spanmend.reports import gate as gates
 from spanmend.reports.case_view import view_case
 from spanmend.reports.run_report import write_reports
 from spanmend.reports.tables import read_tables, tabulate
+from spanmend.reports.verdicts import Opener, read_verdicts, seeks_explanations
 from spanmend.settings.common import SandboxSettings
-from spanmend.sql.database import open_database, open_together
+from spanmend.sql.database import open_database, open_rebuilt, open_together
+from spanmend.text import count
+
+if TYPE_CHECKING:
+    from spanmend.reports.comparison import Comparison
+
+_NOTHING_SHARED = "No task has a judged case of every model, so the models are not compared."
 
 
 def show(
@@ -64,9 +73,72 @@ def report(paths: list[Path], formats: list[str], out: Path | None) -> None:
 
         write_paper(runs, sorted({*formats}), out := out or runs[0].path / "paper")
         terminal.say(out)
-        return
-    if out:
-        raise InputError("--out needs --format; report.html and report.md stay in the run folder")
+    elif not out:
+        _rebuild_reports(runs)
+    comparison = _comparison(runs, open_rebuilt if out else open_database)
+    if out and not formats and not (comparison and comparison.shared):
+        raise InputError(_why_not_compared(runs, comparison))
+    if comparison:
+        _show_comparison(comparison, formats, out)
+
+
+def gate(path: Path, baseline: Path | None, accepted: Path | None, *, summary: bool) -> int:
+    """Print the run's new signatures or its summary, and return the gate's exit status."""
+    folder, known = RunFolder.existing(path), gates.read_accepted(accepted) if accepted else set()
+    if not baseline:
+        sys.stdout.write(gates.summarise(read_verdicts(folder), None))
+        return 0
+    gates.require_explanations(folder)
+    earlier, run = gates.read_baseline(RunFolder.existing(baseline)), read_verdicts(folder)
+    found = gates.hold_against(run, earlier, known)
+    if summary:
+        sys.stdout.write(gates.summarise(run, found))
+    else:
+        terminal.say(found.headline())
+        for each in found.new:  # as lines for the file of accepted signatures
+            terminal.say(f"  {each.text}  # {count(each.cases, 'case')}, such as {each.example}")
+        for line in (*found.obstacles, *found.notes):
+            terminal.say(line)
+    return 1 if found.new else 3 if found.obstacles else 0
+
+
+def _comparison(runs: list[RunFolder], open_run: Opener) -> "Comparison | None":
+    """Give None if a run has no explanations, or if there is only one model in one run."""
+    if not all(map(seeks_explanations, runs)):
+        return None
+    verdicts = [read_verdicts(run, open_run) for run in runs]
+    if len(runs) == 1 and len({case.model for case in verdicts[0].cases}) < 2:
+        return None
+    from spanmend.reports.comparison import columns_of, compare  # scipy is slow to import
+
+    return compare(columns_of(verdicts))
+
+
+def _why_not_compared(runs: list[RunFolder], comparison: "Comparison | None") -> str:
+    if comparison:
+        return " ".join([_NOTHING_SHARED, *comparison.notes()])
+    lacking = [run.path for run in runs if not seeks_explanations(run)]
+    why = f"{lacking[0]} has no explanations" if lacking else "this run has only one model"
+    return (
+        f"--out needs --format, or explained runs of several models to compare, and {why}. "
+        "report.html and report.md stay in the run folder"
+    )
+
+
+def _show_comparison(comparison: "Comparison", formats: list[str], out: Path | None) -> None:
+    from spanmend.reports.comparison_files import write_comparison
+
+    if not comparison.shared:
+        return terminal.say(f"\n{_NOTHING_SHARED}")
+    page = out and write_comparison(comparison, formats, out)
+    terminal.say(f"\n{comparison.caption()}")
+    terminal.print_table(*comparison.table())
+    for note in comparison.notes():
+        terminal.say(note)
+    return terminal.say(page or "Add --out DIR for this comparison as HTML, LaTeX and CSV.")
+
+
+def _rebuild_reports(runs: list[RunFolder]) -> None:
     for run in runs:
         with sole_writer(run):
             require_intact(run)
