@@ -11,7 +11,7 @@ from spanmend.own_files import OwnFiles
 from spanmend.reports import data_files
 from spanmend.reports.comparison import Comparison
 from spanmend.reports.page import asset
-from spanmend.reports.paper import _refuse_sealed_place
+from spanmend.reports.paper import refuse_sealed_place
 from spanmend.reports.rendering import markup_templates, tex_templates
 
 _DEFAULT_FORMATS = ("latex", "csv")
@@ -21,7 +21,7 @@ def write_comparison(comparison: Comparison, formats: Collection[str], out: Path
     """Write the page and these formats into a folder of their own in `out`. Return the page."""
     folder, formats = out / "comparison", formats or _DEFAULT_FORMATS
     for place in (out, folder):
-        _refuse_sealed_place([column.source.run for column in comparison.columns], place)
+        refuse_sealed_place([column.source.run for column in comparison.columns], place)
     data: dict[str, Any] = {
         "comparison": [each._asdict() for row in comparison.rows.values() for each in row],
         "left_out": [each._asdict() for each in comparison.left_out()],

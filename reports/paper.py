@@ -21,7 +21,7 @@ _LIBRARIES = ("spanmend", "duckdb", "scipy", "numpy", "matplotlib")
 
 def write_paper(runs: Sequence[RunFolder], formats: Collection[str], out: Path) -> None:
     """From the runs' files, whatever their databases say. Nothing but `out` is written to."""
-    _refuse_sealed_place(runs, out)
+    refuse_sealed_place(runs, out)
     data_formats = {*formats} - {"latex"}
     with tempfile.TemporaryDirectory() as scratch:
         stage, draft = Path(scratch, "stage"), Path(scratch, "draft")
@@ -70,7 +70,7 @@ def _write_latex(subjects: Sequence[Subject], context: dict[str, Any], draft: Pa
     return figures
 
 
-def _refuse_sealed_place(runs: Sequence[RunFolder], out: Path) -> None:
+def refuse_sealed_place(runs: Sequence[RunFolder], out: Path) -> None:
     for run in runs:
         place = out.resolve()
         if place.is_relative_to(root := run.path.resolve()):
