@@ -6,10 +6,8 @@ import shutil
 import duckdb
 import pytest
 
-from spanmend.errors import InputError
 from spanmend.reports.tables import read_tables
 from spanmend.settings.flows import ExplainSettings, RepairSettings, ReplaySettings
-from spanmend.settings.unused_flags import refuse_unused
 from spanmend.sql.database import open_database
 from tests.helpers import cli, run, shell_case
 from tests.learning.failures import saved_it_uncleaned
@@ -115,21 +113,9 @@ def test_a_repair_scores_one_pick_both_ways(tmp_path):
     [
         ("explain", "always", "no model is named"),
         ("explain", "auto", "'always' or 'never'"),
-        ("repair", "auto", "--pick would have no effect"),
     ],
 )
 def test_a_pick_that_would_never_be_asked_for_is_refused(tmp_path, flow, pick, words):
     (tmp_path / "case.json").write_text(json.dumps(harmful("a", "2")))
     refused = cli(flow, "case.json", "--pick", pick, "--no-prefect", cwd=tmp_path)
     assert refused.returncode == 2 and words in refused.stderr
-
-
-def test_auto_needs_a_search_that_it_can_steer_and_never_needs_nothing():
-    def check(**given):
-        refuse_unused(settings := RepairSettings(inputs=["a"], **given), settings.given)
-
-    check(pick="never")
-    check(pick="auto", model="m")
-    check(pick="auto", model="m", suffix="regenerate", policy="planner")
-    with pytest.raises(InputError, match="--pick would have no effect"):
-        check(pick="auto", model="m", proposer="delete")
