@@ -10,6 +10,7 @@ from spanmend.explaining.calls.wording import as_text, name_cause
 from spanmend.explaining.lines import common_length
 from spanmend.records.explanation import CallCause, Changed, Explanation
 from spanmend.reports.paragraphs import Paragraph, quoted, words
+from spanmend.text import count
 
 _CAUSES_SHOWN, _RECORDS_SHOWN, _LINES_SHOWN = 8, 8, 6
 _LONGEST_VALUE = 600
@@ -18,12 +19,15 @@ _READ = "The rest is read from the log, and was not executed."
 
 def tell_of_calls(case: Case, explanation: Explanation) -> list[Paragraph]:
     causes = explanation.call_causes[:_CAUSES_SHOWN]
+    others = len(explanation.call_causes) - len(causes)
     read = [each for cause in causes for each in _from_the_log(case, cause)]
     if any(cause.kind == "missing" for cause in causes) or not causes:
         read += _last_words(case)
     paragraphs = [
         Paragraph(wording.describe_change(explanation)),
-        *(each for cause in causes for each in _executed(case, cause)),
+        *(each for cause in causes for each in _executed(case, cause, explanation.least)),
+        Paragraph(f"`show --json` has the other {count(others, 'change')}." if others else ""),
+        Paragraph(_carried(explanation)),
         Paragraph(" ".join(wording.caveats(explanation))),
         *_records(explanation),
         Paragraph(_READ if read and causes else ""),
@@ -32,7 +36,16 @@ def tell_of_calls(case: Case, explanation: Explanation) -> list[Paragraph]:
     return [each for each in paragraphs if each.text]
 
 
-def _executed(case: Case, cause: CallCause) -> Iterator[Paragraph]:
+def _carried(explanation: Explanation) -> str:
+    if not (steps := (*explanation.carried,)):
+        return ""
+    return (
+        "The tools then make other ids, which take the place of the recorded ones in "
+        f"{wording.name_steps(steps)}. That is no fault of the agent's."
+    )
+
+
+def _executed(case: Case, cause: CallCause, is_placed: bool) -> Iterator[Paragraph]:
     text = name_cause(cause, briefly=False)
     text = text[0].upper() + text[1:]
     recorded = [
@@ -43,7 +56,7 @@ def _executed(case: Case, cause: CallCause) -> Iterator[Paragraph]:
     needed = [
         f"+{line[1:]}" for line in quoted(str(cause.call or ""), _LINES_SHOWN, _LONGEST_VALUE)
     ]
-    if cause.before:
+    if cause.before and is_placed:
         shutting = case.actions[cause.before - 1]
         name = f" ({shutting.name})" if isinstance(shutting, ToolCall) else ""
         text += f". After that step{name} it no longer works"
@@ -59,7 +72,10 @@ def _as_diff(changes: dict[str, Changed]) -> tuple[str, ...]:
     return tuple(
         f"{sign}{name}: {text}"
         for name, change in changes.items()
-        for sign, text in zip("-+", _where_they_differ(change), strict=True)
+        for sign, side, text in zip(
+            "-+", ("was", "needed"), _where_they_differ(change), strict=True
+        )
+        if side != change.absent
     )
 
 
@@ -120,7 +136,7 @@ def _provenance(case: Case, cause: CallCause) -> Iterator[str]:
     if cause.never_shown:
         values = ", ".join(map(as_text, cause.never_shown[:3]))
         yield (
-            f"{cause.tool} needs {values}, found nowhere in what the agent was told or shown. "
+            f"{cause.tool} needs {values}, found nowhere in the dialogue or the outputs. "
             "It may have had to look that up or work it out, or the task may be at fault."
         )
 

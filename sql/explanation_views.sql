@@ -37,6 +37,7 @@ SELECT
     value ->> 'removed' AS removed,
     value ->> 'added' AS added,
     value ->> 'tool' AS tool,
+    value ->> 'verb' AS verb,
     value ->> 'caller' AS caller,
     value -> 'arguments' AS arguments,
     value ->> 'refusal' AS refusal,

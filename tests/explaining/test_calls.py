@@ -49,7 +49,10 @@ def test_every_alignment_gives_the_targets_calls_and_the_last_gives_their_order(
     alignment = Alignment(
         len(ours), calls, frozenset(), theirs, lambda call: str(call.arguments.get("id"))
     )
-    runs = [[each.key for each in changed_run(ours, changes)] for changes in alignment.candidates()]
+    runs = [
+        [each.action.key for each in changed_run(ours, {}, changes)]
+        for changes in alignment.candidates()
+    ]
     assert all(sorted(each) == sorted(runs[-1]) for each in runs)
     assert runs[-1] == [each.key for each in theirs]
 
@@ -116,3 +119,60 @@ def test_a_value_is_traced_to_where_it_first_appears():
     assert log.came_from("price", [1250], step=1) is None
     assert log.never_shown([1100, 125, "gift_card_1", "gift_card"]) == (125, "gift_card")
     assert telling_values({"a": [2, "no", True, "HAT1"], "b": "HAT2"}, besides="HAT2") == ["HAT1"]
+
+
+def test_a_value_that_the_agent_or_the_task_brought_up_did_not_come_from_the_user():
+    said = [("assistant", "I can offer $150."), ("user", "Yes, $150, for May 26th, to Oslo.")]
+    turns = [Turn(speaker=speaker, text=text, after=0) for speaker, text in said]
+    log = Log([Step(action="a", output="")], turns, "", task="Fly to Oslo.")
+    assert [log.came_from("x", [each], step=1) for each in (150, "Oslo")] == [None, None]
+    assert log.came_from("x", ["2024-05-26"], step=1).turn == 2
+    assert log.never_shown([150, "2024-05-26", "2024-05-02"]) == ("2024-05-02",)
+
+
+WALK = """
+from spanmend_bridge import serve
+
+class Walk:
+    def __init__(self, config):
+        self.upstairs = self.held = self.locked = False
+
+    def step(self, action):
+        verb = action.get("name") or action["source"].split()[0]
+        self.upstairs = verb == "climb" or (self.upstairs and verb != "stroll")
+        self.held |= verb == "take" and self.upstairs and not self.locked
+        self.locked |= verb == "lock"
+        return 0, ""
+
+    def judge(self):
+        return self.held, ""
+
+serve(Walk)
+"""
+
+
+def walk(folder, steps, reference, language):
+    def action(text):
+        as_call = {"kind": "tool_call", "name": text}
+        return as_call if language == "json" else {"kind": "code", "source": text}
+
+    (folder / "world").mkdir()
+    (folder / "world/world.py").write_text(WALK)
+    case = {
+        "id": "walk",
+        "environment": {"kind": "bridge", "files": "world", "language": language},
+        "steps": [{"action": action(each)} for each in steps],
+        "reference": [*map(action, reference)],
+    }
+    return explain(folder, case).explanation
+
+
+def test_calls_that_work_only_together_are_moved_together_to_the_step_that_shuts_them_out(tmp_path):
+    found = walk(tmp_path, ["note", "stroll", "lock"], ["climb", "take", "note", "lock"], "json")
+    assert [(each.tool, each.before) for each in found.causes] == [("climb", 3), ("take", 3)]
+
+
+def test_a_run_that_only_wandered_has_no_step_to_blame(tmp_path):
+    steps = [f"stroll {number}" for number in range(12)]
+    found = walk(tmp_path, steps, ["climb up", "take key"], "python")
+    assert (found.kind, found.signature) == ("missing_call", "missing climb + missing take")

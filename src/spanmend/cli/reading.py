@@ -161,6 +161,8 @@ def _patch_of(folder: CaseFolder) -> bytes:
     result = folder.result()
     if folder.redacted_patch_file.exists():
         raise InputError(next(each for each in result.warnings if each.startswith("the patch")))
+    if result.explanation and result.explanation.call_causes:
+        raise InputError(f"{result.id} is mended by calls, and not by a patch. Use --format case")
     raise InputError(f"{result.id} ended {result.ended} with no cause, so there is no patch")
 
 

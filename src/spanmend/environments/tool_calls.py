@@ -47,10 +47,14 @@ class JudgingMoreThanCalls(Protocol):
         """Say which kind of failure `beyond_repair` names."""
 
 
+def is_named_as_an_id(argument: str) -> bool:
+    return bool(_AN_ID.search(argument))
+
+
 def record_named_by(environment: Environment, call: ToolCall) -> str | None:
     if isinstance(environment, NamingRecords):
         return environment.record_named_by(call)
-    names = sorted(filter(_AN_ID.search, call.arguments))
+    names = sorted(filter(is_named_as_an_id, call.arguments))
     return f"{names[0]} {call.arguments[names[0]]}" if names else None
 
 

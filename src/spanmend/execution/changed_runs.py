@@ -8,7 +8,7 @@ from spanmend.environments.protocol import knows_writes, only_reads
 from spanmend.environments.tool_calls import Record, records_of
 from spanmend.errors import EnvironmentFailure, OutOfBudget
 from spanmend.execution.memo import Memo
-from spanmend.execution.replayer import Playback, Replayer
+from spanmend.execution.replayer import Playback, Position, Replayer
 
 
 class ChangedRuns:
@@ -29,12 +29,15 @@ class ChangedRuns:
     def judged(self) -> int:
         return len(self._passed)
 
+    def start(self) -> Position:
+        return (self._memo or self.replayer).start()
+
     def passes(self, actions: Actions) -> bool | None:
         """None means that the run could not be judged, or that a cap has been reached."""
         if (key := keys_of(actions)) not in self._passed and not self.stopped:
             try:
                 self.charge()
-                with closing((self._memo or self.replayer).start()) as position:
+                with closing(self.start()) as position:
                     self._passed[key] = self._earned(self.replayer.play(position, actions))
             except EnvironmentFailure:
                 self._passed[key] = None
@@ -74,6 +77,12 @@ class ChangedRuns:
                         writing.append(action)
             self._took_effect[key] = (*writing,)
         return self._took_effect[key]
+
+    def outputs(self, actions: Actions) -> dict[int, str]:
+        """Run some actions, and give what each that succeeded printed, by its index."""
+        with closing(self.start()) as position:
+            seen = [*map(position.step, actions)]
+        return {index: each.output for index, each in enumerate(seen) if not each.exit_code}
 
     def records_after(self, actions: Actions) -> Mapping[str, Record]:
         with closing(self.replayer.start()) as position:

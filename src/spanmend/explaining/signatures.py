@@ -19,5 +19,5 @@ def _parts(cause: FileCause | CallCause) -> list[str]:
     if isinstance(cause, FileCause):
         return [f"{cause.kind} {cause.path}{f':{cause.within}' if cause.within else ''}"]
     names = [re.split(r"[.\[]", path)[0] for path in cause.arguments]
-    tool = cause.tool or "action"
+    tool = cause.tool or cause.verb or "action"
     return [f"{cause.kind} {tool}.{name}" for name in names] or [f"{cause.kind} {tool}"]

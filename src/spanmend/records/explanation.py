@@ -1,6 +1,5 @@
 """An explanation: which tests fail, which steps broke them, and a least set of causes."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import Field, JsonValue
@@ -76,10 +75,12 @@ class FileCause(Model):
 
 
 class Changed(Model):
-    """A value as it was, and as it needed to be. One that is absent is null."""
+    """A value as it was, and as it needed to be."""
 
     was: JsonValue
     needed: JsonValue
+    absent: Literal["was", "needed"] | None = Field(None, exclude_if=lambda side: side is None)
+    """The side on which there is no such argument at all. Its value is then null."""
 
 
 class Origin(Model):
@@ -96,6 +97,8 @@ class CallCause(Model):
     target: TargetKind
     tool: str | None = None
     """None for an action that is no tool call."""
+    verb: str | None = None
+    """The first word of such an action."""
     caller: Speaker = "assistant"
     steps: tuple[int, ...]
     """The recorded step, unless the call is missing."""
@@ -167,6 +170,8 @@ class Explanation(Model):
     """With the causes changed the check passes, but not once these files are put back too."""
     records: dict[str, Changed] = Field(default_factory=dict)
     """The first places in the environment's records that the causes leave wrong."""
+    carried: dict[int, Action] = Field(default_factory=dict)
+    """Calls that are no causes, with the ids that their tools make once the causes are changed."""
     donor: str | None = None
     re_executable: bool = True
     """False if a secret had to be taken out of the change."""
@@ -186,9 +191,10 @@ class Explanation(Model):
         )
 
 
-def mended_run(recorded: Actions, causes: Sequence[CallCause]) -> list[tuple[int | None, Action]]:
-    """Give a run's actions with these causes changed, each with its recorded step, if any."""
-    edited = {cause.steps[0]: cause.call for cause in causes if cause.steps}
+def mended_run(recorded: Actions, explanation: Explanation) -> list[tuple[int | None, Action]]:
+    """Give a run's actions with the causes changed, each with its recorded step, if any."""
+    causes = explanation.call_causes
+    edited = {**explanation.carried, **{each.steps[0]: each.call for each in causes if each.steps}}
     added = [(cause.before or len(recorded) + 1, cause.call) for cause in causes if not cause.steps]
     run: list[tuple[int | None, Action | None]] = []
     for step, action in enumerate((*recorded, None), 1):

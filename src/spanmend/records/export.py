@@ -45,7 +45,7 @@ def _changed_run(case: Case, result: Result) -> _Run:
         places = [*(step for step, _ in gone), *[None] * len(repair.replacement)]
         return [*before, *zip(places, repair.replacement, strict=False), *after]
     if result.ended == "explained" and result.explanation and result.explanation.call_causes:
-        return mended_run(case.actions, result.explanation.call_causes)
+        return mended_run(case.actions, result.explanation)
     hint = "; --format patch gives its change" if result.ended == "explained" else ""
     raise InputError(f"{case.id} ended {result.ended}, so there is no repaired run to export{hint}")
 

@@ -1,11 +1,11 @@
 """Show a sealed explanation again: the failure, the breaking steps, the patch and its leastness."""
 
-from spanmend.cases.actions import Actions
 from spanmend.cases.case import Case
 from spanmend.environments.protocol import Verdict
 from spanmend.execution.changed_runs import ChangedRuns
 from spanmend.execution.replayer import Replayer
 from spanmend.execution.states import States
+from spanmend.explaining.calls.ids import Planned, RecordedIds, carry_ids
 from spanmend.explaining.changed_tests import failing_in
 from spanmend.explaining.changes import Changes
 from spanmend.explaining.confirming import replay_with
@@ -68,11 +68,20 @@ def _of_calls(case: Case, sealed: Explanation, replayer: Replayer) -> str | None
         return "the recorded steps do not fail the check"
     runs = ChangedRuns(replayer, case.actions, played)
 
-    def changed(causes: tuple[CallCause, ...]) -> Actions:
-        return tuple(action for _, action in mended_run(case.actions, causes))
-
-    if not runs.confirm(changed(sealed.call_causes)):
+    if not runs.confirm(tuple(action for _, action in mended_run(case.actions, sealed))):
         return "the run fails with its causes changed"
-    if sealed.least and not is_least(sealed.call_causes, lambda some: runs.passes(changed(some))):
+    ids = RecordedIds(case, runs).by_step
+
+    def works(causes: tuple[CallCause, ...]) -> bool | None:
+        """Without one of the causes the tools may make yet other ids."""
+        only = sealed.model_copy(update={"causes": causes, "carried": {}})
+        changed = {step for cause in causes for step in cause.steps}
+        plan = [
+            Planned(step, action, ids.get(step, {}) if step and step not in changed else {})
+            for step, action in mended_run(case.actions, only)
+        ]
+        return runs.passes(carry_ids(plan, runs))
+
+    if sealed.least and not is_least(sealed.call_causes, works):
         return "its causes are not shown to be a least set"
     return None

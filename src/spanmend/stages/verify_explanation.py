@@ -105,9 +105,7 @@ def _is_confirmed(states: States, found: Finding, changes: Changes) -> bool:
 
 def _calls_hold(case: OpenCase[ExplainingSettings], runs: ChangedRuns, found: Explanation) -> bool:
     runs.replayer.stage = "confirmation"
-    played = runs.confirm(
-        tuple(action for _, action in mended_run(runs.actions, found.call_causes))
-    )
+    played = runs.confirm(tuple(action for _, action in mended_run(runs.actions, found)))
     runs.replayer.stage = "search"
     if played and not isinstance(case.settings, RepairSettings):
         case.trace.write(Confirmed(seen=played.observations))

@@ -1,13 +1,22 @@
 """Pair a run's writing calls with a target's, and give the changes that make the one the other."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from typing import Literal
 
 from spanmend.cases.actions import Action, Actions, ToolCall
-from spanmend.explaining.calls.changes import Add, CallChange, CallChanges, Drop, SetArgument, Swap
-from spanmend.explaining.calls.values import are_equal, differing_parts
+from spanmend.explaining.calls.changes import (
+    Add,
+    CallChange,
+    CallChanges,
+    Drop,
+    SetArgument,
+    Swap,
+    name_of_added,
+)
+from spanmend.explaining.calls.ids import Ids, with_twins
+from spanmend.explaining.calls.values import are_equal, differing_parts, value_at
 
 _Pairs = dict[int, int]
 """From an index in the target to a recorded step."""
@@ -24,6 +33,12 @@ class Alignment:
     refused: frozenset[int]
     target: Actions
     record_of: Callable[[ToolCall], str | None]
+    target_ids: Mapping[int, Ids] = field(default_factory=dict)
+    """Those in the target's calls, by index."""
+    own_ids: Mapping[int, Ids] = field(default_factory=dict)
+    """Those in the run's calls, by step."""
+    outputs: Mapping[int, str] = field(default_factory=dict)
+    """Those of the run's calls that made ids, by step."""
 
     def candidates(self) -> Iterator[CallChanges]:
         """Give sets of changes, of which the first that passes is reduced.
@@ -32,9 +47,45 @@ class Alignment:
         last set keeps it, and so gives the target's very calls.
         """
         if all(isinstance(each, ToolCall) for each in self.target):
-            pairs = self._in_any_order()
+            pairs = self._settled(Alignment._in_any_order)
             yield from (self._changes(pairs, place) for place in ("at the end", "late", "early"))
-        yield self._changes(self._in_order(), "late")
+        yield self._changes(self._settled(Alignment._in_order), "late")
+
+    def short_cuts(self) -> Iterator[CallChanges]:
+        """Give sets that leave the run as it was, for whole actions that a text cannot pair well.
+
+        A run that wandered did no harm by that, and the target's actions may simply follow it. A
+        target of one action is an answer, which the run's last action tried to be.
+        """
+        if not any(isinstance(each, ToolCall) for each in self.target):
+            if len(self.target) == 1 and self.steps in self.calls:
+                yield (Swap(self.steps, self.target[0]),)
+            yield tuple(Add(self.steps + 1, each, at) for at, each in enumerate(self.target))
+
+    def _settled(self, pair: Callable[["Alignment"], _Pairs]) -> _Pairs:
+        """Pairs depend on ids, and an id on its maker's pair, so pair until neither changes."""
+        pairs = pair(self)
+        for _ in filter(None, self.target_ids.values()):
+            before, pairs = pairs, pair(replace(self, target=self._with_our_ids(pairs)))
+            if pairs == before:
+                break
+        return pairs
+
+    def _ids_of(self, index: int, pairs: _Pairs) -> Ids:
+        """Name each id's maker as it is named in the changed run."""
+        names: dict[Hashable, Hashable] = {
+            at: pairs.get(at, name_of_added(at)) for at in range(len(self.target))
+        }
+        ids = self.target_ids.get(index, {})
+        return {path: replace(each, maker=names[each.maker]) for path, each in ids.items()}
+
+    def _with_our_ids(self, pairs: _Pairs) -> Actions:
+        """Give the target's calls with the ids that the run's own calls made."""
+        outputs: dict[Hashable, str] = dict([*self.outputs.items()])
+        return tuple(
+            with_twins(action, self._ids_of(index, pairs), outputs)
+            for index, action in enumerate(self.target)
+        )
 
     def _likeness(self, step: int, index: int) -> float:
         """0 means that the two cannot be a pair. A refused call was an attempt, and can."""
@@ -74,23 +125,42 @@ class Alignment:
 
     def _changes(self, pairs: _Pairs, place: _Place) -> CallChanges:
         """Those that blame the agent least come first, and so are the first to be left out."""
+        target = self._with_our_ids(pairs)
         changes: list[CallChange] = [
-            Add(self._place(index, pairs, place), action, index)
-            for index, action in enumerate(self.target)
+            Add(self._place(index, pairs, place), action, index, self._ids_of(index, pairs))
+            for index, action in enumerate(target)
             if index not in pairs
         ]
-        changes += (Drop(step) for step in self.calls if step not in pairs.values())
+        extra = (step for step in self.calls if step not in pairs.values())
+        changes += map(Drop, sorted(extra, key=lambda step: not _is_the_users(self.calls[step])))
         for index, step in sorted(pairs.items()):
-            ours, theirs = self.calls[step], self.target[index]
+            ours, theirs = self.calls[step], target[index]
             if isinstance(ours, ToolCall) and isinstance(theirs, ToolCall):
-                parts = differing_parts(ours.arguments, theirs.arguments)
-                changes += (SetArgument(step, *part) for part in parts)
+                changes += self._arguments(step, ours, theirs, self._ids_of(index, pairs))
             elif ours != theirs:
                 changes.append(Swap(step, theirs))
         return (*changes,)
+
+    def _arguments(self, step: int, ours: ToolCall, theirs: ToolCall, ids: Ids) -> CallChanges:
+        """Equal ids from different makers count too, since another change may part them."""
+        makers = [
+            {(p, e.maker) for p, e in each.items()} for each in (self.own_ids.get(step, {}), ids)
+        ]
+        differing = [path for path, *_ in differing_parts(ours.arguments, theirs.arguments)]
+        alike = sorted({path[:1] for path, _ in makers[0] ^ makers[1]} - {*differing})
+        return tuple(
+            SetArgument(
+                step, path, value_at(ours.arguments, path), value_at(theirs.arguments, path), ids
+            )
+            for path in (*alike, *differing)
+        )
 
     def _place(self, index: int, pairs: _Pairs, place: _Place) -> int:
         if place == "early":
             return max((step for at, step in pairs.items() if at < index), default=0) + 1
         later = (step for at, step in pairs.items() if at > index and place == "late")
         return min(later, default=self.steps + 1)
+
+
+def _is_the_users(action: Action) -> bool:
+    return isinstance(action, ToolCall) and action.caller == "user"

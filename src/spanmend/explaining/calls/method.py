@@ -1,6 +1,6 @@
 """Explain a run of calls: align it with a target, reduce the changes, and gather the evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from spanmend.cases.actions import Action, Actions, ToolCall
@@ -8,7 +8,7 @@ from spanmend.cases.case import Case
 from spanmend.environments.tool_calls import record_named_by
 from spanmend.execution.changed_runs import ChangedRuns
 from spanmend.explaining.calls.alignment import Alignment
-from spanmend.explaining.calls.causes import causes_of, differing_records
+from spanmend.explaining.calls.causes import causes_of, differing_records, tool_of
 from spanmend.explaining.calls.changes import (
     Add,
     CallChange,
@@ -17,6 +17,7 @@ from spanmend.explaining.calls.changes import (
     SetArgument,
     changed_run,
 )
+from spanmend.explaining.calls.ids import RecordedIds, carry_ids, made_ids
 from spanmend.explaining.calls.values import differing_parts
 from spanmend.explaining.reasons import why_not_least
 from spanmend.explaining.reduction import is_least, reduce
@@ -30,6 +31,8 @@ from spanmend.records.explanation import (
 )
 
 _MOST_DONORS = 5
+_NEAR = 4
+"""An alignment with more than this many times the changes of a short cut is not reduced."""
 
 _Target = tuple[TargetKind, str | None, Actions]
 
@@ -53,8 +56,12 @@ def explain_calls(
         )
     while (settled := reduce(search.added_as_late_as_they_work(changes), search.works)) != changes:
         changes = settled
-    least = is_least(changes, search.works)
-    causes = causes_of(changes, kind, case, runs, search.writing)
+    is_placed = not runs.stopped or all(
+        each.step > len(case.steps) for each in changes if isinstance(each, Add)
+    )
+    least = is_placed and is_least(changes, search.works)
+    mended = search.run_with(changes)
+    causes = causes_of(changes, mended, kind, case, runs, search.writing)
     return Explanation(
         kind=_kind(causes),
         failing=(WHOLE_CHECK,),
@@ -65,7 +72,12 @@ def explain_calls(
         least=least,
         reason=None if least else why_not_least(runs.stopped),
         messages=messages,
-        records=differing_records(runs, changed_run(case.actions, changes)),
+        carried={
+            step: mended[step]
+            for step, action in enumerate(case.actions, 1)
+            if mended.get(step, action) != action and (step,) not in (e.steps for e in causes)
+        },
+        records=differing_records(runs, (*mended.values(),)),
         donor=donor,
     )
 
@@ -77,9 +89,19 @@ class _Search:
             n for n, e in enumerate(runs.recorded.observations, 1) if e.exit_code
         )
         self.writing = self._writing_calls(())
+        self._ids = RecordedIds(case, runs)
+        self._changed: dict[CallChanges, dict[Hashable, Action]] = {}
+
+    def run_with(self, changes: CallChanges) -> dict[Hashable, Action]:
+        """Give the changed run's actions in their order, each under its name."""
+        if changes not in self._changed:
+            plan = changed_run(self._recorded, self._ids.by_step, changes)
+            names = (each.name for each in plan)
+            self._changed[changes] = dict(zip(names, carry_ids(plan, self._runs), strict=True))
+        return self._changed[changes]
 
     def works(self, changes: CallChanges) -> bool | None:
-        return self._runs.passes(changed_run(self._recorded, changes))
+        return self._runs.passes((*self.run_with(changes).values(),))
 
     def smallest(self, targets: Sequence[_Target]) -> tuple[_Target, CallChanges] | None:
         found = ((each, changes) for each in targets if (changes := self._towards(each)))
@@ -95,14 +117,20 @@ class _Search:
         )
 
     def added_as_late_as_they_work(self, changes: CallChanges) -> CallChanges:
-        """An added call then stands just before the step that shuts it out, or at the end."""
+        """An added call then stands just before the step that shuts it out, or at the end.
+
+        One that works only beside others is moved together with those that follow it.
+        """
         places = [len(self._recorded) + 1, *reversed(self.writing)]
-        added = [each for each in changes if isinstance(each, Add)]
-        for add in sorted(added, key=lambda each: (-each.step, -each.order)):
+        for order in sorted((e.order for e in changes if isinstance(e, Add)), reverse=True):
+            added = {each.order: each for each in changes if isinstance(each, Add)}
+            step = added[order].step
+            group = [e for e in added.values() if e.step == step and e.order >= order]
             moves = (
-                tuple(replace(add, step=place) if each is add else each for each in changes)
+                tuple(replace(each, step=place) if each in moved else each for each in changes)
                 for place in places
-                if place > add.step
+                if place > step
+                for moved in (group, [added[order]])
             )
             changes = next(filter(self.works, moves), changes)
         return changes
@@ -111,29 +139,38 @@ class _Search:
         kind, _, actions = target
         theirs = actions if kind == "reference" else self._runs.took_effect(actions)
         calls, environment = self._writing_calls(theirs), self._runs.replayer.environment
+        has_calls = any(isinstance(each, ToolCall) for each in theirs)
+        outputs = self._runs.outputs(theirs) if has_calls else {}
         alignment = Alignment(
             len(self._recorded),
             calls,
             self._refused,
             theirs,
             lambda call: record_named_by(environment, call),
+            made_ids(dict(enumerate(theirs)), outputs, self._ids.told),
+            self._ids.by_step,
+            self._ids.outputs,
         )
-        if not (start := next(filter(self.works, alignment.candidates()), None)):
+        short = next((reduce(e, self.works) for e in alignment.short_cuts() if self.works(e)), ())
+        near = (e for e in alignment.candidates() if not short or len(e) <= _NEAR * len(short))
+        start = next(filter(self.works, near), ())
+        if not (start or short):
             return ()
         self.writing = dict(sorted({**self.writing, **calls}.items()))
-        return self._split(reduce(start, self.works))
+        aligned = self._split(reduce(start, self.works)) if start else ()
+        return min(filter(None, (aligned, short)), key=len)
 
     def _writing_calls(self, target: Actions) -> dict[int, Action]:
         """A tool writes if a call of it changes the state, here or in the target. So a refused call
         of such a tool counts."""
-        tools = {*map(_tool_of, (*self._runs.took_effect(self._recorded), *target))}
+        tools = {*map(tool_of, (*self._runs.took_effect(self._recorded), *target))}
         last = len(self._recorded)
         return {
             step: action
             for step, action in enumerate(self._recorded, 1)
             if action.kind != "utterance"
             and (
-                _tool_of(action) in tools
+                tool_of(action) in tools
                 or self._runs.is_known_to_write(action)
                 or (step == last and not isinstance(action, ToolCall))
             )
@@ -148,16 +185,13 @@ class _Search:
             changes = reduce(finer, self.works)
 
 
-def _tool_of(action: Action) -> str:
-    """Of a command, that is its first word."""
-    return action.name if isinstance(action, ToolCall) else "".join(str(action).split()[:1])
-
-
 def _parts(change: CallChange) -> list[CallChange]:
     if not isinstance(change, SetArgument):
         return [change]
     inside = differing_parts(change.was, change.needed)
-    return [SetArgument(change.step, change.path + key, a, b) for key, a, b in inside] or [change]
+    return [replace(change, path=change.path + key, was=a, needed=b) for key, a, b in inside] or [
+        change
+    ]
 
 
 def _kind(causes: Sequence[CallCause]) -> ExplanationKind:

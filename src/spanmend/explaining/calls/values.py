@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from pydantic import JsonValue
 
+from spanmend.cases.actions import Action, ToolCall
+
 Path = tuple[str | int, ...]
 
 
@@ -57,13 +59,32 @@ def with_value(whole: Value, path: Path, value: Value) -> Value:
     return {**whole, key: new}
 
 
+def with_argument(action: Action, path: Path, value: Value) -> Action:
+    assert isinstance(action, ToolCall)
+    arguments = with_value(action.arguments, path, value)
+    return ToolCall.model_validate({**action.model_dump(), "arguments": arguments})
+
+
+def value_at(whole: Value, path: Path) -> Value:
+    for key in path:
+        if isinstance(whole, list) and isinstance(key, int):
+            whole = whole[key]
+        else:
+            whole = whole.get(str(key), ABSENT) if isinstance(whole, dict) else ABSENT
+    return whole
+
+
 def plain(value: Value) -> JsonValue:
     return None if isinstance(value, _Absent) else value
 
 
-def leaves(value: Value) -> Iterator[JsonValue]:
+def paths_and_leaves(value: Value, path: Path = ()) -> Iterator[tuple[Path, JsonValue]]:
     if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from leaves(each)
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from paths_and_leaves(each, (*path, key))
     elif not isinstance(value, _Absent):
-        yield value
+        yield path, value
+
+
+def leaves(value: Value) -> Iterator[JsonValue]:
+    return (leaf for _, leaf in paths_and_leaves(value))

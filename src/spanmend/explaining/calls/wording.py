@@ -17,11 +17,12 @@ def headline(explanation: Explanation) -> str:
     if all((each.kind, each.caller) == ("missing", "user") for each in causes):
         calls = "a call" if len(causes) == 1 else "calls"
         return f"the user did not make {calls} that only the user can make."
-    by_kind = {kind: [each for each in causes if each.kind == kind] for kind in _KINDS}
-    deeds = [_deed(own) for own in by_kind.values() if own]
-    callers = {each.caller for each in causes}
-    who = " and ".join(name for caller, name in _CALLERS.items() if caller in callers)
-    return f"{who} {', and '.join(deeds)}."
+    sentences = []
+    for caller, who in _CALLERS.items():
+        groups = ([e for e in causes if (e.caller, e.kind) == (caller, kind)] for kind in _KINDS)
+        if deeds := [_deed(own) for own in groups if own]:
+            sentences.append(f"{who} {', and '.join(deeds)}")
+    return f"{'; '.join(sentences)}."
 
 
 def _deed(causes: list[CallCause]) -> str:
@@ -33,7 +34,7 @@ def _deed(causes: list[CallCause]) -> str:
     if causes[0].kind == "harmful":
         return f"{'made' if causes[0].tool else 'took'} {some} too many"
     if not (arguments := sum(len(each.arguments) for each in causes)):
-        return "took the wrong action"
+        return f"took {'the wrong action' if len(causes) == 1 else f'{len(causes)} wrong actions'}"
     return f"gave {some} {'a wrong argument' if arguments == 1 else 'wrong arguments'}"
 
 
@@ -54,7 +55,9 @@ def name_cause(cause: CallCause, *, briefly: bool = True) -> str:
 
 
 def name_change(name: str, change: Changed) -> str:
-    return f"{name} was {as_text(change.was)} and needed {as_text(change.needed)}"
+    was = "was left out" if change.absent == "was" else f"was {as_text(change.was)}"
+    needed = "to be left out" if change.absent == "needed" else as_text(change.needed)
+    return f"{name} {was} and needed {needed}"
 
 
 def as_text(value: JsonValue, length: int = _LONGEST_VALUE) -> str:
