@@ -173,6 +173,12 @@ Action = Annotated[
 Actions = tuple[Action, ...]
 
 
+def edited_path(action: Action) -> str | None:
+    """Give the file of an action that edits just one."""
+    edit = action.edits[0] if isinstance(action, FileEdits) else action
+    return edit.path if isinstance(edit, FileEdit | LineEdit) else None
+
+
 def keys_of(actions: Actions) -> tuple[str, ...]:
     return tuple(action.key for action in actions)
 

@@ -1,9 +1,10 @@
 """A case: one recorded run."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     Field,
@@ -27,6 +28,15 @@ Language = Literal["bash", "json", "python", "text"]
 TestRunner = Literal["pytest", "django", "sympy"]
 
 
+_Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None
+
+
+def text_digest(text: str) -> str:
+    """Give the SHA-256 of a file's text as logs show it: with LF, and no byte-order mark."""
+    shown = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    return hashlib.sha256(shown.encode(errors="replace")).hexdigest()
+
+
 class Step(Model):
     """An action and what the recording says it gave back; None where that was not recorded."""
 
@@ -36,6 +46,9 @@ class Step(Model):
     timed_out: bool = False
     said: str | None = Field(default=None, exclude_if=lambda words: words is None)
     """What the agent wrote just before it took the step."""
+    file_before: _Digest = Field(default=None, exclude_if=lambda digest: digest is None)
+    file_after: _Digest = Field(default=None, exclude_if=lambda digest: digest is None)
+    """These two are the `text_digest` of the file that it edits, where the log holds that file."""
 
     @classmethod
     def of(cls, action: Action, seen: Observation) -> Self:

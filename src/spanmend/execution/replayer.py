@@ -1,12 +1,13 @@
 """Run actions and checks in one case's environment, and keep count of what really ran."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
 from spanmend.cases.actions import Action, Actions, Observation
+from spanmend.cases.case import Step
 from spanmend.cases.files import Files
 from spanmend.environments.file_states import files_of, workspace_of
 from spanmend.environments.protocol import (
@@ -21,6 +22,7 @@ from spanmend.environments.protocol import (
 )
 from spanmend.errors import EnvironmentFailure
 from spanmend.execution.comparison import same_observation
+from spanmend.execution.edited_files import EditedFiles
 from spanmend.execution.snapshots import ROOM
 from spanmend.records.trace import Checked, Stage, TraceWriter
 
@@ -50,6 +52,8 @@ class Playback:
     """What each action wrote, if `replay` was asked to watch, and could."""
     unwatched: str | None = None
     """Why it could not."""
+    edits_differing: Mapping[int, str] = field(default_factory=dict)
+    """By step, how a file was not as recorded, if `replay` was given the recorded steps."""
 
     @property
     def passed(self) -> bool:
@@ -125,6 +129,7 @@ class Replayer:
         differences: bool = False,
         inventory: bool = False,
         watch: bool = False,
+        recorded: Sequence[Step] = (),
     ) -> Playback:
         """Run the actions straight from the start, with no snapshot and no memo.
 
@@ -136,8 +141,11 @@ class Replayer:
                 return self.play(fresh, actions).passed
 
         with closing(self.start(confirming=confirming)) as position:
-            watched = _Watched(position, watch := watch and bool(workspace_of(self.environment)))
-            played = self.play(watched if watch else position, actions, ending=ending, judge=False)
+            workspace = workspace_of(self.environment)
+            edited = EditedFiles(position.live, workspace, recorded)
+            watched = _Watched(position, watch and bool(workspace), edited)
+            stepper = watched if workspace and (watch or recorded) else position
+            played = self.play(stepper, actions, ending=ending, judge=False)
             if played.verdict:
                 return played
             differs = position.live.differences() if differences else None
@@ -147,7 +155,13 @@ class Replayer:
                 once = not recheck or watched.writes is not None
                 verdict = position.judge() if once else self.judge_repeatedly(position, again)
             return Playback(
-                played.observations, verdict, differs, files, watched.writes, watched.fault
+                played.observations,
+                verdict,
+                differs,
+                files,
+                watched.writes,
+                watched.fault,
+                edited.differing,
             )
 
     def judge_repeatedly(
@@ -230,7 +244,8 @@ class CountingLive:
 class _Watched:
     """A position that keeps what each step writes. If that fails, the steps still go on."""
 
-    def __init__(self, position: CountingLive, watch: bool) -> None:
+    def __init__(self, position: CountingLive, watch: bool, edited: EditedFiles) -> None:
+        self._edited = edited
         self._position, self.judge, self.close = position, position.judge, position.close
         self.writes: tuple[Files, ...] | None = () if watch else None
         self.fault: str | None = None
@@ -239,7 +254,7 @@ class _Watched:
                 files_of(position.live).watch_writes()
 
     def step(self, action: Action, *, apart: bool = False) -> Observation:
-        seen = self._position.step(action, apart=apart)
+        seen = self._edited.around(lambda: self._position.step(action, apart=apart))
         if self.writes is not None:
             with self._giving_up():
                 self.writes += (files_of(self._position.live).writes(),)

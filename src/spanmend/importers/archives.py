@@ -20,7 +20,7 @@ def open_archive(path: Path, content: Content) -> ZipFile | None:
         return None
     try:
         # The archive outlives `content`, so it needs a file or a copy of its own.
-        in_place = path.is_file() and not content.gzipped
+        in_place = path.is_file() and not content.packed
         archive = ZipFile(path if in_place else BytesIO(b"".join(content.chunks())))
     except (BadZipFile, NotImplementedError) as error:
         raise ValueError(f"not a whole zip file; it may be truncated ({error})") from None

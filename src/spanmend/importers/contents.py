@@ -12,6 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, cast
 
+import zstandard
+
 from spanmend.errors import InputError
 
 MAX_FILE_BYTES = 1024**3
@@ -23,7 +25,8 @@ NO_MEMORY = "there is not enough memory to read it; split it"
 UNREADABLE = (OSError, EOFError, MemoryError, ValueError, zlib.error)
 """What reading a file can raise."""
 
-_CHUNK_BYTES = 1024**2
+_CHUNK_BYTES, _ZSTD_BYTES = 1024**2, 1024
+_ZSTD_MARK = b"\x28\xb5\x2f\xfd"
 # UTF-16 without a byte-order mark is often valid UTF-8, in which every other character is NUL.
 _EVERY_OTHER_NUL = re.compile(rb"\0?[^\0]\0[^\0]\0")
 
@@ -45,11 +48,11 @@ def require_in_proportion(size: int, stored_size: int) -> None:
 
 @dataclass(frozen=True)
 class Content:
-    """An open file, unpacked if it is gzipped. Each method reads it from its start."""
+    """An open file, unpacked if it was packed. Each method reads it from its start."""
 
     file: IO[bytes]
     stored_size: int
-    gzipped: bool = False
+    packed: bool = False
 
     def head(self) -> bytes:
         """Gives enough of its start to tell what kind of file it is."""
@@ -103,8 +106,29 @@ def opened(path: Path) -> Iterator[Content]:
         if path.suffix.lower() == ".gz" or content.head().startswith(b"\x1f\x8b"):
             file.seek(0)
             unpacked = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
-            content = Content(stack.enter_context(unpacked), content.stored_size, gzipped=True)
+            content = Content(stack.enter_context(unpacked), content.stored_size, packed=True)
+        elif content.head().startswith(_ZSTD_MARK) and not path.name.lower().endswith(".tar.zst"):
+            copy = stack.enter_context(TemporaryFile())
+            _unpack_zstd(content, copy)
+            content = Content(copy, content.stored_size, packed=True)
         yield content
+
+
+def _unpack_zstd(content: Content, copy: IO[bytes]) -> None:
+    """It goes to a copy, since such a stream cannot be read a second time."""
+    content.file.seek(0)
+    frame, data = zstandard.ZstdDecompressor().decompressobj(), b""
+    try:
+        # A few bytes can stand for 128 KiB, so the size is checked after every few.
+        while data := data or content.file.read(_ZSTD_BYTES):
+            frame = zstandard.ZstdDecompressor().decompressobj() if frame.eof else frame
+            copy.write(frame.decompress(data))
+            require_small(copy.tell(), content.stored_size)
+            data = frame.unused_data
+    except zstandard.ZstdError as error:
+        raise ValueError(f"not a whole zstd file ({error})") from None
+    if not frame.eof:
+        raise ValueError("not a whole zstd file; it may be truncated")
 
 
 def read_text(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Files as parsed values: JSON, JSON Lines and YAML, gzipped or not; scripts; and zip files."""
+"""Files as parsed values: JSON, JSON Lines and YAML, packed or not; Parquet; scripts; zips."""
 
 import codecs
 import json
@@ -17,6 +17,7 @@ from spanmend.errors import InputError
 from spanmend.importers.archives import open_archive
 from spanmend.importers.contents import UNREADABLE, Content, describe_unreadable, opened
 from spanmend.importers.nesting import TOO_DEEP, nests_too_deeply
+from spanmend.importers.parquet import is_parquet, rows_as_json
 from spanmend.importers.protocol import Rejected
 from spanmend.importers.yaml_text import load_yaml
 
@@ -46,7 +47,7 @@ class Document:
 
 
 def suffix_of(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    return Path(path.name.lower().removesuffix(".gz").removesuffix(".zst")).suffix
 
 
 def read_documents(path: Path) -> Iterator[Document | Rejected]:
@@ -92,6 +93,10 @@ def _documents(path: Path, content: Content) -> Iterator[Document]:
     where, suffix = str(path), suffix_of(path)
     if archive := open_archive(path, content):
         yield Document(where, archive)
+        return
+    if is_parquet(content):
+        for number, row in enumerate(rows_as_json(content), 1):
+            yield _line(f"{where}, row {number}", row.encode())
         return
     content.require_text()
     if not any(content.lines()):

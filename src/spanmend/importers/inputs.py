@@ -18,7 +18,7 @@ from spanmend.importers.recording import or_rejected
 Found = tuple[str, Case] | Rejected
 """A case comes with the place where it was found, and with its paths made absolute."""
 
-_DATA = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".traj", ".eval")
+_DATA = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".traj", ".eval", ".parquet")
 _EVENT = re.compile(r"(?:event-)?(\d{1,9})(?:-[\w-]+)?\.json")
 _SOMETIMES_LOGS = (".txt", ".log")
 

@@ -10,7 +10,19 @@ from pydantic import ConfigDict
 from spanmend.base import Model
 from spanmend.cases.case import Case
 
-_SUFFIXES = (".gz", ".json", ".jsonl", ".ndjson", ".traj", ".eval", ".txt", ".log", ".sh")
+_SUFFIXES = (
+    ".gz",
+    ".zst",
+    ".parquet",
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".traj",
+    ".eval",
+    ".txt",
+    ".log",
+    ".sh",
+)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Gather a shell case from a log, step by step."""
 
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from spanmend.cases.actions import Action
-from spanmend.cases.case import Case, EnvironmentSpec, NotReplayed, Step, WhyNot
+from spanmend.cases.case import Case, EnvironmentSpec, NotReplayed, Step, WhyNot, text_digest
 from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.protocol import Rejected
 
@@ -21,6 +22,12 @@ def whole_text(text: str) -> str:
     whole = text.encode(errors="replace").decode()
     # An equal copy of every output would double the memory that a log takes.
     return text if whole == text else whole
+
+
+def exit_code_of(value: Any) -> int | None:
+    """Read an exit code. Data sets that went through a table have it as 0.0 or as "0"."""
+    found = re.fullmatch(r"(-?\d{1,9})(?:\.0*)?", str(value).strip(), re.ASCII)
+    return int(found[1]) if found else None
 
 
 @dataclass
@@ -51,12 +58,25 @@ class Recording:
         output: str | None = None,
         *,
         timed_out: bool = False,
+        file_before: Any = None,
+        file_after: Any = None,
     ) -> None:
-        """Give no `output` that was cut short or worded by the harness: no replay could match."""
+        """Give no `output` that was cut short or worded by the harness: no replay could match.
+
+        The last two are the whole text of the file that an edit changes, if the log has it.
+        """
         output = output and whole_text(output)
         said, self._said = self._said, None
         self.steps.append(
-            Step(action=action, exit_code=exit_code, output=output, timed_out=timed_out, said=said)
+            Step(
+                action=action,
+                exit_code=exit_code,
+                output=output,
+                timed_out=timed_out,
+                said=said,
+                file_before=text_digest(file_before) if isinstance(file_before, str) else None,
+                file_after=text_digest(file_after) if isinstance(file_after, str) else None,
+            )
         )
 
     def leave_out(self, tool: str, why: WhyNot) -> None:

@@ -30,6 +30,9 @@ def compare(
     comparisons = compare_steps(steps, seen, fidelity, strict)
     if played.differences is None and not fidelity.exact:  # or else they are not needed
         comparisons = weigh_divergences(case.replayer, case.stored.actions, comparisons)
+    for step, how in played.edits_differing.items():
+        differs = {"compared": True, "divergence": how, "harmful": True, "symptoms": None}
+        comparisons[step - 1] = comparisons[step - 1].model_copy(update=differs)
     if traced:
         for number, (each, comparison) in enumerate(zip(seen, comparisons, strict=True), 1):
             case.trace.write(Replayed(step=number, seen=each, comparison=comparison))

@@ -99,7 +99,9 @@ def _replay_whole(case: OpenCase[RecordingSettings]) -> tuple[Replay, Playback]:
     searches, explains = (
         isinstance(case.settings, e) for e in (RepairSettings, ExplainingSettings)
     )
-    played = case.replayer.replay(actions, differences=True, inventory=searches, watch=explains)
+    played = case.replayer.replay(
+        actions, differences=True, inventory=searches, watch=explains, recorded=case.stored.steps
+    )
     if played.writes is not None:
         case.states = States(case.replayer, actions, played, case.stored.must_pass)
         played = replace(played, verdict=case.states.recheck_the_end())

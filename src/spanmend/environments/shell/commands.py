@@ -19,7 +19,7 @@ save() { mkdir -p -- "$(dirname -- "$path")" && printf %s "$text" > "$path" || e
 
 # Bash's pattern removal is quadratic, so it is shown a small window at a time. The count at the
 # end also keeps trailing newlines, which command substitution would strip.
-# File tools show CRLF as LF, so that is what the agent asked to replace.
+# File tools show CRLF as LF, so that is what the agent asked to replace. New lines get CRLF.
 _REPLACE = r"""substitute() {
   local rest= chunk before found=0
   while IFS= read -r -N $((1024 + ${#1})) chunk || [[ $chunk ]]; do
@@ -35,7 +35,8 @@ _REPLACE = r"""substitute() {
 substituted() { out=$(printf %s "$1" | substitute "$2" "$3"); n=$((${out: -20})); out=${out::-21}; }
 replace() {
   local old=$2 new=$3 out n
-  if [[ $text != *"$old"* && $text == *$'\r\n'* ]]; then
+  if [[ $text != *"$old"* && $text == *$'\r\n'* ]] ||
+    [[ ${text::4096} == *$'\r\n'* && $old != *$'\n'* && $old$new != *$'\r'* ]]; then
     substituted "$old" $'\n' $'\r\n'; old=$out
     substituted "$new" $'\n' $'\r\n'; new=$out
   fi
