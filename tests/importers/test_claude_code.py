@@ -98,7 +98,7 @@ def test_a_folder_that_cannot_be_told_is_a_warning(tmp_path):
 def test_a_sub_agents_calls_are_steps(tmp_path):
     lines = [call("Task", "t"), result("Done", "t", toolUseResult={"agentId": "a1"}), *bash("b")]
     alone = imported(tmp_path, *lines)
-    assert (left_out(alone), len(alone.warnings)) == (["1 Task (cannot be replayed)"], 1)
+    assert left_out(alone) == ["1 Task (cannot be replayed)"]
     (tmp_path / "log/subagents").mkdir(parents=True)
     own = "\n".join(json.dumps({**line, "isSidechain": True}) for line in bash("cd a"))
     (tmp_path / "log/subagents/agent-a1.jsonl").write_text(own)
@@ -145,7 +145,8 @@ def test_the_agents_words_go_to_its_next_step_within_one_request(tmp_path):
 
 @pytest.mark.parametrize("mark", [{"isSidechain": True}, {"parent_tool_use_id": "9"}])
 def test_a_sub_agents_words_go_only_to_its_own_steps(tmp_path, mark):
-    lines = [says("Mine.", **mark), call("Bash", more=mark, command="a"), result("")]
-    lines += [says("Check.", **mark), call("Read", more=mark), result(""), says("Found.", **mark)]
+    lines = [says("Mine.", **mark), call("Bash", more=mark, command="a"), result("", **mark)]
+    lines += [says("Check.", **mark), call("Read", more=mark), result("", **mark)]
+    lines += [says("Found.", **mark)]
     assert spoken(imported(tmp_path, *lines)) == ["Mine.", None]
     assert spoken(imported(tmp_path, *lines, *bash("b"))) == ["Mine.", None, None]

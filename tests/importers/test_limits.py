@@ -184,13 +184,16 @@ def test_dots_in_toml_s_values_are_not_taken_for_keys(tmp_path):
     assert with_harbor_task(tmp_path, "task.toml", text)[1].check.timeout == 9
 
 
-@pytest.mark.parametrize("name", ["a.jsonl.gz", "a.eval", "members.eval", "manifest.json"])
+@pytest.mark.parametrize(
+    "name", ["a.jsonl.gz", "a.jsonl.zst", "a.eval", "members.eval", "manifest.json"]
+)
 def test_a_file_that_unpacks_hugely_is_refused_in_little_memory(tmp_path, monkeypatch, name):
     monkeypatch.setattr(contents, "ANY_EXPANSION_BYTES", MIB)
     filler = " " * MIB
     codetracebench.pack(tmp_path, {"a.traj.json": filler * 8})
     content = {
         "a.jsonl.gz": lambda: gzip.compress(filler.encode()) * 20,
+        "a.jsonl.zst": lambda: zstandard.compress(filler.encode() * 20),
         "a.eval": lambda: eval_file(filler * 8),
         "members.eval": lambda: zipped({f"{number}.json": filler for number in range(8)}),
         "manifest.json": lambda: json.dumps(codetracebench.SAMPLE),

@@ -3,7 +3,9 @@
 import gzip
 import json
 
+import duckdb
 import pytest
+import zstandard
 
 from spanmend.cases.case import MAX_STEPS
 from spanmend.importers.protocol import Rejected
@@ -26,6 +28,7 @@ def saved_as(tmp_path, name, content):
         ("log.txt", EVENTS),
         ("log.json", EVENTS),
         ("log.jsonl", "\ufeff\r\n" + EVENTS.replace("\n", "\r\n\r\n")),
+        ("log.jsonl.zst", b"".join(map(zstandard.compress, EVENTS.encode().partition(b"\n")))),
         ("log.jsonl.gz", gzip.compress(EVENTS.encode(), mtime=0)),
     ],
     ids=lambda value: value[:12],
@@ -107,3 +110,17 @@ def test_every_public_log_is_read_or_holds_no_steps():
     refused = [each for each in found if isinstance(each, Rejected)]
     assert all("log_formats" in each.where and "no steps" in each.problem for each in refused)
     assert (len(refused), len(found) >= len(files)) == (2, True)
+
+
+def test_a_zstd_file_that_is_cut_off_is_refused(tmp_path):
+    (found,) = saved_as(tmp_path, "log.jsonl.zst", zstandard.compress(EVENTS.encode())[:-9])
+    assert "may be truncated" in found.problem
+
+
+def test_each_row_of_a_parquet_file_is_a_document(tmp_path):
+    query = "SELECT i AS id, {'kind': 'shell'} AS environment, [{'action': 'ls'}] AS steps"
+    duckdb.sql(f"{query} FROM (VALUES ('a'), ('b')) t(i)").to_parquet(str(tmp_path / "made"))
+    content = (tmp_path / "made").read_bytes()
+    assert [case.id for case in saved_as(tmp_path, "[cases].parquet", content)] == ["a", "b"]
+    (found,) = saved_as(tmp_path, "cut.parquet", content[:-9])
+    assert "may be truncated" in found.problem

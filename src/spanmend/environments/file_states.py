@@ -60,6 +60,9 @@ class HoldingFiles(Protocol):
 
     def read(self, paths: Collection[str]) -> Files: ...
 
+    def text_of(self, path: str) -> str:
+        """The path may begin at the workdir. Raises EnvironmentFailure if it cannot be read."""
+
     def write(self, files: Files) -> None:
         """A folder that is removed takes all that is in it along."""
 

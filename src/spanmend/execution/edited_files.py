@@ -1,11 +1,11 @@
 """Compare the file that a step edits with what the log recorded of it, before and after."""
 
 from collections.abc import Callable, Sequence
-from posixpath import join, normpath
+from contextlib import suppress
 
 from spanmend.cases.actions import Observation, edited_path
 from spanmend.cases.case import Step, text_digest
-from spanmend.environments.file_states import Workspace, files_of
+from spanmend.environments.file_states import HoldingFiles
 from spanmend.environments.protocol import Live
 from spanmend.errors import EnvironmentFailure
 
@@ -13,9 +13,8 @@ from spanmend.errors import EnvironmentFailure
 class EditedFiles:
     """Follows a replay of these steps, and notes where a file is not as recorded."""
 
-    def __init__(self, live: Live, workspace: Workspace | None, steps: Sequence[Step]) -> None:
-        self._live, self._workspace, self._steps = live, workspace, iter(steps)
-        self._number = 0
+    def __init__(self, live: Live, steps: Sequence[Step]) -> None:
+        self._live, self._steps, self._number = live, iter(steps), 0
         self.differing: dict[int, str] = {}
         """By step, how its file differed."""
 
@@ -33,14 +32,8 @@ class EditedFiles:
         return seen
 
     def _differs(self, path: str, recorded: str | None) -> bool:
-        """A link, or a file that cannot be read, does not count: an edit of it fails if it must."""
-        if not (recorded and self._workspace):
-            return False
-        path = normpath(join(self._workspace.workdir, path))
-        try:
-            file = files_of(self._live).read([path]).get(path)
-            if file is None or not file.is_plain:
-                return False
-            return text_digest(self._workspace.content(file).decode(errors="replace")) != recorded
-        except EnvironmentFailure:
-            return False
+        """A file that cannot be read does not count: an edit of it fails if it must."""
+        with suppress(EnvironmentFailure):
+            if recorded and isinstance(self._live, HoldingFiles):
+                return text_digest(self._live.text_of(path)) != recorded
+        return False

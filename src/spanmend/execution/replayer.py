@@ -141,10 +141,10 @@ class Replayer:
                 return self.play(fresh, actions).passed
 
         with closing(self.start(confirming=confirming)) as position:
-            workspace = workspace_of(self.environment)
-            edited = EditedFiles(position.live, workspace, recorded)
-            watched = _Watched(position, watch and bool(workspace), edited)
-            stepper = watched if workspace and (watch or recorded) else position
+            watch = watch and bool(workspace_of(self.environment))
+            watched = _Watched(position, watch, edited := EditedFiles(position.live, recorded))
+            has_files = any(each.file_before or each.file_after for each in recorded)
+            stepper = watched if watch or has_files else position
             played = self.play(stepper, actions, ending=ending, judge=False)
             if played.verdict:
                 return played

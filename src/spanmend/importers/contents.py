@@ -25,7 +25,7 @@ NO_MEMORY = "there is not enough memory to read it; split it"
 UNREADABLE = (OSError, EOFError, MemoryError, ValueError, zlib.error)
 """What reading a file can raise."""
 
-_CHUNK_BYTES, _ZSTD_BYTES = 1024**2, 1024
+_CHUNK_BYTES, _ZSTD_BYTES = 1024**2, 128
 _ZSTD_MARK = b"\x28\xb5\x2f\xfd"
 # UTF-16 without a byte-order mark is often valid UTF-8, in which every other character is NUL.
 _EVERY_OTHER_NUL = re.compile(rb"\0?[^\0]\0[^\0]\0")

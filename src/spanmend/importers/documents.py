@@ -42,6 +42,8 @@ class Document:
     is_line: bool = False
     cut_off: bool = False
     """It is the last line, and is not whole."""
+    is_torn: bool = False
+    """It is a line that begins as an event does, and that cannot be read."""
     size: int = 0
     """The length of a line, in bytes."""
 
@@ -167,7 +169,8 @@ def _line(where: str, line: bytes, *, last: bool = False) -> Document:
     except (ValueError, RecursionError) as error:
         is_object = line.lstrip().startswith(b"{")
         cut_off = last and is_object and isinstance(error, json.JSONDecodeError)
-        return Document(where, problem=_describe_malformed(error), is_line=True, cut_off=cut_off)
+        problem = _describe_malformed(error)
+        return Document(where, problem=problem, is_line=True, cut_off=cut_off, is_torn=is_object)
 
 
 def _text_of(line: bytes) -> str:

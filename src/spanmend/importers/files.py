@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from spanmend import plugins
-from spanmend.cases.case import Case
+from spanmend.cases.case import Case, NotReplayed
 from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.caps import with_capped_rejections, with_capped_warnings
 from spanmend.importers.contents import NO_MEMORY
@@ -39,7 +39,7 @@ def _read_file(path: Path, *, named: bool) -> Iterator[InFile]:
     documents = [read for read in opening if isinstance(read, Document)]
     lines = [each.value for each in documents if each.is_line and not each.problem]
     if lines and not _importer_of(lines[0]) and (importer := _importer_of(lines)):
-        yield from _events(importer, path, chain(opening, reads))
+        yield from _events(importer, path, chain(opening, reads), named=named)
         return
     of_logs = False
     for read in chain(opening, reads):
@@ -50,7 +50,7 @@ def _read_file(path: Path, *, named: bool) -> Iterator[InFile]:
             yield Rejected(read.where, _CUT_OFF if excused else read.problem, harmless=excused)
         elif importer := _importer_of(read.value):
             of_logs = True
-            yield from _imported(importer, Log(read.value, path, read.where))
+            yield from _imported(importer, Log(read.value, path, read.where, named))
         elif not _is_meant_as_cases(read.value, named=named):
             known = ", ".join(plugins.installed("importer"))
             problem = f"neither a case nor a log of a known format ({known})"
@@ -132,8 +132,10 @@ def _importer_of(document: Any) -> str:
     return next((name for name, each in _importers().items() if each.recognises(document)), "")
 
 
-def _events(importer: str, path: Path, reads: Iterable[Document | Rejected]) -> Iterator[InFile]:
-    events, warnings, broken, first = [], [], 0, ""
+def _events(
+    importer: str, path: Path, reads: Iterable[Document | Rejected], *, named: bool = True
+) -> Iterator[InFile]:
+    events, warnings, broken, torn, first = [], [], 0, 0, ""
     for read in reads:
         if isinstance(read, Rejected):
             yield read
@@ -143,16 +145,23 @@ def _events(importer: str, path: Path, reads: Iterable[Document | Rejected]) -> 
         elif read.cut_off:
             warnings = [_CUT_OFF]
         else:
-            broken += 1
+            broken, torn = broken + 1, torn + read.is_torn
             first = first or clip(f"{read.where.removeprefix(f'{path}, ')}: {read.problem}", 200)
     if broken:
         warnings.append(whole_text(f"{broken} of its lines could not be read, first {first}"))
-    for found in _imported(importer, Log(events, path, str(path))):
+    lost = (
+        [NotReplayed(tool="unreadable line", why="cannot be replayed", count=torn)] if torn else []
+    )
+    for found in _imported(importer, Log(events, path, str(path), named)):
         if isinstance(found, Rejected):
             yield Rejected(found.where, "; ".join([found.problem, *warnings]), found.harmless)
         else:
             where, case, _ = found
-            yield where, case.model_copy(update={"warnings": (*warnings, *case.warnings)}), importer
+            more = {
+                "warnings": (*warnings, *case.warnings),
+                "not_replayed": (*case.not_replayed, *lost),
+            }
+            yield where, case.model_copy(update=more), importer
 
 
 def _imported(importer: str, log: Log) -> Iterator[InFile]:

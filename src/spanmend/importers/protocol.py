@@ -47,6 +47,8 @@ class Log:
     path: Path
     where: str
     """Names the document in messages."""
+    named: bool = True
+    """False for a file that was only met in a folder."""
 
     @property
     def name(self) -> str:

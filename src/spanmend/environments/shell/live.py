@@ -1,8 +1,10 @@
 """A shell case's live sandbox, and its snapshots."""
 
+import posixpath
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from shlex import quote
 from typing import TYPE_CHECKING, TypeVar
 
 from spanmend.base import digest_of
@@ -12,6 +14,7 @@ from spanmend.environments.protocol import Inventory, Verdict
 from spanmend.environments.shell.changes import patch_of_changes
 from spanmend.environments.shell.check import Listing, PreparedCheck, tampering_with_protected
 from spanmend.environments.shell.commands import as_command
+from spanmend.environments.shell.internal_commands import run_internal
 from spanmend.environments.shell.inventory import take_inventory
 from spanmend.environments.shell.pace import Pace
 from spanmend.environments.shell.patched_files import differing
@@ -84,6 +87,10 @@ class LiveShell:
 
     def read(self, paths: Collection[str]) -> Files:
         return self.machine.read(paths, self.environment.files.store) if paths else {}
+
+    def text_of(self, path: str) -> str:
+        path = quote(posixpath.join(self.environment.shell.workdir, path))
+        return run_internal(self.machine, "reading a file", f"[[ -f {path} ]] && cat -- {path}")
 
     def write(self, files: Files) -> None:
         def write(live: LiveShell) -> None:

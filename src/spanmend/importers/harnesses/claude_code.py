@@ -1,26 +1,33 @@
 """Claude Code's session logs, and its output in the format stream-json."""
 
+import heapq
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from pydantic import AliasChoices, Field
-
 from spanmend.cases.case import Case
-from spanmend.importers.documents import read_documents
+from spanmend.importers.harnesses.claude_events import (
+    Block,
+    Event,
+    Speaker,
+    SubAgents,
+    belongs_to_a_session,
+    events_in,
+)
+from spanmend.importers.harnesses.claude_rewinds import Pair, undoing
 from spanmend.importers.harnesses.claude_tools import record_claude_calls
 from spanmend.importers.harnesses.toolbox import (
     LoggedCall,
     LoggedResult,
     ToolRecording,
     fields_of,
+    positive,
     text_of,
 )
-from spanmend.importers.protocol import Log, Part, Rejected
+from spanmend.importers.protocol import Log, Rejected
 from spanmend.importers.recording import Calls, Speech, or_rejected
 
 _MARKS = {
@@ -30,50 +37,12 @@ _MARKS = {
     "summary": {"leafUuid"},
     "file-history-snapshot": {"messageId"},
 }
+_NO_MODEL = "<synthetic>"
+"""Claude Code writes its own notices, such as API errors, as messages of this model."""
 _NO_TASK = re.compile(
-    r"\s*(?:<(?:command-|local-command-|bash-|system-reminder|ide_)|Caveat: |\[Request interrupted)"
+    r"\s*(?:<(?:command-|local-command-|bash-|system-reminder|ide_|task-notification)|Caveat: "
+    r"|\[Request interrupted)"
 )
-
-
-class _Block(Part):
-    type: str
-    id: str | None = Field(None, validation_alias=AliasChoices("id", "tool_use_id"))
-    name: str = ""
-    input: Any = None
-    text: str | None = None
-    content: Any = None
-    is_error: bool | None = None
-
-
-class _Message(Part):
-    id: str | None = None
-    content: str | list[_Block] | None = None
-    model: Any = None
-
-
-class _Event(Part):
-    type: str
-    uuid: str | None = None
-    session: str | None = Field(None, validation_alias=AliasChoices("sessionId", "session_id"))
-    agent: str | None = Field(None, alias="agentId")
-    cwd: str | None = None
-    message: _Message = _Message()
-    delegated: str | bool | None = Field(
-        None, validation_alias=AliasChoices("isSidechain", "parent_tool_use_id")
-    )
-    is_meta: bool | None = Field(None, alias="isMeta")
-    details: Any = Field(None, validation_alias=AliasChoices("toolUseResult", "tool_use_result"))
-    denial: Any = Field(None, alias="toolDenialKind")
-
-    @property
-    def speaker(self) -> str | bool | None:
-        """Names the sub-agent, or is None for the main agent."""
-        return (self.agent or self.delegated) if self.delegated else None
-
-    @property
-    def blocks(self) -> list[_Block]:
-        content = self.message.content or []
-        return [_Block(type="text", text=content)] if isinstance(content, str) else content
 
 
 class ClaudeCode:
@@ -97,98 +66,139 @@ class ClaudeCode:
             runs.pop("", None)
         for run, lines in runs.items():
             where = f"{log.where}, session {run}" if len(runs) > 1 else log.where
-            yield or_rejected(where, partial(_case, log, lines))
+            own = [*events_in(lines)]
+            if log.named or not (own and belongs_to_a_session(log.path, own[0])):
+                yield or_rejected(where, partial(_case, log, lines, own))
 
 
-def _case(log: Log, lines: list[dict[str, Any]]) -> Case:
-    recording = ToolRecording()
-    own = list(_events(lines))
+def _case(log: Log, lines: list[dict[str, Any]], own: list[Event]) -> Case:
     denied = {
         str(fields_of(denial).get("tool_use_id"))
         for line in lines
         if isinstance(denials := line.get("permission_denials"), list)
         for denial in denials
     }
-    calls: Calls[LoggedCall, LoggedResult] = Calls()
-    seen: set[tuple[str, str | None]] = set()
-    speech = Speech()
-    task = turn = placed = None
-    for event in _with_sub_agents(own, log.path, recording):
-        recording.start_in(event.cwd)
-        if event.type == "assistant" and (event.message.id or event.uuid) != turn:
-            turn = event.message.id or event.uuid
-            calls.next_turn()
-        # A resumed session writes earlier lines again.
-        blocks = [block for block in event.blocks if (event.uuid, block.id) not in seen]
-        seen.update((event.uuid, block.id) for block in blocks if event.uuid)
-        for block in blocks:
-            if block.type == "tool_use":
-                # All calls of a turn are logged with the folder from before the first one ran.
-                folder = event.cwd if not turn or placed != (turn, event.cwd) else None
-                placed = turn, event.cwd
-                call = LoggedCall(block.name, fields_of(block.input), folder, bool(event.delegated))
-                calls.call(block.id, replace(call, said=speech.take(event.speaker)))
-            elif block.type == "tool_result":
-                details = event.details if isinstance(event.details, dict) else {}
-                if block.is_error and (event.denial or block.id in denied):
-                    details = {"denied": True}
-                calls.result(
-                    block.id, LoggedResult(text_of(block.content), bool(block.is_error), details)
-                )
-            elif event.type == "assistant" and block.type == "text":
-                # Claude Code writes its own notices, such as API errors, as the assistant's.
-                if event.message.model != "<synthetic>":
-                    speech.say(block.text or "", event.speaker)
-            elif event.type == "user" and block.text and not event.is_meta:
-                if block.text.startswith("<bash-input>"):
-                    recording.leave_out("user's command", "cannot be replayed")
-                elif not _NO_TASK.match(block.text) and not isinstance(event.delegated, str):
-                    task = task or block.text
-                    if not event.delegated:
-                        speech.prompt()
-    record_claude_calls(recording, calls)
-    recording.said_instead(speech.claim)
+    recording = ToolRecording()
+    sub_agents = SubAgents(log.path, recording)
+    session = _Session(recording, denied, sub_agents.with_files)
+    for index, event in enumerate(sub_agents.among(own)):
+        session.read(index, event)
+    record_claude_calls(recording, session.pairs())
+    recording.said_instead(session.speech.claim)
     name = next((event.session for event in own if event.session), log.name)
     if own and own[0].agent:
         name = f"{name}-{own[0].agent}"
-    return recording.case(name, task, recording.environment())
+    models = Counter(text_of(each.message.model) for each in own if each.speaker == own[0].speaker)
+    model = next((each for each, _ in models.most_common() if each not in ("", _NO_MODEL)), None)
+    return recording.case(name, session.task, recording.environment(), model=model)
 
 
-def _events(lines: Iterable[dict[str, Any]]) -> Iterator[_Event]:
-    for line in lines:
-        if line.get("type") in ("user", "assistant") or line.get("subtype") == "init":
-            yield _Event.model_validate(line)
+_Calls = Calls[tuple[int, str | None, LoggedCall], tuple[int, LoggedResult]]
+"""Each comes with the index of its event, and a call also with its id."""
 
 
-def _with_sub_agents(
-    events: list[_Event], path: Path, recording: ToolRecording
-) -> Iterator[_Event]:
-    """Newer versions give each sub-agent a file, whose events belong before its report."""
-    in_stream = any(isinstance(event.delegated, str) for event in events)
-    known = {event.agent for event in events}
-    for event in events:
-        agent = fields_of(event.details).get("agentId")
-        if isinstance(agent, str) and agent not in known and not in_stream:
-            known.add(agent)
-            if file := _sub_agent_file(path, agent):
-                yield from _events(_sub_agent_lines(file, recording))
-            else:
-                recording.warnings.append(f"the log of sub-agent {agent} is missing")
-        yield event
+@dataclass
+class _Session:
+    recording: ToolRecording
+    denied: set[str]
+    with_files: set[str]
+    """The sub-agents whose own logs were read."""
+    task: str | None = None
+    speech: Speech = field(default_factory=Speech)
+    _calls: dict[Speaker, _Calls] = field(default_factory=lambda: defaultdict(Calls))
+    _counts: Counter[Speaker] = field(default_factory=Counter)
+    _started: dict[str | None, Speaker] = field(default_factory=dict)
+    """By the id of a call, the sub-agent that it started."""
+    _seen: dict[tuple[str | None, ...], Speaker] = field(default_factory=dict)
+    _turns: dict[Speaker, str | None] = field(default_factory=dict)
+    _placed: tuple[str | None, str | None] | None = None
+    _prompts: dict[str | None, int] = field(default_factory=dict)
+    _rewinds: list[tuple[int, int]] = field(default_factory=list)
 
+    def read(self, index: int, event: Event) -> None:
+        speaker, turn = event.speaker, event.message.id or event.uuid
+        self.recording.start_in(event.cwd)
+        if event.started_by:
+            self._started[event.started_by] = speaker
+        if event.type == "assistant" and turn != self._turns.get(speaker):
+            self._turns[speaker] = turn
+            self._calls[speaker].next_turn()
+        for block in self._new_blocks(event):
+            if block.type == "tool_use":
+                self._call(index, event, block)
+            elif block.type == "tool_result":
+                details = event.details if isinstance(event.details, dict) else {}
+                if block.is_error and (event.denial or block.id in self.denied):
+                    details = {"denied": True}
+                result = LoggedResult(text_of(block.content), bool(block.is_error), details)
+                self._calls[speaker].result(block.id, (index, result))
+            elif event.type == "assistant" and block.type == "text":
+                if event.message.model != _NO_MODEL:
+                    self.speech.say(block.text or "", speaker)
+            elif event.type == "user" and block.text and not event.is_meta:
+                self._hear(index, event, block.text)
 
-def _sub_agent_lines(file: Path, recording: ToolRecording) -> Iterator[dict[str, Any]]:
-    for read in read_documents(file):
-        if isinstance(read, Rejected):
-            recording.warnings.append(f"a sub-agent's steps are lost: {file.name}: {read.problem}")
-        else:
-            yield fields_of(read.value)
+    def pairs(self) -> list[Pair]:
+        """A call took effect when its result came, which orders those of different agents."""
+        threads = (
+            [
+                (answer[0] if answer else index, call, answer and self._told(id, answer[1]))
+                for (index, id, call), answer in calls
+            ]
+            for calls in self._calls.values()
+        )
+        timed = [*heapq.merge(*threads, key=lambda each: each[0])]
+        for first, second in self._rewinds:
+            at = sum(index < second for index, *_ in timed)
+            abandoned = [(call, result) for index, call, result in timed[:at] if index > first]
+            if (calls := undoing(abandoned, [each[1:] for each in timed[at:]])) is None:
+                self.recording.leave_out("rewind", "cannot be replayed")
+            elif calls:
+                self.recording.warnings.append(
+                    "some steps stand for a rewind, which put files back"
+                )
+                timed[at:at] = [(second - 1, *each) for each in calls]
+        return [each[1:] for each in timed]
 
+    def _new_blocks(self, event: Event) -> list[Block]:
+        """A resumed session writes earlier lines again, and a forked agent copies its parent's."""
+        blocks = [each for each in event.blocks if (event.uuid, each.id) not in self._seen]
+        self._seen.update(((event.uuid, each.id), event.speaker) for each in blocks if event.uuid)
+        return [
+            each
+            for each in blocks
+            if not (event.message.id and each.id)
+            or self._seen.setdefault((event.message.id, each.id, each.type), event.speaker)
+            == event.speaker
+        ]
 
-def _sub_agent_file(path: Path, agent: str) -> Path | None:
-    if re.fullmatch(r"[\w-]{1,100}", agent, re.ASCII):
-        for folder in (path.parent / path.name.split(".")[0] / "subagents", path.parent):
-            file = folder / f"agent-{agent}.jsonl"
-            if file.is_file() and file.resolve().is_relative_to(path.parent.resolve()):
-                return file
-    return None
+    def _call(self, index: int, event: Event, block: Block) -> None:
+        # All calls of a turn are logged with the folder from before the first one ran.
+        place = self._turns.get(event.speaker), event.cwd
+        folder = event.cwd if not place[0] or self._placed != place else None
+        self._placed, said = place, self.speech.take(event.speaker)
+        call = LoggedCall(block.name, fields_of(block.input), folder, bool(event.speaker), said)
+        self._calls[event.speaker].call(block.id, (index, block.id, call))
+        self._counts[event.speaker] += 1
+
+    def _hear(self, index: int, event: Event, text: str) -> None:
+        if text.startswith("<bash-input>"):
+            self.recording.leave_out("user's command", "cannot be replayed")
+        elif not _NO_TASK.match(text) and not event.started_by:
+            self.task = self.task or text
+            if not event.speaker:
+                self.speech.prompt()
+        if not event.speaker and "parent" in event.model_fields_set:
+            first = self._prompts.setdefault(text_of(event.parent), index)
+            self._rewinds += [(first, index)] if first < index else []
+
+    def _told(self, id: str | None, result: LoggedResult) -> LoggedResult:
+        """Add whether the log has all the calls of the sub-agent that a call started, if any."""
+        details = result.details
+        agent = self._started.get(id) or text_of(details.get("agentId"))
+        agent = agent if agent in self._calls or agent in self.with_files else True
+        if "totalToolUseCount" in details:
+            is_told = self._counts[agent] >= positive(details["totalToolUseCount"])
+        else:  # `progress` lines end when an agent goes into the background
+            is_told = agent in (self.with_files if details.get("isAsync") else self._calls)
+        return replace(result, details={**details, "is_told": is_told})

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from spanmend.cases.actions import Action, FileEdit, FileEdits
+from spanmend.cases.case import WhyNot
 from spanmend.importers.harnesses.shell_text import folder_after
 from spanmend.importers.harnesses.toolbox import (
     LoggedCall,
@@ -15,12 +16,17 @@ from spanmend.importers.harnesses.toolbox import (
     positive,
 )
 
+FILE_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+
 _DEFAULT_LIMIT = 120
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,3})(?:\n|$)")
 _REFUSED = re.compile(
     r"<tool_use_error>|The user doesn't want to|Permission (?:to use|for this)|Bash operation"
     r"|\[Request interrupted|Claude requested permission|(?:Hook )?PreToolUse"
     r"|.{0,300}(?:requires? (?:explicit |manual )?approval|was blocked\. For security)"
+)
+_NOT_STARTED = re.compile(
+    r"<tool_use_error>|(?:Error: )?Agent type '.*' not found|Permission to use"
 )
 _TIMED_OUT = re.compile(r"^Command timed out after \d", re.MULTILINE)
 _IN_BACKGROUND = re.compile(r"Command (?:running in|was manually|exceeded)[^\n]{0,200}background")
@@ -43,11 +49,10 @@ def record_claude_calls(recording: ToolRecording, pairs: Pairs) -> None:
         recording.said_instead(call.said)
         if not call.delegated:
             folder = call.folder or folder
-        if is_harmless(call.tool):
+        if call.tool in ("Task", "Agent") or (result and result.details.get("status") == "forked"):
+            recording.leave_out(call.tool, _of_a_sub_agent(result, has_delegated))
+        elif is_harmless(call.tool):
             recording.leave_out(call.tool, "changes nothing")
-        elif call.tool in ("Task", "Agent"):
-            told = has_delegated or call.text("subagent_type") in ("Explore", "Plan")
-            recording.leave_out(call.tool, "changes nothing" if told else "cannot be replayed")
         elif result is None:
             recording.leave_out(call.tool, "has no result")
         elif _was_refused(call, result, states_codes):
@@ -59,17 +64,30 @@ def record_claude_calls(recording: ToolRecording, pairs: Pairs) -> None:
                     folder = _next_folder(recording, command, result.text or "", here)
         else:
             with recording.or_left_out(call.tool):
-                if action := _file_action(call, result.details):
-                    recording.ran(action, exit_code=0)
+                if action := file_action(call, result.details):
+                    recording.ran(action, exit_code=0, file_before=file_before(result.details))
                 else:
                     recording.leave_out(call.tool, "cannot be replayed")
 
 
+def _of_a_sub_agent(result: LoggedResult | None, has_delegated: bool) -> WhyNot:
+    """The call itself changes nothing, if the sub-agent's calls are in the log. One that is only
+    meant to read still has a shell."""
+    if result is None:
+        return "has no result"
+    if result.details.get("is_told", has_delegated):
+        return "changes nothing"
+    is_refused = result.details.get("denied") or _NOT_STARTED.match(result.text or "")
+    return "did not run" if result.is_error and is_refused else "cannot be replayed"
+
+
 def _was_refused(call: LoggedCall, result: LoggedResult, states_codes: bool) -> bool:
     text = result.text or ""
+    if call.tool == "NotebookEdit" and result.details.get("error"):
+        return True
     if not result.is_error or _EXIT_CODE.match(text) or _TIMED_OUT.search(text):
         return False
-    if call.tool in ("Write", "Edit", "MultiEdit", "NotebookEdit"):
+    if call.tool in FILE_TOOLS:
         return True
     is_bash = call.tool.lower() == "bash"
     return bool(result.details.get("denied") or _REFUSED.match(text) or (is_bash and states_codes))
@@ -128,7 +146,13 @@ def _next_folder(recording: ToolRecording, command: str, output: str, folder: st
     return after or folder
 
 
-def _file_action(call: LoggedCall, details: dict[str, Any]) -> Action | None:
+def file_before(details: dict[str, Any]) -> str | None:
+    """Give the text that a file tool found. It is left out or emptied for a large file."""
+    texts = map(details.get, ("originalFile", "originalFileContents", "original_file"))
+    return next((each for each in texts if each and isinstance(each, str)), None)
+
+
+def file_action(call: LoggedCall, details: dict[str, Any]) -> Action | None:
     """The details tell what was really done, after quotes were matched or the user stepped in."""
     given = call.arguments
     path = call.text("file_path") or ""
@@ -139,18 +163,20 @@ def _file_action(call: LoggedCall, details: dict[str, Any]) -> Action | None:
         case "Edit", _:
             done = {"old_string": details.get("oldString"), "new_string": details.get("newString")}
             edit = given | {name: text for name, text in done.items() if text}
-            return _edit(path, edit, details.get("originalFile"))
+            return _edit(path, edit, file_before(details))
         case "MultiEdit", {"edits": list(edits)}:
-            before = details.get("originalFileContents")
+            before = file_before(details)
             return FileEdits(edits=tuple(_edit(path, fields_of(each), before) for each in edits))
+        case "NotebookEdit", {"notebook_path": notebook} if details.get("updated_file"):
+            return FileEdit(path=notebook, new=details["updated_file"])
     return None
 
 
-def _edit(path: str, given: dict[str, Any], before: Any) -> FileEdit:
+def _edit(path: str, given: dict[str, Any], before: str | None) -> FileEdit:
     old, new, every = given.get("old_string"), given.get("new_string"), given.get("replace_all")
     edit = FileEdit.model_validate({"path": path, "old": old, "new": new, "every": every or False})
     # Deleting the end of a line deletes its newline too.
     deletes = edit.old and not edit.new and not edit.old.endswith("\n")
-    if deletes and isinstance(before, str) and f"{edit.old}\n" in before:
+    if deletes and before and f"{edit.old}\n" in before:
         return edit.model_copy(update={"old": f"{edit.old}\n"})
     return edit
