@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from spanmend.cases.actions import Observation, edited_path
 from spanmend.cases.case import Step, text_digest
-from spanmend.environments.file_states import HoldingFiles
+from spanmend.environments.file_states import files_of
 from spanmend.environments.protocol import Live
 from spanmend.errors import EnvironmentFailure
 
@@ -34,6 +34,5 @@ class EditedFiles:
     def _differs(self, path: str, recorded: str | None) -> bool:
         """A file that cannot be read does not count: an edit of it fails if it must."""
         with suppress(EnvironmentFailure):
-            if recorded and isinstance(self._live, HoldingFiles):
-                return text_digest(self._live.text_of(path)) != recorded
+            return bool(recorded and text_digest(files_of(self._live).text_of(path)) != recorded)
         return False

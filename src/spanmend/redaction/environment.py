@@ -201,6 +201,10 @@ class RedactingLive:
         with _redacting_failures(self.redactor):
             return files_of(self.inner).read(paths)
 
+    def text_of(self, path: str) -> str:
+        with _redacting_failures(self.redactor):
+            return files_of(self.inner).text_of(path)
+
     def write(self, files: Files) -> None:
         with _redacting_failures(self.redactor):
             files_of(self.inner).write(files)
