@@ -4,7 +4,7 @@ unexport PYTHONDONTWRITEBYTECODE
 HEAVY := slow or docker or browser or tau2 or alfworld or appworld or toolsandbox or dask or train
 
 .PHONY: demo bench reproduce test test-rest test-all lint setup extras tau2 alfworld dask train
-.PHONY: tex browser docker
+.PHONY: tex browser docker skopeo
 
 demo: setup
 	$(BIN)/spanmend demo
@@ -18,7 +18,7 @@ reproduce: setup
 test: setup
 	$(BIN)/pytest -n 3 -m "not ($(HEAVY))"
 
-test-rest: extras browser
+test-rest: extras browser skopeo
 	@sh scripts/appworld.sh
 	scripts/with_docker.sh $(BIN)/pytest -n 3 -m "$(HEAVY)"
 
@@ -49,3 +49,6 @@ docker:
 
 browser:
 	@. scripts/apt.sh; command -v chromium >/dev/null || install_from_apt chromium
+
+skopeo:
+	@. scripts/apt.sh; command -v skopeo >/dev/null || install_from_apt skopeo

@@ -166,11 +166,6 @@ def test_a_failed_setup_is_an_error_that_names_the_command(tmp_path):
     assert "setup command 2 (cat nothing) exited 1" in result.reason
 
 
-def test_an_image_is_never_silently_swapped_for_the_hosts_programs(tmp_path):
-    result = replay(tmp_path, shell_case("ls", image="python:3.12-slim"))
-    assert (result.ended, "python:3.12-slim" in result.reason) == ("error", True)
-
-
 @pytest.mark.parametrize("asks, granted", [(True, False), (False, True), (True, True)])
 def test_the_network_needs_both_the_request_and_the_grant(tmp_path, asks, granted):
     ours = json.dumps(str(Path("/proc/self/ns/net").readlink()))

@@ -1,4 +1,3 @@
-import gzip
 import hashlib
 import json
 import logging
@@ -6,10 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-import threading
-import time
 from contextlib import closing, contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -18,11 +14,11 @@ from spanmend.sandboxes.docker import engine
 from spanmend.sandboxes.protocol import SandboxOptions
 from tests.docker_engine import NEEDS_ENGINE, client, listener
 from tests.helpers import cli, eventually, replay, shell_case, write_cases
-from tests.sandboxes.images import described, programs, saved, tar
+from tests.sandboxes.images import programs, saved, tar
+from tests.sandboxes.registry import registry
 from tests.sandboxes.test_contract import FRESH
 
 pytestmark = NEEDS_ENGINE
-MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"
 
 
 @contextmanager
@@ -34,54 +30,13 @@ def machine(**options):
         yield booted
 
 
-@contextmanager
-def registry(layer):
-    """Serves one image as `tiny`, slowly, on the engine's own loopback. Yields its address."""
-    blobs = [described([layer], Env=["FROM=registry"]), gzip.compress(layer, 1)]
-    kinds = ["container.image.v1+json", "image.rootfs.diff.tar.gzip"]
-    config, packed = (
-        {
-            "mediaType": f"application/vnd.docker.{kind}",
-            "size": len(blob),
-            "digest": f"sha256:{hashlib.sha256(blob).hexdigest()}",
-        }
-        for kind, blob in zip(kinds, blobs, strict=True)
-    )
-    manifest = {"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": [packed]}
-    served = {config["digest"]: blobs[0], packed["digest"]: blobs[1], "": b"{}"}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            self.body = served.get(self.path.rpartition("/")[2], b"")
-            if "/tiny/manifests/" in self.path:
-                self.body = json.dumps(manifest).encode()
-            self.send_response(200 if self.body else 404)
-            self.send_header("Content-Type", MANIFEST)
-            self.send_header("Content-Length", str(len(self.body)))
-            self.end_headers()
-
-        def do_GET(self):
-            self.do_HEAD()
-            for start in range(0, len(self.body), 500_000):
-                self.wfile.write(self.body[start : start + 500_000])
-                time.sleep(0.15)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(None, Handler, bind_and_activate=False) as server:
-        server.socket.close()
-        server.socket = listener()
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"127.0.0.1:{server.socket.getsockname()[1]}"
-        server.shutdown()
-
-
 @pytest.mark.parametrize("sandbox", ["docker", "bubblewrap"])
 def test_an_image_is_pulled_with_progress(tmp_path, monkeypatch, caplog, sandbox):
     monkeypatch.setattr(engine, "_SECONDS_BETWEEN_PROGRESS", 0)
     caplog.set_level(logging.INFO, "spanmend")
-    with registry(tar({**programs(), "unique": str(tmp_path)})) as address:
+    with registry(listener(), pause=0.15) as served:
+        served.add("tiny", tar({**programs(), "unique": str(tmp_path)}), Env=["FROM=registry"])
+        address = served.address
         step = {"action": "echo $FROM", "output": "registry\n"}
         result = replay(tmp_path, shell_case(step, image=f"{address}/tiny"), sandbox=sandbox)
         absent = replay(tmp_path, shell_case(step, image=f"{address}/absent"), sandbox=sandbox)

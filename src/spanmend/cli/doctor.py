@@ -24,6 +24,7 @@ def doctor(
     settings = fill_settings(_Examined, {**flags, "python": str(python or "")})
     found = [
         *health.check_sandboxes(),
+        health.check_skopeo(),
         health.check_key(settings),
         *health.check_extras(settings),
         health.check_server(),

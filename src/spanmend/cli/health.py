@@ -15,6 +15,7 @@ from spanmend.flows.server import prefect_server
 from spanmend.models.endpoint import Endpoint
 from spanmend.models.exchange import Message
 from spanmend.models.prices import Prices
+from spanmend.sandboxes import skopeo
 from spanmend.sandboxes.choose import require_sandbox
 from spanmend.sandboxes.protocol import Backend, SandboxOptions
 from spanmend.seal.keys import public_hex
@@ -64,6 +65,14 @@ def _try_sandbox(name: Backend) -> str:
     with Engine() as engine:
         flags = " or ".join(unenforced(engine))
     return f"this engine cannot enforce {flags}" if flags else ""
+
+
+def check_skopeo() -> Health:
+    return tried("skopeo", _try_skopeo, "absent")
+
+
+def _try_skopeo() -> str:
+    return f"{skopeo.version()} pulls images for bubblewrap when no Docker engine answers"
 
 
 def check_key(settings: Settings) -> Health:

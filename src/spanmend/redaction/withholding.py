@@ -15,6 +15,7 @@ from spanmend.cases.case import Case, WithheldFile
 from spanmend.errors import InputError
 from spanmend.redaction.redactor import Redactor
 from spanmend.redaction.secret_files import find_secret_files, settings_in, values_in
+from spanmend.sandboxes.image_archive import is_build_context
 from spanmend.sandboxes.scratch import scratch_folder
 from spanmend.text import name_some, printable
 
@@ -29,7 +30,9 @@ def write_without_secrets(
         write_archive(source, whole, owners=is_image)
         whole.seek(0)
         with tarfile.open(fileobj=whole) as archive:
-            secret = find_secret_files(archive, known, is_image=is_image)
+            # A Dockerfile's `bin` or `opt` is its author's own, and is searched as start files are.
+            is_a_system = is_image and not is_build_context(archive)
+            secret = find_secret_files(archive, known, is_image=is_a_system)
             with tarfile.open(fileobj=target, mode="w") as stored:
                 copy_members(archive, (each for each in archive if each.name not in secret), stored)
             return dict(_read(field, archive, each) for each in archive if each.name in secret)

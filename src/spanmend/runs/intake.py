@@ -26,6 +26,7 @@ from spanmend.redaction.redactor import Redactor
 from spanmend.redaction.supplied import redactor_for, require_supplied
 from spanmend.redaction.withholding import learn_from_files, write_without_secrets
 from spanmend.runs.planning import Choice
+from spanmend.sandboxes.image_archive import needs_building
 from spanmend.settings.flows import RecordingSettings, RunSettings, Settings
 from spanmend.text import first_lines, looks_generated, without_home
 
@@ -186,7 +187,8 @@ class Intake:
             self._taken_out[case.id] = digest_of([*redactor.secrets.values()])
         self.run.add_case(case)
         self.digests[case.id] = digest
-        self._asked_for_network |= getattr(case.environment, "network", False)
+        if self.settings.allow_network and not self._asked_for_network:
+            self._asked_for_network = _would_use_the_network(located)
         if case.environment.in_memory:
             self.in_memory.add(case.id)
         return case
@@ -221,6 +223,12 @@ class Intake:
 
         with naming_a_bad_source(field, path):
             return self.run.add_input(write), contents
+
+
+def _would_use_the_network(case: Case) -> bool:
+    image = getattr(case.environment, "image", None)
+    asks = getattr(case.environment, "network", False)
+    return asks or (isinstance(image, Path) and needs_building(image))
 
 
 def _redacted(problem: object) -> str:

@@ -8,15 +8,27 @@ from pathlib import Path
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes import scratch
 from spanmend.sandboxes.bubblewrap.sandbox import Bubblewrap
-from spanmend.sandboxes.protocol import SandboxBackend, SandboxOptions, Shell
+from spanmend.sandboxes.image_archive import needs_building
+from spanmend.sandboxes.protocol import HOST_IMAGE, SandboxBackend, SandboxOptions, Shell
 
 
 def open_sandbox(
     options: SandboxOptions, image: str | Path | None = None, *, wants_network: bool = False
 ) -> SandboxBackend:
+    """An image's build gets the network by the operator's grant alone, since a task whose steps
+    must do without it has still been built with it."""
+    if isinstance(image, Path) and needs_building(image):
+        from spanmend.sandboxes.docker.build import built
+
+        image = built(image, options)
     granted = options.model_copy(update={"allow_network": wants_network and options.allow_network})
     if not uses_docker(options):
-        return Bubblewrap(granted, image)
+        return Bubblewrap(granted, None if image == HOST_IMAGE else image)
+    if image == HOST_IMAGE:
+        raise EnvironmentFailure(
+            "--image host needs bubblewrap, since Docker cannot run on the host's /usr. "
+            "Give --sandbox bubblewrap, or another image"
+        )
     from spanmend.sandboxes.docker.sandbox import Docker
 
     return Docker(granted, image)

@@ -1,5 +1,9 @@
-"""A `docker save` archive or a root file system, as one plain tar. Nothing is unpacked here."""
+"""Read an image's tar file: a `docker save` archive, a root file system, or a Dockerfile's folder.
 
+Nothing is unpacked here.
+"""
+
+import hashlib
 import json
 import posixpath
 import tarfile
@@ -10,10 +14,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from spanmend.errors import EnvironmentFailure
-from spanmend.sandboxes.protocol import Image
+from spanmend.sandboxes.protocol import DRIVER_PATH, Image
 
 MAX_IMAGE_BYTES = 100 * 1024**3
 MAX_IMAGE_ENTRIES = 5_000_000
+DOCKERFILE = "Dockerfile"
+_BASH = {f"{folder[1:]}/bash" for folder in DRIVER_PATH.split(":")}
+_UNREADABLE = (tarfile.TarError, EOFError, KeyError, ValueError, TypeError, AttributeError)
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 _MADE_AT_BOOT = ("dev", "proc", "sys")
 
@@ -34,6 +41,40 @@ def image_of(digest: str, config: Any) -> Image:
     return Image(digest=digest, env=variables, workdir=(config or {}).get("WorkingDir") or None)
 
 
+def is_build_context(archive: tarfile.TarFile) -> bool:
+    """Tell whether it has a Dockerfile at its top, and is no root file system.
+
+    A context may well have a `bin` or a `usr`, and a root a Dockerfile, so bash decides.
+    """
+    has_dockerfile = False
+    for member in archive:
+        if (name := clean_name(member.name)) in _BASH:
+            return False
+        has_dockerfile |= name == DOCKERFILE
+    return has_dockerfile
+
+
+def needs_building(archive: Path) -> bool:
+    with suppress(OSError, *_UNREADABLE), tarfile.open(archive) as opened:
+        return is_build_context(opened)
+    return False  # Whatever unpacks it will say what is wrong.
+
+
+def checked_id(archive: Path) -> str:
+    """Give the id that Docker has for the image in a `docker save` archive.
+
+    The id names the layers by digest. They are compared, or a registry could have its own files
+    cached under the id of another image.
+    """
+    with suppress(*_UNREADABLE), tarfile.open(archive) as outer:
+        (image,) = json.load(_opened(outer, outer.getmember("manifest.json")))
+        description = outer.getmember(image["Config"])
+        layers = [_digest(outer, outer.getmember(name)) for name in image["Layers"]]
+        if layers == json.load(_opened(outer, description))["rootfs"]["diff_ids"]:
+            return _digest(outer, description)
+    raise EnvironmentFailure("its layers are not those that its description names")
+
+
 def flatten(archive: Path, digest: str, target: IO[bytes]) -> Image:
     """Write the files that the last layer leaves. No name leads out, and no device is kept."""
     try:
@@ -43,7 +84,7 @@ def flatten(archive: Path, digest: str, target: IO[bytes]) -> Image:
             for place, layer, member in _members(outer, layers):
                 _copy(layer, member, names.get(place, []), flat)
             return image_of(digest, config)
-    except (tarfile.TarError, EOFError, KeyError, ValueError, TypeError, AttributeError) as error:
+    except _UNREADABLE as error:
         raise EnvironmentFailure(
             "the image is no whole `docker save` archive or root file system, or has zstd layers: "
             f"{type(error).__name__}: {str(error).splitlines()[0]}"
@@ -52,14 +93,14 @@ def flatten(archive: Path, digest: str, target: IO[bytes]) -> Image:
 
 def _parts(outer: tarfile.TarFile) -> tuple[Any, list[tarfile.TarInfo | None]]:
     """The config and the layers. A root file system is its own only layer, given as None."""
-    members = {_clean(member.name): member for member in outer}
+    members = {clean_name(member.name): member for member in outer}
     if "manifest.json" not in members or "bin" in members or "usr" in members:
         return None, [None]
     images = json.load(_opened(outer, members["manifest.json"]))
     if len(images) != 1:
         raise EnvironmentFailure(f"the archive holds {len(images)} images; save one by itself")
-    description = json.load(_opened(outer, members[_clean(images[0]["Config"])]))
-    return description.get("config"), [members[_clean(name)] for name in images[0]["Layers"]]
+    description = json.load(_opened(outer, members[clean_name(images[0]["Config"])]))
+    return description.get("config"), [members[clean_name(name)] for name in images[0]["Layers"]]
 
 
 def _members(
@@ -88,7 +129,7 @@ def _surviving_names(
 
 
 def _apply(root: _Node, place: _Place, member: tarfile.TarInfo) -> None:
-    *folders, name = _clean(member.name).split("/")
+    *folders, name = clean_name(member.name).split("/")
     parent = root
     for folder in folders:
         parent = parent.children.setdefault(folder, _Node())
@@ -113,7 +154,7 @@ def _keep_only(folder: _Node, layer: int) -> None:
 
 
 def _find(root: _Node, name: str) -> _Node:
-    for part in _clean(name).split("/"):
+    for part in clean_name(name).split("/"):
         root = root.children[part]
     return root
 
@@ -140,7 +181,12 @@ def _copy(
         flat.addfile(copy, _opened(layer, member) if copy.isreg() else None)
 
 
-def _clean(name: str) -> str:
+def _digest(archive: tarfile.TarFile, member: tarfile.TarInfo) -> str:
+    digest = hashlib.file_digest(_opened(archive, member), "sha256")  # type: ignore[arg-type]
+    return f"sha256:{digest.hexdigest()}"
+
+
+def clean_name(name: str) -> str:
     return posixpath.normpath(f"/{name}").lstrip("/")
 
 

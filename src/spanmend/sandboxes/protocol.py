@@ -23,6 +23,9 @@ COARSE_CLOCK = 5
 
 DRIVER_PATH = "/usr/bin:/bin:/usr/local/bin"
 
+HOST_IMAGE = "host"
+"""In place of an image's name, this asks for the host's /usr."""
+
 Input = Path | bytes | None
 Backend = Literal["auto", "bubblewrap", "docker"]
 

@@ -44,7 +44,8 @@ class OverrideSettings(SettingsGroup):
     image: str = Field(
         "",
         pattern=r"^$|\S",
-        description="For every case: a Docker image, a saved one, or a root file system.",
+        description="For every case: an image by name or saved, a root file system, a Dockerfile's "
+        "folder, or `host` for this machine's /usr.",
     )
     files: str = Field("", description="For every case: a folder or tar file to copy into workdir.")
     workdir: ShellText = Field("", pattern="^$|^/", description="For every case: where steps run.")
@@ -76,7 +77,7 @@ class SandboxSettings(SettingsGroup):
     max_processes: int = Field(2048, ge=16, description="Processes and threads in a sandbox.")
     max_snapshot_disk: float = Field(2, ge=0, description="GiB for the snapshots of each job.")
     allow_network: bool = Field(
-        False, description="Grant the network to imported logs, and to cases that ask for it."
+        False, description="Grant the network to builds, imported logs, and cases that ask for it."
     )
     mount: list[str] = Field([], description="A host folder to show read-only in the sandbox.")
     python: str = Field("", description="The Python in which AppWorld or ToolSandbox is installed.")

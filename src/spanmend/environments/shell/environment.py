@@ -29,6 +29,7 @@ from spanmend.environments.shell.patched_files import (
 from spanmend.environments.shell.programs import Reach, is_repeatable, reach_of, script_reach
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.environments.shell.workspace import ShellWorkspace
+from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.choose import open_sandbox
 from spanmend.sandboxes.protocol import Machine, SandboxOptions, Shell
 from spanmend.sandboxes.scripts import PROGRAMS
@@ -47,6 +48,11 @@ class ShellEnvironment:
     fidelity = Fidelity(NORMALISERS)
 
     def __init__(self, case: Case, spec: ShellSpec, options: SandboxOptions) -> None:
+        if spec.missing_image and not spec.image:
+            raise EnvironmentFailure(
+                f"it ran in the image of {spec.missing_image}, which the log does not hold. Give "
+                "it as --image, or give --image host to run on this machine's programs instead"
+            )
         self.case = case
         self.spec = spec
         self.can_judge = case.check is not None

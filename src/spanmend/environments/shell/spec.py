@@ -12,7 +12,13 @@ from spanmend.environments.protocol import Environment, OpenableSpec
 from spanmend.sandboxes.protocol import SandboxOptions
 
 _VariableName = Annotated[str, StringConstraints(pattern=r"^[^=\x00-][^=\x00]*$")]
+_NOT_OF_THE_START = ("timeout", "missing_image")
 _IS_A_PATH = re.compile(r"^[./~]|/$|\.(?:tar|tgz|tar\.\w+)$")
+
+
+def is_an_images_folder(folder: Path) -> bool:
+    """Tell a root file system or a Dockerfile's folder from one that is only named alike."""
+    return (folder / "usr").is_dir() or (folder / "Dockerfile").is_file()
 
 
 def name_or_path(value: Any) -> str | Path:
@@ -28,12 +34,15 @@ Image = Annotated[
     PlainValidator(name_or_path, json_schema_input_type=str),
     PlainSerializer(str, when_used="json"),
 ]
-"""A Docker image's name; or a `docker save` archive, or a root file system as folder or tar."""
+"""A Docker image's name, or `host`; a `docker save` archive; or, as a folder or tar file, a root
+file system or a Dockerfile with the files that it copies."""
 
 
 class ShellSpec(OpenableSpec):
     kind: Literal["shell"] = "shell"
     image: Image | None = None
+    missing_image: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """What the log says of an image that it gives no way to get. The case then needs `image`."""
     files: Path | None = None
     setup: tuple[ShellText, ...] = ()
     workdir: Annotated[ShellText, Field(pattern="^/")] | None = None
@@ -52,7 +61,7 @@ class ShellSpec(OpenableSpec):
     def start_state(self) -> JsonValue:
         fields = super().start_state()
         assert isinstance(fields, dict)
-        return {name: value for name, value in fields.items() if name != "timeout"}
+        return {name: value for name, value in fields.items() if name not in _NOT_OF_THE_START}
 
     # The sandbox is imported late, so that reading cases works where it does not (Windows).
     def open(self, case: Case, options: SandboxOptions) -> Environment:

@@ -1,6 +1,6 @@
 """The lower layer of a machine: an image from the cache, or a skeleton around the host's /usr."""
 
-import fcntl
+import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,14 +8,17 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO
 
-from platformdirs import user_cache_path
-
+from spanmend.base import digest_of
+from spanmend.errors import EnvironmentFailure
 from spanmend.files import file_digest, read_model, write_model
+from spanmend.sandboxes import skopeo
 from spanmend.sandboxes.bubblewrap import launch
-from spanmend.sandboxes.image_archive import flatten
+from spanmend.sandboxes.image_archive import checked_id, flatten
+from spanmend.sandboxes.image_cache import cache_folder, locked
 from spanmend.sandboxes.protocol import Image
 from spanmend.sandboxes.scratch import remove
 
+_AN_ID = re.compile(r"sha256:[0-9a-f]{64}")
 _HOSTS = "127.0.0.1 localhost sandbox\n::1 localhost\n"
 _SKELETON_FOLDERS = ("dev", "etc/alternatives", "home", "opt", "proc", "root", "run", "usr", "var")
 _SKELETON_FILES = {
@@ -54,21 +57,61 @@ def skeleton(root: Path) -> Root:
 
 
 def unpacked(image: str | Path) -> Root:
-    """A Docker image, by name, or a tar file."""
+    """Unpack a tar file, or an image by name. An engine, if one answers, says what a name means."""
     if isinstance(image, Path):
         digest = _digest(image, image.stat().st_ctime_ns)
         return _cached(digest, partial(flatten, image, digest))
     from spanmend.sandboxes.docker.engine import Engine
 
-    with Engine(f"the image {image} comes from Docker, but no engine answers") as engine:
+    try:
+        engine = Engine()
+    except EnvironmentFailure:
+        return _without_an_engine(image)
+    with engine:
         digest = engine.image(image).digest
 
         def save_and_flatten(target: IO[bytes]) -> Image:
-            with tempfile.NamedTemporaryFile(dir=_cache(), prefix=digest[7:]) as saved:
+            with tempfile.NamedTemporaryFile(dir=cache_folder(), prefix=digest[7:]) as saved:
                 engine.save(digest, saved)
                 return flatten(Path(saved.name), digest, target)
 
         return _cached(digest, save_and_flatten)
+
+
+def _without_an_engine(name: str) -> Root:
+    try:
+        return _known(name) if _AN_ID.fullmatch(name) else _pulled(name)
+    except EnvironmentFailure as failure:
+        raise EnvironmentFailure(
+            f"the image {name} is not available: no Docker engine answers, and {failure}\n"
+            "You can also start Docker, give a saved image as --image, or give --image host to "
+            "run on this machine's programs instead."
+        ) from None
+
+
+def _known(digest: str) -> Root:
+    if root := _from_the_cache(digest):
+        return root
+    raise EnvironmentFailure("an id cannot be pulled")
+
+
+def _pulled(name: str) -> Root:
+    """As on an engine, a name that was pulled once keeps its meaning."""
+    key = f"name-{digest_of(name)}"
+    noted, download = cache_folder() / key, cache_folder() / f"{key}.download"
+    with locked(key):
+        if noted.exists() and (root := _from_the_cache(noted.read_text())):
+            return root
+        remove(download)  # A killed run may have left it.
+        download.mkdir()
+        try:
+            archive = skopeo.pull(name, download)
+            digest = checked_id(archive)
+            root = _cached(digest, partial(flatten, archive, digest))
+        finally:
+            remove(download)
+        noted.write_text(digest)
+    return root
 
 
 @lru_cache(maxsize=256)
@@ -76,30 +119,28 @@ def _digest(archive: Path, changed: int) -> str:
     return f"sha256:{file_digest(archive)}"
 
 
-def _cache() -> Path:
-    """Private, since images hold set-user-id programs."""
-    folder = user_cache_path("spanmend") / "images"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder
+def _from_the_cache(digest: str) -> Root | None:
+    """image.json is written last, so a folder without it is what a killed run left."""
+    folder = cache_folder() / digest.removeprefix("sha256:")
+    described = folder / "image.json"
+    return Root(folder / "root", read_model(described, Image)) if described.exists() else None
 
 
 def _cached(digest: str, write_flat: Callable[[IO[bytes]], Image]) -> Root:
-    """image.json is written last, so a folder without it is what a killed run left."""
-    folder = _cache() / digest.removeprefix("sha256:")
-    described, root = folder / "image.json", folder / "root"
-    with (_cache() / f".{folder.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not described.exists():
-            for left in _cache().glob(f"{folder.name}*"):
-                remove(left)
-            root.mkdir(parents=True)
-            try:
-                with tempfile.TemporaryFile(dir=folder) as flat:
-                    image = write_flat(flat)
-                    flat.seek(0)
-                    launch.confined("unpack the image", ["sh", "-c", _UNPACK], root, stdin=flat)
-                write_model(described, image)
-            except BaseException:
-                remove(folder)
-                raise
-    return Root(root, read_model(described, Image))
+    folder = cache_folder() / digest.removeprefix("sha256:")
+    with locked(folder.name):
+        if found := _from_the_cache(digest):
+            return found
+        for left in cache_folder().glob(f"{folder.name}*"):
+            remove(left)
+        (root := folder / "root").mkdir(parents=True)
+        try:
+            with tempfile.TemporaryFile(dir=folder) as flat:
+                image = write_flat(flat)
+                flat.seek(0)
+                launch.confined("unpack the image", ["sh", "-c", _UNPACK], root, stdin=flat)
+            write_model(folder / "image.json", image)
+        except BaseException:
+            remove(folder)
+            raise
+    return Root(root, image)

@@ -30,8 +30,8 @@ def failing_as(what: str) -> Iterator[None]:
 
 
 class Engine:
-    def __init__(self, absent: str = "no Docker engine answers") -> None:
-        with failing_as(f"{absent} (start Docker, or set DOCKER_HOST)"):
+    def __init__(self) -> None:
+        with failing_as("no Docker engine answers (start Docker, or set DOCKER_HOST)"):
             self.api = docker.from_env(timeout=_SECONDS_TO_ANSWER).api
 
     def __enter__(self) -> Self:
