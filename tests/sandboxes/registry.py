@@ -7,11 +7,23 @@ import socket
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import zstandard
 
 from tests.sandboxes.images import described
 
-MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"
+_DOCKER = {
+    "manifest": "application/vnd.docker.distribution.manifest.v2+json",
+    "config": "application/vnd.docker.container.image.v1+json",
+    "layer": "application/vnd.docker.image.rootfs.diff.tar.gzip",
+}
+_OCI = {
+    "manifest": "application/vnd.oci.image.manifest.v1+json",
+    "config": "application/vnd.oci.image.config.v1+json",
+    "layer": "application/vnd.oci.image.layer.v1.tar+zstd",
+}
 
 
 def digest(content):
@@ -25,17 +37,16 @@ class Registry:
         self.served = {"/v2/": b"{}"}
         self.asked = []
 
-    def add(self, name, *layers, description=None, **config):
+    def add(self, name, *layers, description=None, zstd=False, **config):
         """Serve an image as `name:latest`, and return its id."""
         description = description or described(layers, **config)
+        kinds = _OCI if zstd else _DOCKER
+        compress = zstandard.compress if zstd else partial(gzip.compress, compresslevel=1)
         manifest = {
             "schemaVersion": 2,
-            "mediaType": MANIFEST,
-            "config": self._blob(name, "container.image.v1+json", description),
-            "layers": [
-                self._blob(name, "image.rootfs.diff.tar.gzip", gzip.compress(layer, 1))
-                for layer in layers
-            ],
+            "mediaType": kinds["manifest"],
+            "config": self._blob(name, kinds["config"], description),
+            "layers": [self._blob(name, kinds["layer"], compress(layer)) for layer in layers],
         }
         written = json.dumps(manifest).encode()
         for reference in ("latest", digest(written)):
@@ -44,8 +55,7 @@ class Registry:
 
     def _blob(self, name, kind, content):
         self.served[f"/v2/{name}/blobs/{digest(content)}"] = content
-        media = f"application/vnd.docker.{kind}"
-        return {"mediaType": media, "size": len(content), "digest": digest(content)}
+        return {"mediaType": kind, "size": len(content), "digest": digest(content)}
 
 
 @contextmanager
@@ -68,7 +78,8 @@ def registry(listening=None, pause=0):
             made.asked.append(self.path)
             self.body = made.served.get(self.path, b"")
             self.send_response(200 if self.body else 404)
-            self.send_header("Content-Type", MANIFEST)
+            if self.body and "/manifests/" in self.path:
+                self.send_header("Content-Type", json.loads(self.body)["mediaType"])
             self.send_header("Content-Length", str(len(self.body)))
             self.end_headers()
 

@@ -81,6 +81,7 @@ def test_a_here_document_is_found(first):
     assert dockerfile.here_document_in(f"FROM a\n{first}\ntext\nEND\n") == first
 
 
+@pytest.mark.slow
 def test_with_no_engine_the_case_says_what_to_do_and_its_secrets_stay_out(tmp_path, monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
     (folder := tmp_path / "environment/opt").mkdir(parents=True)

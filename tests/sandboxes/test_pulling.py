@@ -69,6 +69,14 @@ def test_an_image_is_pulled_once_and_then_comes_from_the_cache(tmp_path, served,
 
 @pytest.mark.slow
 @needs_skopeo
+def test_layers_may_be_zstd_and_may_repeat(tmp_path, served):
+    served.add("tiny", *layers(), tar({"mark": "between"}), layers()[1], zstd=True)
+    result = replay(tmp_path, marked(f"{served.address}/tiny"))
+    assert result.ended == "reproduced", result.reason
+
+
+@pytest.mark.slow
+@needs_skopeo
 def test_two_processes_share_one_pull(tmp_path):
     with registry(pause=0.2) as served, ThreadPoolExecutor(2) as threads:
         served.add("tiny", *layers())

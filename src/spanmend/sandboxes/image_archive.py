@@ -3,7 +3,6 @@
 Nothing is unpacked here.
 """
 
-import hashlib
 import json
 import posixpath
 import tarfile
@@ -58,21 +57,6 @@ def needs_building(archive: Path) -> bool:
     with suppress(OSError, *_UNREADABLE), tarfile.open(archive) as opened:
         return is_build_context(opened)
     return False  # Whatever unpacks it will say what is wrong.
-
-
-def checked_id(archive: Path) -> str:
-    """Give the id that Docker has for the image in a `docker save` archive.
-
-    The id names the layers by digest. They are compared, or a registry could have its own files
-    cached under the id of another image.
-    """
-    with suppress(*_UNREADABLE), tarfile.open(archive) as outer:
-        (image,) = json.load(_opened(outer, outer.getmember("manifest.json")))
-        description = outer.getmember(image["Config"])
-        layers = [_digest(outer, outer.getmember(name)) for name in image["Layers"]]
-        if layers == json.load(_opened(outer, description))["rootfs"]["diff_ids"]:
-            return _digest(outer, description)
-    raise EnvironmentFailure("its layers are not those that its description names")
 
 
 def flatten(archive: Path, digest: str, target: IO[bytes]) -> Image:
@@ -179,11 +163,6 @@ def _copy(
         else:
             copy.type, copy.linkname = member.type, member.linkname
         flat.addfile(copy, _opened(layer, member) if copy.isreg() else None)
-
-
-def _digest(archive: tarfile.TarFile, member: tarfile.TarInfo) -> str:
-    digest = hashlib.file_digest(_opened(archive, member), "sha256")  # type: ignore[arg-type]
-    return f"sha256:{digest.hexdigest()}"
 
 
 def clean_name(name: str) -> str:

@@ -13,7 +13,7 @@ from spanmend.errors import EnvironmentFailure
 from spanmend.files import file_digest, read_model, write_model
 from spanmend.sandboxes import skopeo
 from spanmend.sandboxes.bubblewrap import launch
-from spanmend.sandboxes.image_archive import checked_id, flatten
+from spanmend.sandboxes.image_archive import flatten
 from spanmend.sandboxes.image_cache import cache_folder, locked
 from spanmend.sandboxes.protocol import Image
 from spanmend.sandboxes.scratch import remove
@@ -105,8 +105,7 @@ def _pulled(name: str) -> Root:
         remove(download)  # A killed run may have left it.
         download.mkdir()
         try:
-            archive = skopeo.pull(name, download)
-            digest = checked_id(archive)
+            digest, archive = skopeo.pull(name, download)
             root = _cached(digest, partial(flatten, archive, digest))
         finally:
             remove(download)
