@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from spanmend.execution import opening
 from tests import docker_engine
+from tests.no_public_registry import no_public_registry  # noqa: F401 - every test uses it
 from tests.prefect_server import running
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -213,3 +213,12 @@ def test_without_events_messages_give_the_words(tmp_path):
         {"role": "assistant", "content": "Done."},
     ]
     assert spoken(read(tmp_path, log(messages=messages))[0]) == ["Look.", "Done."]
+
+
+@pytest.mark.parametrize(
+    "config, named",
+    [("compose.yaml", "compose.yaml"), ({"services": {"default": {"build": "box"}}}, "box")],
+)
+def test_a_sandbox_that_the_log_does_not_hold_is_a_missing_image(tmp_path, config, named):
+    [case] = read(tmp_path, log(tool("bash", "x\n", command="ls"), sandbox={"config": config}))
+    assert (case.environment.image, case.environment.missing_image) == (None, named)

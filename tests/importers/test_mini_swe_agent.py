@@ -136,7 +136,7 @@ def test_another_interpreter_is_handed_the_command(tmp_path):
 @pytest.mark.parametrize("image", ["/etc", "../root", "images/x.sif"])
 def test_an_image_that_was_a_file_is_not_opened(tmp_path, image):
     [case] = read(tmp_path, trajectory(says("ls"), shown(0), environment={"image": image}))
-    assert case.environment.image is None
+    assert (case.environment.image, case.environment.missing_image) == (None, image)
     assert "give --image" in case.warnings[0]
 
 

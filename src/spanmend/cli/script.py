@@ -15,7 +15,7 @@ from spanmend.errors import InputError
 from spanmend.redaction.redactor import PLACEHOLDER, secret_variables
 from spanmend.sandboxes.bubblewrap.launch import LINKS_INTO_USR
 from spanmend.sandboxes.choose import uses_docker
-from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.sandboxes.protocol import HOST_IMAGE, SandboxOptions
 from spanmend.text import name_some, printable
 
 _LEADS_OUT = re.compile(r"(?<![\w.)}*/-])(?:/(?!dev/null|(?:usr/)?bin/)|~|\.\.(?!\.))|HOME|OLDPWD")
@@ -111,7 +111,8 @@ def _bubblewrap(spec: ShellSpec, workdir: str, shown: dict[str, str], network: b
 def _docker(spec: ShellSpec, workdir: str, shown: dict[str, str], network: bool) -> str:
     from spanmend.sandboxes.docker.sandbox import DEFAULT_IMAGE
 
-    image = spec.image if isinstance(spec.image, str) else DEFAULT_IMAGE
+    is_named = isinstance(spec.image, str) and spec.image != HOST_IMAGE
+    image = str(spec.image) if is_named else DEFAULT_IMAGE
     mounts = (word for pair in shown.items() for word in ("-v", "{}:{}:ro".format(*pair)))
     return "\n  ".join(
         [

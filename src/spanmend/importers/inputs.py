@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from spanmend.cases.case import Case
+from spanmend.environments.shell.spec import is_an_images_folder
 from spanmend.errors import InputError
 from spanmend.importers.case_json import case_digest
 from spanmend.importers.documents import suffix_of
@@ -176,11 +177,11 @@ def _completed(case: Case, folder: Path, reading: _Reading) -> Case:
         return path
 
     image = getattr(case.environment, "image", None)
-    if isinstance(image, str) and _is_a_root(folder, image):
+    if isinstance(image, str) and _is_a_folder(folder, image):
         case = case.with_environment(image=Path(image))
     return reading.overrides.apply(case).map_paths(resolve)
 
 
-def _is_a_root(folder: Path, image: str) -> bool:
+def _is_a_folder(folder: Path, image: str) -> bool:
     """`image: rootfs` could be a Docker image's name too."""
-    return bool(re.fullmatch(r"[\w./-]{1,200}", image)) and (folder / image / "usr").is_dir()
+    return bool(re.fullmatch(r"[\w./-]{1,200}", image)) and is_an_images_folder(folder / image)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from spanmend.cases.case import Case, Check, EnvironmentSpec
-from spanmend.environments.shell.spec import ShellSpec, name_or_path
+from spanmend.environments.shell.spec import ShellSpec, is_an_images_folder, name_or_path
 from spanmend.errors import InputError
 from spanmend.importers.benchmarks.harbor import HarborTask
 from spanmend.importers.benchmarks.tasks import BenchmarkTasks
@@ -38,7 +38,7 @@ class Overrides:
         if files:
             self._fields["files"] = _existing("files", files)
         if image:
-            is_path = isinstance(name_or_path(image), Path) or Path(image, "usr").is_dir()
+            is_path = isinstance(name_or_path(image), Path) or is_an_images_folder(Path(image))
             self._fields["image"] = _existing("image", image) if is_path else image
 
     @property

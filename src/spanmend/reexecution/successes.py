@@ -16,6 +16,7 @@ from spanmend.redaction.supplied import redactor_for
 from spanmend.redaction.withholding import ask_for, lacking
 from spanmend.reexecution import explanations
 from spanmend.reexecution.reopening import SealedRun
+from spanmend.sandboxes.protocol import HOST_IMAGE
 from spanmend.search.candidates import Candidates
 from spanmend.search.conclusion import find_repair
 
@@ -45,7 +46,7 @@ def re_execute(run: SealedRun) -> Iterator[ReExecuted]:
             exact = result.repair is not None and result.repair.certificate == "exact"
             redactor = redactor_for(case, run.grants)
             fault = _fault(run, folder, result, redactor)
-            unpinned = not getattr(case.environment, "image", True)
+            unpinned = getattr(case.environment, "image", "") in (None, HOST_IMAGE)
             without = tuple(file.path for file in lacking(case, redactor))
             yield ReExecuted(case.id, unpinned, exact, fault, without, passed, explained)
 

@@ -19,7 +19,7 @@ from spanmend.environments.shell.normalisers import NORMALISERS
 from spanmend.environments.shell.programs import Reach, reach_of
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.output import KEPT_BYTES, OutputBuffer
-from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.sandboxes.protocol import HOST_IMAGE, SandboxOptions
 
 # bash 5.2 counts this error's lines otherwise than 5.1 did, and drops the second message.
 _OPEN_QUOTE = re.compile(
@@ -37,7 +37,7 @@ class InterCodeEnvironment:
     fidelity = Fidelity(_NORMALISERS, strict=True)
 
     def __init__(self, case: Case, spec: InterCodeSpec, options: SandboxOptions) -> None:
-        if not (spec.image or spec.files or spec.setup):
+        if spec.image in (None, HOST_IMAGE) and not (spec.files or spec.setup):
             raise EnvironmentFailure(repository.NO_START_STATE)
         self._case = case
         self._spec = spec

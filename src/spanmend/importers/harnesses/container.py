@@ -17,5 +17,5 @@ def shell_spec(
     spec = ShellSpec(image=name or None, workdir=workdir or None, **more)
     if name and (not isinstance(spec.image, str) or name.endswith(".sif")):
         recording.warnings.append(f"its image was the file {name}; give --image")
-        return spec.model_copy(update={"image": None})
+        return spec.model_copy(update={"image": None, "missing_image": name})
     return spec

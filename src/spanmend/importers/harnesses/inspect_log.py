@@ -145,6 +145,7 @@ def _environment(
         tools.recording,
         service.get("image"),
         next((each.cwd for each in options if each.cwd), service.get("working_dir")),
+        missing_image=service.get("described in") or service.get("build"),
         setup=(setup,) if setup else (),
         shell="persistent" if tools.persistent else "fresh",
         login=not any((each.cmd or "").startswith("bash -c ") for each in tools.executions),
@@ -162,6 +163,7 @@ def _service(sandbox: Any, recording: Recording) -> dict[str, str]:
                 return {name: text for name, text in service.items() if isinstance(text, str)}
         case {"config": str(file)} | [_, str(file)]:
             recording.warnings.append(f"its sandbox is described in {file}; give --image")
+            return {"described in": file}
     return {}
 
 
