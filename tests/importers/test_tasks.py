@@ -5,8 +5,7 @@ import pytest
 from spanmend.environments.shell.runner_output import read_runner
 from spanmend.errors import InputError
 from spanmend.importers.overrides import Overrides
-from spanmend.settings.flows import RepairSettings
-from tests.helpers import cli, parse, repair, replay, run, shell_case
+from tests.helpers import cli, parse, repair, replay, shell_case
 
 RUNNER = """\
 for name in $(grep -o 'test_[a-z]*' "${@: -1}"); do
@@ -98,57 +97,6 @@ def test_a_reference_patch_may_rename_remove_link_and_change_modes(tmp_path):
     check = 'test ! -e a -a -x x -a -L l -a "$(cat d/é\\ b)" = 1'
     case = shell_case(setup=["echo 1 > a; printf '\\0\\377' > x"], check=check)
     assert len(repair(tmp_path, {**case, "reference_patch": patch}).repair.replacement) == 4
-
-
-HARBOR = {
-    "task.toml": "[verifier]\ntimeout_sec = 30\n[environment]\nallow_internet = false\n",
-    "instruction.md": "Write the answer.",
-    "environment/Dockerfile": "FROM base\nWORKDIR /first\nWORKDIR /work\n",
-    "tests/test.sh": "cmp /work/answer /tests/wanted && echo 1.0 > /logs/verifier/reward.txt; true",
-    "tests/wanted": "42\n",
-    "solution/solve.sh": "cp /solution/data answer",
-    "solution/data": "42\n",
-}
-
-
-def test_a_harbor_task_supplies_the_check_the_reference_and_the_folder(tmp_path):
-    task = write(tmp_path / "tasks/answer", HARBOR)
-    stale = "mkdir -p /logs/verifier; echo 1 > /logs/verifier/reward.txt; cp /solution/data answer"
-    made = run(RepairSettings, tmp_path, shell_case(stale), task=task)
-    (folder,) = made.case_folders()
-    assert (folder.result().repair.length, folder.case().task) == (0, "Write the answer.")
-    assert "give it as --image" in folder.result().warnings[0]
-
-
-def test_a_harbor_tasks_variables_reach_its_steps_tests_and_solution(tmp_path):
-    config = (
-        '[environment.env]\nFILE = "answer"\n[solution.env]\nANSWER = "4 2"\n'
-        '[verifier.env]\nWANTED = "${WANTED:-4 2}"\nKEY = "${HOME}"\n'
-    )
-    test = '[ "$(cat answer)" = "$WANTED$KEY" ] && echo 1 > /logs/verifier/reward.txt'
-    files = {"task.toml": config, "tests/test.sh": test, "solution/solve.sh": "echo $ANSWER >$FILE"}
-    result = repair(tmp_path, shell_case("touch $FILE"), task=write(tmp_path / "answer", files))
-    assert (result.replay.check_passed, result.ended) == (False, "repaired")
-    assert any("KEY from the host" in warning for warning in result.warnings)
-
-
-@pytest.mark.parametrize(
-    "dockerfile, workdir",
-    [
-        ("FROM a AS builder\nWORKDIR /build\nFROM b\n", None),
-        ("FROM a\nWORKDIR /app\nWORKDIR src\n", "/app/src"),
-        ("FROM a\nWORKDIR /app\nWORKDIR $HOME\n", None),
-    ],
-)
-def test_the_workdir_is_the_one_that_the_dockerfile_ends_in(tmp_path, dockerfile, workdir):
-    task = write(tmp_path, {"tests/test.sh": "", "environment/Dockerfile": dockerfile})
-    assert Overrides(task=[task]).apply(parse(shell_case())).environment.workdir == workdir
-
-
-def test_a_reward_in_json_goes_before_one_in_text(tmp_path):
-    test = """cd /logs/verifier; echo 1 > reward.txt; echo '{"reward": 0}' > reward.json"""
-    task = write(tmp_path / "both", {"tests/test.sh": test})
-    assert replay(tmp_path, shell_case("ls"), task=task).replay.check_passed is False
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
+from spanmend.importers.benchmarks.harbor_trial import JOB_FILES, is_trial, read_trial, trial_of
 from spanmend.importers.case_json import case_digest
 from spanmend.importers.documents import suffix_of
 from spanmend.importers.files import InFile, read_events, read_file, read_shard
@@ -76,6 +77,9 @@ def _read(path: Path, reading: _Reading, skip: Collection[Path]) -> Iterator[InF
             yield from _each_completed(read_shard(file), file.parent, reading.within(path))
     elif (stored := _stored_case(path)) is not None:
         yield from _read_file(stored, reading.within(stored.parents[2]))
+    elif path.exists() and (trial := trial_of(path)):
+        log = None if path.is_dir() else path
+        yield from _each_completed(read_trial(trial, log), trial, reading)
     elif path.is_dir():
         empty = True
         for found in _read_folder(path, reading, claimed=set(skip)):
@@ -100,7 +104,10 @@ def _stored_case(path: Path) -> Path | None:
 
 def _read_folder(folder: Path, reading: _Reading, claimed: set[Path]) -> Iterator[InFile]:
     """Subfolders too, but not hidden or linked ones, run folders, or the cases' own files."""
-    # A Harbor trial also holds the agent's own log of the same run.
+    if is_trial(folder):
+        yield from _each_completed(read_trial(folder), folder, reading)
+        return
+    # Beside a trajectory that Harbor wrote is the agent's own log of the same run.
     # Beside AppWorld's log are its databases, as JSON Lines.
     for name in ("agent/trajectory.json", "logs/environment_io.md"):
         if (only := folder / name).is_file():
@@ -116,6 +123,8 @@ def _read_folder(folder: Path, reading: _Reading, claimed: set[Path]) -> Iterato
         return
     if (folder / "events").is_dir():  # OpenHands keeps pages of the same events there
         claimed.add((folder / "event_cache").resolve())
+    if any(path.name in JOB_FILES for path in entries) and any(map(is_trial, entries)):
+        entries = [path for path in entries if path.name not in JOB_FILES]
     importers = set()
     for path in entries:
         if suffix_of(path) in _SOMETIMES_LOGS and path.is_file():

@@ -8,7 +8,6 @@ from typing import Any
 from spanmend.cases.case import Case, Check, EnvironmentSpec
 from spanmend.environments.shell.spec import ShellSpec, name_or_path
 from spanmend.errors import InputError
-from spanmend.importers.benchmarks.harbor import HarborTask
 from spanmend.importers.benchmarks.tasks import BenchmarkTasks
 
 _KEPT_OF_A_CHECK = ("files", "patch", "protect", "unprotect", "live", "timeout")
@@ -44,8 +43,8 @@ class Overrides:
     @property
     def paths(self) -> list[Path]:
         """Those that it may put into a case."""
-        tests = [t.tests for t in self._tasks.by_name.values() if isinstance(t, HarborTask)]
-        return [*tests, *(value for value in self._fields.values() if isinstance(value, Path))]
+        own = (value for value in self._fields.values() if isinstance(value, Path))
+        return [*self._tasks.paths, *own]
 
     def for_a_log(self, case: Case) -> Case:
         """A log cannot ask for the network as a case file does, so the grant asks for it."""

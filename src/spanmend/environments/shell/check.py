@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import join, quote
@@ -11,6 +12,7 @@ from xml.etree import ElementTree
 from spanmend.cases.actions import Observation
 from spanmend.cases.case import Check
 from spanmend.environments.protocol import Verdict
+from spanmend.environments.shell.ctrf import HARBORS_REPORT, as_junit
 from spanmend.environments.shell.failure_messages import failure_messages
 from spanmend.environments.shell.internal_commands import LARGEST_ANSWER, run_internal, unpack
 from spanmend.environments.shell.patched_files import PatchedFile
@@ -164,14 +166,20 @@ def _junit_report(machine: Machine, terms: PreparedCheck) -> str:
     if not terms.check.junit:
         return ""
     file = quote(str(Path(terms.steps.workdir, terms.check.junit)))
-    return run_internal(machine, "reading the JUnit report", f"test ! -f {file} || cat {file}")
+    read = f"test ! -f {file} || cat {file}"
+    return as_junit(run_internal(machine, "reading the JUnit report", read))
 
 
 def _report(check: Check, junit: str, output: str) -> tuple[TestReport, str]:
     """Read each test's result, and say why those make the check fail, if they do."""
     if check.runner:
         return _required("output", check, read_runner(check.runner, output))
-    if not check.junit:
+    is_required = check.junit and (check.junit != HARBORS_REPORT or check.must_pass)
+    if not is_required:
+        with suppress(ElementTree.ParseError):
+            report = read_junit(junit)
+            # The output has other names for the same tests, so it does not stand in for none.
+            return report if report.results else TestReport(), ""
         return read_output(output), ""
     if not junit:
         unshown = "so it did not show that its tests ran"
@@ -179,7 +187,7 @@ def _report(check: Check, junit: str, output: str) -> tuple[TestReport, str]:
     try:
         return _required("JUnit report", check, read_junit(junit))
     except ElementTree.ParseError as error:
-        return TestReport(), f"the check's JUnit report is not XML: {error}"
+        return TestReport(), f"the check's JUnit report is not XML or CTRF: {error}"
 
 
 def _required(source: str, check: Check, report: TestReport) -> tuple[TestReport, str]:
