@@ -1,9 +1,9 @@
 """The Model Endpoint block."""
 
 from prefect.blocks.core import Block
-from pydantic import Field, SecretStr, field_validator
+from pydantic import ConfigDict, Field, SecretStr, field_validator
 
-from spanmend.settings.model import check_base_url
+from spanmend.models.endpoint import check_base_url
 
 
 class ModelEndpoint(Block):
@@ -11,6 +11,7 @@ class ModelEndpoint(Block):
 
     _block_type_name = "spanmend Model Endpoint"
     _block_type_slug = "spanmend-model-endpoint"
+    model_config = ConfigDict(hide_input_in_errors=True)  # a refused address may hold a key
 
     model: str = Field(min_length=1, description="The model's name at the endpoint.")
     base_url: str = Field("", description="Empty for OpenAI's own.")

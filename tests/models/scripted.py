@@ -8,6 +8,7 @@ from collections import defaultdict
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 USAGE = {"prompt_tokens": 100, "completion_tokens": 20}
 
@@ -49,6 +50,8 @@ class Scripted(ThreadingHTTPServer):
         self.questions = []
         self.decide = lambda request: Answer("I cannot say.")
         self.keys = set()
+        self.received = []
+        self.intercept = lambda request: None
         self.at_once = self.most_at_once = 0
         self.lock = threading.Lock()
 
@@ -63,6 +66,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server.received.append(SimpleNamespace(path=self.path, headers=self.headers, body=request))
+        if answer := server.intercept(request):
+            return self.reply(answer)
         prompt = request["messages"][-1]["content"]
         if "Reply with one JSON object" in request["messages"][0]["content"]:
             server.questions.append(request)

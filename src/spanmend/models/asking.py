@@ -4,14 +4,14 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Protocol
 
 from spanmend.models.answers import read_answers
 from spanmend.models.exchange import Asking, Exchange, Reply, Request, append_exchange
-from spanmend.models.failures import ModelFailure, NoLogprobs, TooLong
+from spanmend.models.failures import ModelFailure, TooLong, Unsupported
 
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.5, 30.0, 600.0
 
@@ -34,14 +34,21 @@ class Asker:
     log: Path
     allowance: Allowance
     timeout: float
+    unsupported: set[str] = field(default_factory=set)
+    """The fields that the endpoint has refused, and then answered without."""
 
     def ask(self, asking: Asking) -> Exchange:
-        """Send a request once, or twice if the endpoint gives no log-probabilities."""
-        try:
-            return self._exchange(asking)
-        except NoLogprobs:
-            plain = asking.request.model_copy(update={"logprobs": None, "top_logprobs": None})
-            return self._exchange(replace(asking, request=plain))
+        """Send a request, and again without each optional field that the endpoint refuses."""
+        left_out = set(self.unsupported)
+        while True:
+            request = asking.request.model_copy(update=dict.fromkeys(left_out))
+            try:
+                exchange = self._exchange(replace(asking, request=request))
+            except Unsupported as refusal:
+                left_out.update(refusal.fields)
+            else:
+                self.unsupported.update(left_out)
+                return exchange
 
     def _exchange(self, asking: Asking) -> Exchange:
         with self.allowance.slot() as seconds_left:

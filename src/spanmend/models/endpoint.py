@@ -2,7 +2,7 @@
 
 import os
 import re
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import SecretStr
 
@@ -10,7 +10,9 @@ from spanmend.base import Model
 from spanmend.errors import InputError
 
 DEFAULT_KEY_VARIABLE = "OPENAI_API_KEY"
-_OPENAI = "api.openai.com"
+OPENAI_HOST = "api.openai.com"
+API_VERSION = "api-version"
+"""Azure's parameter, and the only one that a stored address may have."""
 
 
 class Endpoint(Model):
@@ -19,6 +21,29 @@ class Endpoint(Model):
     base_url: str
     key: SecretStr
 
+    def address_and_query(self) -> tuple[str, dict[str, str]]:
+        """Split the URL into the part that may be printed and the query of every request.
+
+        Azure's portal gives the whole URL of a request, so its ending is taken off.
+        """
+        url = self.base_url or os.environ.get("OPENAI_BASE_URL") or f"https://{OPENAI_HOST}/v1"
+        address, _, query = url.partition("?")
+        return address.rstrip("/").removesuffix("/chat/completions"), dict(parse_qsl(query))
+
+
+def check_base_url(value: str) -> str:
+    """Refuse an address that is malformed or that may hold a secret. No message repeats it."""
+    parts = urlsplit(value)
+    if value and (parts.scheme not in ("http", "https") or not parts.hostname):
+        raise ValueError("should be an address such as http://127.0.0.1:8080/v1")
+    is_plain = re.fullmatch(rf"({API_VERSION}=[\w.-]+)?", parts.query) and not parts.fragment
+    if parts.username or parts.password or not is_plain:
+        raise ValueError(
+            f"it is stored with the run, so it may hold no password, and no query but {API_VERSION}"
+            ". Put a key in a variable, and name that with --api-key-env"
+        )
+    return value
+
 
 def provider_of(base_url: str) -> str:
     return urlsplit(base_url or os.environ.get("OPENAI_BASE_URL", "")).hostname or "openai"
@@ -26,7 +51,7 @@ def provider_of(base_url: str) -> str:
 
 def is_openai(base_url: str) -> bool:
     """Whether the OPENAI_ variables are meant for this address."""
-    own = urlsplit(base_url)[:2] in (("https", _OPENAI), ("https", f"{_OPENAI}:443"))
+    own = urlsplit(base_url)[:2] in (("https", OPENAI_HOST), ("https", f"{OPENAI_HOST}:443"))
     return own or base_url.rstrip("/") in ("", os.environ.get("OPENAI_BASE_URL", "").rstrip("/"))
 
 

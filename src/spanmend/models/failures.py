@@ -8,7 +8,7 @@ class ModelFailure(SpanmendError):
 
 
 class Unavailable(ModelFailure):
-    """A 429, a 5xx, a timeout or no connection: worth another try."""
+    """An outage, such as a 429, a 5xx, an error inside a 200 or a timeout: worth another try."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -23,8 +23,12 @@ class TooLong(BadRequest):
     """It does not fit the model's context."""
 
 
-class NoLogprobs(BadRequest):
-    """It would work if it did not ask for log-probabilities."""
+class Unsupported(BadRequest):
+    """It may work without these optional fields."""
+
+    def __init__(self, message: str, fields: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.fields = fields
 
 
 class Refused(ModelFailure):
