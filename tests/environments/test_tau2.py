@@ -12,10 +12,11 @@ from spanmend.importers.inputs import read_inputs
 from spanmend.sandboxes.protocol import SandboxOptions
 from spanmend.settings.flows import RepairSettings
 from tests.environments.tau2_runs import call, move_to, phone_case, tau2_case
-from tests.helpers import ROOT, TAU2_DATA, needs_tau2_data, repair, replay, run
+from tests.helpers import ROOT, TAU2_DATA, explain, needs_tau2_data, repair, replay, run
 
 pytestmark = pytest.mark.tau2
 TOGGLE = call("toggle_airplane_mode", "user")
+ITEM = call("get_item_details", item_id="0")
 LOOK_UP = call("find_user_id_by_name_zip", first_name="Noah", last_name="Brown", zip="97000")
 
 
@@ -65,6 +66,51 @@ def test_a_call_that_changes_no_database_still_counts_on_the_action_basis(tmp_pa
 def test_a_verdict_that_calls_cannot_change_excludes_the_case(tmp_path, options, reason):
     result = repair(tmp_path, tau2_case("retail", [], [move_to("Salem")], **options))
     assert (result.ended, reason in result.reason) == ("excluded", True)
+
+
+def recorded(action, output, exit_code=0, gold=()):
+    case = tau2_case("retail", [action], gold)
+    case["steps"][0].update(output=output, exit_code=exit_code)
+    return case
+
+
+@pytest.fixture
+def is_1_0():
+    from spanmend.environments.tau2.library import registry
+
+    return registry.get_env_constructor("retail")().tools.has_tool(ITEM["name"])
+
+
+@pytest.mark.parametrize("work", [replay, explain, repair])
+def test_a_newer_tool_replays_or_the_reason_names_the_version(tmp_path, is_1_0, work):
+    result = work(tmp_path, recorded(ITEM, "Error: Item not found", 1))
+    if is_1_0:
+        assert result.ended == ("reproduced" if work is replay else "already_passing")
+    else:
+        assert (result.ended, result.replay, result.explanation) == ("error", None, None)
+        assert re.search("step 1 calls get_item_details.*tau2 1.0", result.reason)
+
+
+def test_a_newer_tool_among_the_gold_actions_is_never_a_call_left_out(tmp_path, is_1_0):
+    result = repair(tmp_path, tau2_case("retail", [], [ITEM, move_to("Salem")]))
+    if is_1_0:
+        assert [action.name for action in result.repair.replacement] == ["modify_user_address"]
+    else:
+        assert (result.ended, "get_item_details" in result.reason) == ("error", True)
+
+
+def test_a_call_from_before_its_tool_existed_is_no_divergence(tmp_path, is_1_0):
+    result = replay(tmp_path, recorded(ITEM, "Error: Tool 'get_item_details' not found.", 1))
+    assert result.ended == ("error" if is_1_0 else "reproduced")
+    assert ("before 1.0" in (result.reason or "")) == is_1_0
+
+
+def test_a_made_up_tool_replays_as_its_refusal_and_a_forks_tool_is_named(tmp_path):
+    made_up = recorded(call("refund"), "Error: Tool 'refund' not found.", 1)
+    assert replay(tmp_path, made_up).ended == "reproduced"
+    result = replay(tmp_path, recorded(call("refund"), "done"))
+    assert result.ended == "error"
+    assert re.search("calls refund.*version or fork", result.reason)
 
 
 def test_one_divergent_output_is_too_many(tmp_path):

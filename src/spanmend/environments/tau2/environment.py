@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from spanmend.cases.actions import Action, Actions, Observation, ToolCall, Utterance, keys_of
 from spanmend.cases.case import Case
 from spanmend.environments.protocol import Fidelity, Verdict
-from spanmend.environments.tau2 import guards, library, records
+from spanmend.environments.tau2 import guards, library, records, versions
 from spanmend.environments.tau2.dialogue import Tau2Dialogue, tools_of
 from spanmend.environments.tau2.grading import Grader
 from spanmend.environments.tau2.spec import Tau2Spec
@@ -57,6 +57,8 @@ class Tau2Environment:
         self._grader = Grader(spec, task)
         self.ran_on: dict[str, str] = {}
         self.can_judge = not self._grader.needs_a_model
+        gold = [action.name for action in self._grader.gold]
+        versions.check_tools(spec.domain, case.steps, gold, self._tools.has_tool)
 
     def reference(self) -> Actions:
         """The case's own, or else the gold actions that are not reads."""

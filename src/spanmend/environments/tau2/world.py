@@ -41,6 +41,9 @@ class Tau2World:
             if isinstance(value, CopyOnReadTable)
         ]
 
+    def has_tool(self, tool: str) -> bool:
+        return any(kit.has_tool(tool) for kit in self._toolkits)
+
     def is_read(self, tool: str) -> bool:
         kits = [kit for kit in self._toolkits if kit.has_tool(tool)]
         return bool(kits) and all(kit.tool_type(tool).value == "read" for kit in kits)
