@@ -16,14 +16,15 @@ from spanmend.importers.harnesses.toolbox import (
     fields_of,
     positive,
 )
+from spanmend.importers.recording import exit_code_of
 
 NO_TASK = re.compile(r"\s*(?:<[a-z_ ]+>|# AGENTS\.md instructions)")
 """Codex puts its own context into messages of the user's."""
 
-_SHELLS = ("shell", "shell_command", "exec_command", "local_shell", "container.exec")
+SHELLS = ("shell", "shell_command", "exec_command", "local_shell", "container.exec")
 _DEFAULT_LIMIT = 10
 _NO_LIMIT = 600
-_EXITED = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.MULTILINE)
+_EXITED = re.compile(r"^(?:Exit code:|Process exited with code) (\S+)$", re.MULTILINE)
 _RUNNING = re.compile(r"^Process running with session ID (\d+)$", re.MULTILINE)
 _HAS_HEADER = re.compile(r"(?:Exit code|Wall time|Chunk ID|Command): ")
 _CUT = re.compile(
@@ -35,6 +36,9 @@ _REFUSED = re.compile(
     r"|(?:exec_command|write_stdin) failed|approval policy is|apply_patch verification failed"
     r"|err: |`(?s:.*)` rejected: "
 )
+_NOT_STARTED = ("Failed to create unified exec process", "exec_command failed")
+_STOPPED_MIDWAY = re.compile(r"(?s:exec_command failed.*?Sandbox\(?Denied \{|(?:.{,90}\n)?aborted)")
+_WRITE_FAILED = re.compile(r"Failed to (?:write|create|delete|remove) ")
 _HEREDOC = re.compile(
     r"""\bapply_?patch *<<-? *(['"]?)(\w+)\1 *\n"""
     r"(\*\*\* Begin Patch(?:\n(?!\*\*\* (?:Begin|End) Patch).*)*+\n\*\*\* End Patch) *\n+\2$",
@@ -60,17 +64,23 @@ def record_codex_calls(recording: ToolRecording, pairs: Pairs) -> None:
         if call.tool == "write_stdin":
             typed = call.text("chars")
             recording.leave_out(call.tool, "cannot be replayed" if typed else "changes nothing")
-        elif call.tool not in (*_SHELLS, "apply_patch"):
+        elif call.tool not in (*SHELLS, "apply_patch"):
             recording.other_tool(call.tool)
         elif ending is None:
             recording.leave_out(call.tool, "has no result")
-        elif ending.exit_code is None and _REFUSED.match(ending.said):
-            recording.leave_out(call.tool, "did not run")
-        elif ending.exit_code is None and re.search(r"(?:\A|\n)aborted", ending.said[:100]):
+        elif ending.exit_code is None and _STOPPED_MIDWAY.match(ending.said):
             recording.leave_out(call.tool, "cannot be replayed")
+        elif _was_refused(ending):
+            recording.leave_out(call.tool, "did not run")
         else:
             with recording.or_left_out(call.tool):
                 _record(recording, call, ending)
+
+
+def _was_refused(ending: _Ending) -> bool:
+    if ending.exit_code == -1:
+        return ending.said.startswith(_NOT_STARTED)
+    return ending.exit_code is None and bool(_REFUSED.match(ending.said))
 
 
 def _ending(result: LoggedResult) -> _Ending:
@@ -82,12 +92,12 @@ def _ending(result: LoggedResult) -> _Ending:
         header, _, text = text.partition("\nOutput:")
         text = text.removeprefix("\n")
         if exited := _EXITED.search(header):
-            code = int(exited[1])
-    code = code if type(code) is int else None
+            code = exited[1]
+    code = exit_code_of(code)
     if running := _RUNNING.search(header):
         return _Ending("", code, process=running[1])
     is_whole = result.text is not None and not (_CUT.search(header) or _CUT.search(text))
-    return _Ending(text, code, text if is_whole else None)
+    return _Ending(text, code, text if is_whole else None, result.details.get("left_running"))
 
 
 def _follow_processes(calls: list[tuple[LoggedCall, _Ending | None]]) -> None:
@@ -172,7 +182,9 @@ def _patch_alone(script: str) -> tuple[str, str] | None:
 def _patch(recording: ToolRecording, text: str | None, folder: str, ending: _Ending) -> None:
     complains = ending.said and "Success" not in ending.said[:100]
     if ending.exit_code or (ending.exit_code is None and complains):
-        recording.leave_out("apply_patch", "did not run")
+        # Files are written one by one, and those before the one that failed stay changed.
+        midway = _WRITE_FAILED.search(ending.said) and len(_PATCHED_PATH.findall(text or "")) != 1
+        recording.leave_out("apply_patch", "cannot be replayed" if midway else "did not run")
     elif text is None:
         recording.leave_out("apply_patch", "cannot be replayed")
     else:

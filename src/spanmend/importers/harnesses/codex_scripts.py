@@ -1,0 +1,126 @@
+"""Codex's code mode, in which the model writes a script and the script calls the tools.
+
+A script is never run, and no step is made from its text: its steps are the commands and patches
+that events tell of. The text only shows which tools it can have called, and so whether events
+tell of all of them.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Self
+
+from spanmend.cases.case import WhyNot
+from spanmend.importers.harnesses.codex_tools import SHELLS
+
+# A lone slash may start a regular expression, and a template may nest. Only a parser can tell
+# what is text after either, so the last branch takes all the rest for code.
+_TOKEN = re.compile(
+    r"(?P<comment>//[^\n\r\u2028\u2029]*|/\*.*?\*/)"
+    r"""|(?P<string>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
+    r"""|(?P<template>`(?:[^`\\$]|\\.|\$(?!\{)|\$\{[^`'"{}/]*\})*+`)"""
+    r"""|[/`'"].*""",
+    re.DOTALL,
+)
+_CALL = re.compile(r"\btools\s*\.\s*(\w+)\s*\(")
+_INDIRECT = re.compile(r"\b(?:tools|globalThis|eval|Function|constructor)\b|\\u")
+_POLL_KEYS = "session_id|yield_time_ms|max_output_tokens"
+_POLL = re.compile(
+    rf"""\s*\{{(?:\s*(?:"?(?:{_POLL_KEYS})"?\s*:\s*[\w.]+|"?chars"?\s*:\s*(?:""|''))\s*,?)*+\s*\}}"""
+)
+_STATUS = re.compile(r"Script (?:completed|failed|terminated|running with cell ID (\S+))\n")
+_FAILED = r"Script failed\n.*\nOutput:\n\s*"
+_NOT_COMPILED = re.compile(rf"{_FAILED}Script error:\nSyntaxError: .*")
+_PATCH_REFUSED = re.compile(
+    rf"{_FAILED}(?s:.*)Script error:\n(?:apply_patch verification failed|patch rejected)"
+)
+_LEFT_RUNNING = re.compile(r'"wall_time_seconds":[\d.e-]+,"session_id":(\d+)')
+
+
+@dataclass
+class Script:
+    """One call of `exec`, with what the log has shown of it so far."""
+
+    tools: list[str]
+    """The tool of each call in its text. Every shell tool is `exec_command` here."""
+    is_opaque: bool
+    """It may call tools that its text does not name."""
+    told: list[str] = field(default_factory=list)
+    """The tool of each event that it gave rise to."""
+    outputs: list[str] = field(default_factory=list)
+    cell: str | None = None
+    """The id by which `wait` asks for more of its output."""
+    ending: str | None = None
+
+    @classmethod
+    def read(cls, source: str | None) -> Self:
+        code = _TOKEN.sub(_without_text, source or "")
+        tools = [
+            "exec_command" if call[1] in SHELLS else call[1]
+            for call in _CALL.finditer(code)
+            if call[1] != "write_stdin" or not _POLL.match(code, call.end())
+        ]
+        return cls(tools, source is None or bool(_INDIRECT.search(_CALL.sub(" ", code))))
+
+    def hear(self, output: str) -> None:
+        """Take in an output. Those that a script sends while it runs have no status."""
+        self.outputs.append(output)
+        if status := _STATUS.match(output):
+            self.cell, self.ending = status[1], None if status[1] else output
+
+    def untold(self, tool: str) -> int:
+        """Count the calls of a tool in its text for which there is no event yet."""
+        return max(0, self.tools.count(tool) - self.told.count(tool))
+
+    def left_out(
+        self, ended: Collection[str], *, commands_are_told: bool
+    ) -> list[tuple[str, WhyNot | None]]:
+        """Give the calls that no event stands for. None means that the tool's name decides.
+
+        `ended` are the ids of the processes that events tell of.
+        """
+        if _NOT_COMPILED.fullmatch(self.ending or ""):
+            return [("exec", "did not run")]
+        if self.is_opaque:
+            return [("exec", "cannot be replayed")]
+        if not self.tools:
+            return [("exec", "changes nothing")]
+        calls: list[tuple[str, WhyNot | None]] = [
+            (tool, "cannot be replayed" if tool == "write_stdin" else None)
+            for tool in self.tools
+            if tool not in ("exec_command", "apply_patch")
+        ]
+        if why := self._loss(ended, commands_are_told=commands_are_told):
+            calls.append(("apply_patch" if why == "did not run" else "exec", why))
+        return calls
+
+    def _loss(self, ended: Collection[str], *, commands_are_told: bool) -> WhyNot | None:
+        runs, patches = "exec_command" in self.tools, "apply_patch" in self.tools
+        if self.ending is None and (runs or patches):
+            return "has no result"
+        is_refused = bool(_PATCH_REFUSED.match(self.ending or ""))
+        missing = self.untold("exec_command")
+        if commands_are_told and is_refused and patches:
+            # The refusal ended the script, so what was to follow the patch did not run.
+            before = self.tools[: self.tools.index("apply_patch")].count("exec_command")
+            missing = before - self.told.count("exec_command")
+        elif commands_are_told and not patches:
+            # A command that only calls apply_patch is told as a patch.
+            missing -= self.told.count("apply_patch")
+        if missing > 0 or (self.untold("apply_patch") and not is_refused):
+            return "cannot be replayed"
+        started = (id for output in self.outputs for id in _LEFT_RUNNING.findall(output))
+        if runs and any(id not in ended for id in started):
+            return "has no result"
+        return "did not run" if is_refused else None
+
+
+def _without_text(token: re.Match[str]) -> str:
+    """Blank a comment or a string, but for the few strings by which a poll is known."""
+    if token["comment"]:
+        return " "
+    if token["template"]:
+        return f"`{' '.join(re.findall(r'[$][{]([^{}]*)', token[0]))}`"
+    if token["string"] and not re.fullmatch(f"|chars|{_POLL_KEYS}", token[0][1:-1]):
+        return '"_"'
+    return token[0]
