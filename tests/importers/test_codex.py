@@ -3,33 +3,9 @@ from collections import Counter
 
 import pytest
 
+from tests.importers.codex_lines import actions, call, exited, imported, item, lost, patch, ran
 from tests.importers.effects import assert_ends_with, left_out, spoken, told
 from tests.importers.reading import LOGS, needs_logs, read, read_path
-
-
-def item(kind, wrapper="response_item", **payload):
-    return {"type": wrapper, "payload": {"type": kind, **payload}}
-
-
-def call(name, output, **arguments):
-    return [
-        item("function_call", name=name, call_id="1", arguments=json.dumps(arguments)),
-        item("function_call_output", call_id="1", output=output),
-    ]
-
-
-def exited(code, output=""):
-    return f"Exit code: {code}\nWall time: 0 seconds\nOutput:\n{output}"
-
-
-def patch(*lines):
-    return "\n".join(["*** Begin Patch", *lines, "*** End Patch"])
-
-
-def imported(folder, *lines):
-    (case,) = read(folder, list(lines), "log.jsonl")
-    return case
-
 
 START = {"type": "session_meta", "payload": {"id": "s", "cwd": "/app"}}
 SAMPLE = [START, *call("shell_command", exited(0, "a\n"), command="ls")]
@@ -129,7 +105,7 @@ def test_the_earliest_formats_are_read(tmp_path):
     ("name", "exit_codes", "others"),
     [
         ("rollout-pomodoro.jsonl", {0: 13}, 5),
-        ("rollout-0.146-redacted.jsonl", {None: 2}, 7),
+        ("rollout-0.146-redacted.jsonl", {None: 2}, 13),
         ("exec-json-0.139.jsonl", {0: 2}, 0),
         ("rollout-0.66-agtrace.jsonl", {0: 3, 1: 2}, 0),
     ],
@@ -165,3 +141,72 @@ def test_the_words_before_a_script_go_to_the_first_command_that_it_ran(tmp_path)
         item("exec_command_end", "event_msg", call_id="2", command="ls", exit_code=0),
     )
     assert spoken(case) == ["Look.", None]
+
+
+@pytest.mark.parametrize("code", [3, 3.0, "3"])
+def test_an_exit_code_is_read_however_it_is_written(tmp_path, code):
+    as_json = json.dumps({"output": "", "metadata": {"exit_code": code}})
+    case = imported(
+        tmp_path,
+        *call("shell", as_json, command="a"),
+        *call("shell", exited(code), command="b"),
+        ran("c", code),
+    )
+    assert [step.exit_code for step in case.steps] == [3, 3, 3]
+
+
+TWO_FILES = patch("*** Add File: a", "+1", "*** Add File: b/c", "+2")
+
+
+@pytest.mark.parametrize(
+    ("tool", "output", "arguments", "why"),
+    [
+        ("apply_patch", "Failed to write file b/c", {"input": TWO_FILES}, "cannot be replayed"),
+        ("apply_patch", "Failed to write", {"input": patch("*** Add File: a")}, "did not run"),
+        ("apply_patch", "apply_patch verification failed", {"input": TWO_FILES}, "did not run"),
+        ("exec_command", "exec_command failed for `a`: SandboxDenied {", {}, "cannot be replayed"),
+        ("exec_command", "exec_command failed: Codex(Sandbox(Denied {", {}, "cannot be replayed"),
+        ("exec_command", "exec_command failed: Rejected(by policy)", {}, "did not run"),
+    ],
+)
+def test_a_call_that_failed_midway_is_not_taken_for_one_that_never_ran(
+    tmp_path, tool, output, arguments, why
+):
+    case = imported(tmp_path, *SAMPLE, *call(tool, output, **arguments))
+    assert left_out(case) == [f"1 {tool} ({why})"]
+
+
+def test_a_command_that_never_began_is_no_step_though_its_event_has_an_exit_code(tmp_path):
+    asked, refusal = call("exec_command", "exec command rejected by user", cmd="rm a")
+    case = imported(
+        tmp_path,
+        START,
+        asked,
+        ran("rm a", -1, id="1", status="declined"),
+        refusal,
+        ran("rm b", -1, aggregated_output="Failed to create unified exec process: No such file"),
+        ran("ls"),
+    )
+    assert (actions(case), left_out(case)) == (["ls"], ["2 exec_command (did not run)"])
+
+
+def test_a_servers_tool_is_not_taken_for_codexs_own_of_that_name(tmp_path):
+    told_only = {"id": "2", "type": "mcp_tool_call", "server": "web", "tool": "submit"}
+    case = imported(
+        tmp_path,
+        *SAMPLE,
+        item("function_call", name="submit", namespace="mcp__web", call_id="3"),
+        {"type": "item.completed", "item": told_only},
+    )
+    assert lost(case) == ["2 mcp__web__submit (cannot be replayed)"]
+
+
+def test_what_the_user_changed_is_a_step_or_a_loss(tmp_path):
+    note = item("message", role="user", content="<user_shell_command>\n<command>\nrm a")
+    undone = item("undo_completed", "event_msg", success=True)
+    case = imported(tmp_path, START, ran("rm a", source="user_shell"), note, note, undone)
+    assert actions(case) == ["rm a"]
+    assert lost(case) == [
+        "1 undo (cannot be replayed)",
+        "1 user's shell command (cannot be replayed)",
+    ]

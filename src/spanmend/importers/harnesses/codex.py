@@ -35,7 +35,7 @@ class Codex:
         header, recording = header_of(lines), ToolRecording()
         if parent := parent_of(header):
             if whole := sessions.rollout_that_takes_in(parent):
-                problem = f"it is a sub-agent's rollout, and is read as part of {whole.path}"
+                problem = f"a sub-agent's rollout is no case of its own; it is part of {whole.path}"
                 yield Rejected(log.where, problem, harmless=True)
                 return
             recording.leave_out(f"parent's rollout {parent}", "cannot be replayed")

@@ -20,8 +20,9 @@ from spanmend.importers.harnesses.toolbox import (
 from spanmend.importers.recording import Calls, Speech, exit_code_of
 
 _REPLIES = ("agent_message", "AgentMessage", "assistant_message")
+_MOST_RUNNING = 20
+"""How many earlier scripts that never ended are still followed. The others have no result."""
 _FOLDER = re.compile(r"<cwd>([^<\n]+)</cwd>|Current working directory: (.+)")
-_OWN_NAMESPACE = re.compile(r"^(?:multi_agent_v1|collaboration|goals|clock|message_user)__")
 _AGENT_ID = re.compile(r'"agent_id": ?"([\w-]+)"')
 # What a sub-agent does is read from its own rollout, so speaking to it changes nothing.
 _HARMLESS = re.compile(
@@ -77,6 +78,7 @@ class Agent:
     _awaited: dict[str, Script | None] = field(default_factory=dict)
     _spawning: set[str] = field(default_factory=set)
     _commands_are_told: bool = False
+    _is_sandboxed: bool = True
     _told_user_commands: int = 0
 
     @property
@@ -121,10 +123,8 @@ class Agent:
     ) -> Iterator[Entry]:
         event = self._events.get(asked.id, {})
         if asked.script:
-            for tool, why in asked.script.left_out(
-                ended, commands_are_told=self._commands_are_told
-            ):
-                yield Entry(asked.at, LoggedCall(_OWN_NAMESPACE.sub("", tool), {}), why=why)
+            for tool, why in asked.script.left_out(ended):
+                yield Entry(asked.at, LoggedCall(tool, {}), why=why)
         elif not asked.call:
             # Codex gives -1 to a process that it stopped itself, as it does when it quits.
             if asked.during and (
@@ -148,6 +148,9 @@ class Agent:
         if line.get("type") in ("session_meta", "turn_context") or "type" not in body:
             self._move(body.get("cwd", body.get("workdir")))
         self._commands_are_told |= body.get("history_mode") == "paginated"
+        if line.get("type") == "turn_context":
+            sandbox = fields_of(body.get("sandbox_policy")).get("type")
+            self._is_sandboxed = sandbox not in ("danger-full-access", "external-sandbox")
         # A stream numbers its items anew in each turn.
         self._turn += line.get("type") in ("thread.started", "turn.started")
 
@@ -196,15 +199,16 @@ class Agent:
         self._events[id]["outlasted"] = line.get("outlasted")
 
     def _read_call(self, id: str, at: float, call: LoggedCall) -> None:
-        script = Script.read(call.text("input")) if call.tool == "exec" else None
+        script = None
+        if call.tool == "exec":
+            script = Script(call.text("input"), self._commands_are_told, self._is_sandboxed)
         self._asked.add(id)
         self._calls.call(id, _Asked(id, at, self.speech.take(), call, script))
         cell = call.text("cell_id") if call.tool == "wait" else None
         waited = (each for each in reversed(self._running) if cell and each.cell == cell)
         self._awaited[id] = script or next(waited, None)
-        self._running += [script] if script else []
-        tools = [_OWN_NAMESPACE.sub("", tool) for tool in script.tools] if script else [call.tool]
-        if spawns := tools.count("spawn_agent"):
+        self._running = [*self._running[-_MOST_RUNNING:], *([script] if script else [])]
+        if spawns := (script.tools if script else [call.tool]).count("spawn_agent"):
             self.delegations += spawns
             self._spawning.add(id)
 

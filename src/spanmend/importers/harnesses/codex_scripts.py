@@ -8,7 +8,7 @@ tell of all of them.
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Self
+from functools import cached_property
 
 from spanmend.cases.case import WhyNot
 from spanmend.importers.harnesses.codex_tools import SHELLS
@@ -23,6 +23,9 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _CALL = re.compile(r"\btools\s*\.\s*(\w+)\s*\(")
+_AWAITED = re.compile(r"\bawait\s+tools\b")
+_REPEATS = re.compile(r"\b(?:for|while|do|function)\b|=>|\)\s*\{")
+_OWN_NAMESPACE = re.compile(r"^(?:multi_agent_v1|collaboration|goals|clock|message_user)__")
 _INDIRECT = re.compile(r"\b(?:tools|globalThis|eval|Function|constructor)\b|\\u")
 _POLL_KEYS = "session_id|yield_time_ms|max_output_tokens"
 _POLL = re.compile(
@@ -41,10 +44,11 @@ _LEFT_RUNNING = re.compile(r'"wall_time_seconds":[\d.e-]+,"session_id":(\d+)')
 class Script:
     """One call of `exec`, with what the log has shown of it so far."""
 
-    tools: list[str]
-    """The tool of each call in its text. Every shell tool is `exec_command` here."""
-    is_opaque: bool
-    """It may call tools that its text does not name."""
+    source: str | None
+    commands_are_told: bool
+    """Its rollout keeps the events of commands, and not only those of patches."""
+    is_sandboxed: bool
+    """A command that Codex's sandbox stops midway has no event, even where the others have."""
     told: list[str] = field(default_factory=list)
     """The tool of each event that it gave rise to."""
     outputs: list[str] = field(default_factory=list)
@@ -52,15 +56,14 @@ class Script:
     """The id by which `wait` asks for more of its output."""
     ending: str | None = None
 
-    @classmethod
-    def read(cls, source: str | None) -> Self:
-        code = _TOKEN.sub(_without_text, source or "")
-        tools = [
-            "exec_command" if call[1] in SHELLS else call[1]
-            for call in _CALL.finditer(code)
-            if call[1] != "write_stdin" or not _POLL.match(code, call.end())
+    @cached_property
+    def tools(self) -> list[str]:
+        """The tool of each call in its text, but for polls. Every shell is `exec_command` here."""
+        return [
+            "exec_command" if call[1] in SHELLS else _OWN_NAMESPACE.sub("", call[1])
+            for call in _CALL.finditer(self._code)
+            if call[1] != "write_stdin" or not _POLL.match(self._code, call.end())
         ]
-        return cls(tools, source is None or bool(_INDIRECT.search(_CALL.sub(" ", code))))
 
     def hear(self, output: str) -> None:
         """Take in an output. Those that a script sends while it runs have no status."""
@@ -72,16 +75,14 @@ class Script:
         """Count the calls of a tool in its text for which there is no event yet."""
         return max(0, self.tools.count(tool) - self.told.count(tool))
 
-    def left_out(
-        self, ended: Collection[str], *, commands_are_told: bool
-    ) -> list[tuple[str, WhyNot | None]]:
+    def left_out(self, ended: Collection[str]) -> list[tuple[str, WhyNot | None]]:
         """Give the calls that no event stands for. None means that the tool's name decides.
 
         `ended` are the ids of the processes that events tell of.
         """
         if _NOT_COMPILED.fullmatch(self.ending or ""):
             return [("exec", "did not run")]
-        if self.is_opaque:
+        if self.source is None or _INDIRECT.search(_CALL.sub(" ", self._code)):
             return [("exec", "cannot be replayed")]
         if not self.tools:
             return [("exec", "changes nothing")]
@@ -90,29 +91,43 @@ class Script:
             for tool in self.tools
             if tool not in ("exec_command", "apply_patch")
         ]
-        if why := self._loss(ended, commands_are_told=commands_are_told):
-            calls.append(("apply_patch" if why == "did not run" else "exec", why))
+        runs, patches = "exec_command" in self.tools, "apply_patch" in self.tools
+        is_refused = self.untold("apply_patch") == 1 and bool(
+            _PATCH_REFUSED.match(self.ending or "")
+        )
+        started = {id for output in self.outputs for id in _LEFT_RUNNING.findall(output)}
+        if (runs or patches) and self.ending is None:
+            calls.append(("exec", "has no result"))
+        elif (runs and not self._commands_all_told(is_refused=is_refused)) or (
+            self.untold("apply_patch") and not is_refused
+        ):
+            calls.append(("exec", "cannot be replayed"))
+        elif runs and any(id not in ended for id in started):
+            calls.append(("exec", "has no result"))
+        elif is_refused:
+            calls.append(("apply_patch", "did not run"))
         return calls
 
-    def _loss(self, ended: Collection[str], *, commands_are_told: bool) -> WhyNot | None:
-        runs, patches = "exec_command" in self.tools, "apply_patch" in self.tools
-        if self.ending is None and (runs or patches):
-            return "has no result"
-        is_refused = bool(_PATCH_REFUSED.match(self.ending or ""))
-        missing = self.untold("exec_command")
-        if commands_are_told and is_refused and patches:
-            # The refusal ended the script, so what was to follow the patch did not run.
-            before = self.tools[: self.tools.index("apply_patch")].count("exec_command")
-            missing = before - self.told.count("exec_command")
-        elif commands_are_told and not patches:
+    @cached_property
+    def _code(self) -> str:
+        return _TOKEN.sub(_without_text, self.source or "")
+
+    def _commands_all_told(self, *, is_refused: bool) -> bool:
+        calls = list(_CALL.finditer(self._code))
+        last = max(call.start() for call in calls if call[1] in SHELLS)
+        may_repeat = _REPEATS.search(self._code, 0, last)
+        if may_repeat and self.is_sandboxed:
+            return False
+        reached, told = self.tools, self.told.count("exec_command")
+        patches = [place for place, tool in enumerate(reached) if tool == "apply_patch"]
+        is_in_turn = not may_repeat and len(_AWAITED.findall(self._code)) == len(calls)
+        if is_refused and is_in_turn:
+            # The refusal ended the script, so what was to follow that patch did not run.
+            reached = reached[: patches[self.told.count("apply_patch")]]
+        elif self.commands_are_told and not patches:
             # A command that only calls apply_patch is told as a patch.
-            missing -= self.told.count("apply_patch")
-        if missing > 0 or (self.untold("apply_patch") and not is_refused):
-            return "cannot be replayed"
-        started = (id for output in self.outputs for id in _LEFT_RUNNING.findall(output))
-        if runs and any(id not in ended for id in started):
-            return "has no result"
-        return "did not run" if is_refused else None
+            told = len(self.told)
+        return told >= reached.count("exec_command")
 
 
 def _without_text(token: re.Match[str]) -> str:
