@@ -1,5 +1,10 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.importers.harnesses.editor import record_editor_call
+from spanmend.importers.harnesses.file_tools import edit_between
 from spanmend.importers.recording import Recording
 from tests.helpers import replay
 
@@ -32,3 +37,16 @@ def test_what_is_no_step_is_counted():
         "changes nothing": 1,
         "did not run": 1,
     }
+
+
+@pytest.mark.slow
+@given(st.text("ab\n", max_size=12), st.text("ab\n", max_size=12))
+def test_the_edit_between_two_texts_fits_once_and_gives_the_second(before, after):
+    edit = edit_between("f", before, after)
+    assert not edit.old or before.count(edit.old) == 1
+    assert (before.replace(edit.old, edit.new) if edit.old else edit.new) == after
+
+
+def test_the_edit_between_two_texts_leaves_the_other_lines_alone():
+    edit = edit_between("f", "a\nb\nc\n", "a\nx\nc\n")
+    assert (edit.old, edit.new) == ("b\n", "x\n")

@@ -213,3 +213,36 @@ def test_without_events_messages_give_the_words(tmp_path):
         {"role": "assistant", "content": "Done."},
     ]
     assert spoken(read(tmp_path, log(messages=messages))[0]) == ["Look.", "Done."]
+
+
+def test_a_harmless_name_does_not_hide_work_in_the_sandbox(tmp_path):
+    events = [span("a"), tool("grep"), executed("grep x", 0, "a"), tool("bash", cmd="ls")]
+    [case] = read(tmp_path, log(*events, span("b"), tool("submit"), executed("make", 0, "b")))
+    assert list(map(str, case.not_replayed)) == [
+        "1 grep (changes nothing)",
+        "1 submit (cannot be replayed)",
+    ]
+
+
+def test_calls_that_only_the_messages_tell_of_do_not_vanish(tmp_path):
+    def made(id, function, **arguments):
+        call = {"id": id, "function": function, "arguments": arguments}
+        answer = {"role": "tool", "tool_call_id": id, "function": function}
+        return [{"role": "assistant", "tool_calls": [call]}, answer]
+
+    messages = [*made("1", "bash", cmd="ls"), *made("2", "transfer_to_helper")]
+    for events in ([], [tool("bash", "", {"id": "1"}, cmd="ls")]):
+        [case] = read(tmp_path, log(*events, messages=messages))
+        assert list(map(str, case.not_replayed)) == ["1 transfer_to_helper (cannot be replayed)"]
+
+
+@pytest.mark.parametrize("code", [0.0, "0"])
+def test_an_exit_code_that_went_through_a_table(tmp_path, code):
+    [case] = read(tmp_path, log(span("a"), tool("bash", cmd="ls"), executed("ls", code, "a")))
+    assert case.steps[0].exit_code == 0
+
+
+def test_an_edit_that_timed_out_may_have_been_made(tmp_path):
+    edit = tool("text_editor", "", {"error": {"type": "timeout"}}, command="create", path="f")
+    [case] = read(tmp_path, log(tool("bash", cmd="ls"), edit))
+    assert list(map(str, case.not_replayed)) == ["1 text_editor (has no result)"]

@@ -250,3 +250,28 @@ def test_the_case_has_the_model_that_the_log_names(tmp_path, named, model):
     log["info"]["config"]["model"] = {"model_name": named}
     (case,) = read(tmp_path, log)
     assert case.model == model
+
+
+@pytest.mark.parametrize("code", [0.0, "0"])
+def test_an_exit_code_that_went_through_a_table(tmp_path, code):
+    as_json = {"role": "tool", "tool_call_id": "b", "content": json.dumps({"returncode": code})}
+    messages = [calls(("a", "a"), ("b", "b")), answer("a", code), as_json, says("c"), shown(code)]
+    [case] = read(tmp_path, trajectory(*messages))
+    assert [step.exit_code for step in case.steps] == [0, 0, 0]
+
+
+def test_a_row_of_a_table_has_nulls_and_its_messages_as_text(tmp_path):
+    messages = [each | {"name": None} for each in (user("Count"), says("ls"), shown(0))]
+    [case] = read(tmp_path, {"messages": json.dumps(messages), "info": None, "resolved": False})
+    assert (steps(case), case.outcome) == ([("ls", 0, "")], "failed")
+
+
+def test_no_call_vanishes(tmp_path):
+    custom = [{"role": "assistant", "content": "<run>rm a</run>"}, user("It printed nothing.")]
+    other = {"type": "local_shell_call", "call_id": "c"}
+    [case] = read(tmp_path, trajectory(says("ls"), shown(0), *custom, answer("gone", 0), other))
+    assert left_out(case) == [
+        "1 command in an unknown form (cannot be replayed)",
+        "1 local_shell_call (cannot be replayed)",
+        "1 result without its call (cannot be replayed)",
+    ]

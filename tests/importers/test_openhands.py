@@ -1,9 +1,10 @@
 import pytest
 
 from spanmend.cases.actions import FileEdit, Patch
+from spanmend.cases.case import text_digest
 from spanmend.importers.protocol import Rejected
 from tests.helpers import replay
-from tests.importers.effects import spoken
+from tests.importers.effects import assert_ends_with, spoken
 from tests.importers.reading import LOGS, needs_logs, read, read_path
 
 TASK = {"source": "user", "action": "message", "args": {"content": "Count the files"}}
@@ -253,3 +254,87 @@ def test_the_sdk_s_events_give_the_agents_words(tmp_path):
         acts | {"tool_name": "finish", "action": {"message": "Done."}, "thought": 5},
     ]
     assert spoken(read(tmp_path, log)[0]) == ["Look.", "Done."]
+
+
+def edited(before, after, **arguments):
+    given = {"command": "str_replace", "path": "/app/conf.py", **arguments}
+    return sdk("file_editor", given, old_content=before, new_content=after)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "arguments"),
+    [
+        # Both strings were stripped, and in later versions only the old one.
+        ("P = 80\nH\n", "P = 8080\nH\n", {"old_str": "\nP = 80\n", "new_str": "\nP = 8080\n"}),
+        ("P = 80\nH\n", "\nP = 8080\n\nH\n", {"old_str": "\nP = 80\n", "new_str": "\nP = 8080\n"}),
+        ("\ta\nb\n", "        a\nc\n", {"old_str": "b", "new_str": "c"}),
+        ("a\nb", "a\nbc\n", {"command": "insert", "insert_line": 2, "new_str": "c"}),
+        ("a\nb\n", "a\n", {"command": "undo_edit"}),
+    ],
+    ids=["stripped", "old stripped", "tabs", "no last newline", "undo"],
+)
+def test_an_edit_has_the_effect_that_the_log_records(tmp_path, before, after, arguments):
+    create = sdk("file_editor", {"command": "create", "path": "conf.py", "file_text": before}, a=1)
+    [case] = read(tmp_path, [*create, *edited(before, after, **arguments)])
+    step = case.steps[1]
+    assert (step.file_before, step.file_after) == (text_digest(before), text_digest(after))
+    assert_ends_with(tmp_path, case, "cat conf.py", after)
+
+
+@pytest.mark.slow
+def test_a_stripped_match_replays_and_another_start_file_is_noticed(tmp_path):
+    strings = {"old_str": "\nP = 80\n", "new_str": "\nP = 8080\n"}
+    [case] = read(tmp_path, edited("P = 80\nH\n", "P = 8080\nH\n", **strings))
+    document = case.model_dump(mode="json") | {"check": {"command": "grep -x 'P = 8080' conf.py"}}
+    for rest, ended in (("H", "reproduced"), ("other", "diverged")):
+        (folder := tmp_path / rest).mkdir()
+        document["environment"]["setup"] = [f"printf 'P = 80\\n{rest}\\n' > conf.py"]
+        result = replay(folder, document)
+        assert result.ended == ended
+        assert ended == "diverged" or result.replay.check_passed
+
+
+def test_an_edit_that_matched_keeps_its_strings_and_they_are_not_taken_for_the_file(tmp_path):
+    strings = {"old_str": "a", "new_str": "b"}
+    [case] = read(tmp_path, [*edited("xa\n", "xb\n", **strings), *edited("a", "b", **strings)])
+    assert case.actions == (FileEdit(path="/app/conf.py", old="a", new="b"),) * 2
+    assert [step.file_after for step in case.steps] == [text_digest("xb\n"), None]
+
+
+def test_the_gemini_tools_have_their_effect(tmp_path):
+    replace = {"file_path": "a", "old_string": "1", "new_string": "2", "expected_replacements": 2}
+    log = [
+        *sdk("write_file", {"file_path": "a", "content": "1 1\n"}, new_content="1 1\n"),
+        *sdk("read_file", {"file_path": "a"}, is_error=False),
+        *sdk("list_directory", {"dir_path": "."}, is_error=False),
+        *sdk("edit", replace, old_content="1 1\n", new_content="2 2\n"),
+        *sdk("edit", replace, is_error=True),
+        *sdk("edit", {"file_path": "b", "old_string": "", "new_string": "3\n"}, new_content="3\n"),
+    ]
+    [case] = read(tmp_path, log)
+    assert left_out(case) == [
+        "1 edit (did not run)",
+        "1 list_directory (changes nothing)",
+        "1 read_file (changes nothing)",
+    ]
+    assert case.steps[1].file_before == text_digest("1 1\n")
+    assert_ends_with(tmp_path, case, "cat a b", "2 2\n3\n")
+
+
+def test_what_may_have_run_is_not_taken_to_be_refused(tmp_path):
+    began, crashed = sdk("terminal", {"command": "make"}, "AgentErrorEvent")
+    log = [
+        *sdk("terminal", {"command": "ls"}, exit_code="0"),
+        *sdk("terminal", {"command": "false"}, metadata={"exit_code": 1.0, "prefix": None}),
+        *sdk("task", {"prompt": "Mend it"}, is_error=True),
+        began,
+        crashed | {"error": "Tool call interrupted before completion."},
+        sdk("terminal", {}, exit_code=0)[1] | {"tool_call_id": "gone"},
+    ]
+    [case] = read(tmp_path, log)
+    assert endings(case) == [("ls", 0), ("false", 1)]
+    assert left_out(case) == [
+        "1 result without its call (cannot be replayed)",
+        "1 task (cannot be replayed)",
+        "1 terminal (has no result)",
+    ]

@@ -205,3 +205,25 @@ def test_the_agents_thoughts_are_kept_and_not_those_of_the_harness(tmp_path):
     assert spoken(case) == ["Look.", None, None, "Done."]
     history = [{"role": "assistant", "action": "ls", "thought": "Look."}]
     assert spoken(read(tmp_path, {"history": history})[0]) == ["Look.", None]
+
+
+@pytest.mark.parametrize(
+    ("action", "seen", "why"),
+    [
+        ("search_dir a | xargs rm", "", "cannot be replayed"),
+        ("search_dir a | head", "", "changes nothing"),
+        ("str_replace_editor view f && rm f", "1 a", "cannot be replayed"),
+        ("create f || touch g", "Usage: create", "cannot be replayed"),
+        ("insert a", "The command 'insert a' was cancelled because it took 30", "has no result"),
+        ("reload_page", "", "cannot be replayed"),
+    ],
+)
+def test_what_may_have_written_is_not_taken_as_harmless(tmp_path, action, seen, why):
+    case = case_of(tmp_path, step("ls"), step(action, seen))
+    assert (len(case.steps), [each.why for each in case.not_replayed]) == (1, [why])
+
+
+def test_a_call_in_a_history_does_not_vanish_with_its_action(tmp_path):
+    history = [{"role": "assistant", "action": "ls"}, {"role": "assistant", "tool_calls": [{}]}]
+    [case] = read(tmp_path, {"history": history})
+    assert [each.why for each in case.not_replayed] == ["cannot be replayed"]

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from spanmend.importers.harnesses.chat_calls import tagged, tagged_call
 from spanmend.importers.harnesses.mini_messages import prose
 from spanmend.importers.harnesses.toolbox import LoggedCall, fields_of, text_of
 
@@ -15,6 +16,18 @@ _OPENHANDS_STAND_IN = re.compile(
     r"Running (?:command|Python code interactively):|Reading file: "
     r"|I (?:edited|read) the file \S+\Z|All done! What's next on the agenda\?"
 )
+_AROUND_THE_TASK = (
+    ("\nTask Description:\n", "\n\nCurrent terminal state:"),
+    ("- NEW TASK DESCRIPTION ---------------------\n", "\n--------------------- END OF NEW"),
+)
+
+
+def task_in(prompt: str) -> str | None:
+    """Gives a prompt without what Terminus, or OpenHands' example of a call, puts around it."""
+    for before, after in _AROUND_THE_TASK:
+        if before in prompt and after in prompt:
+            prompt = prompt.partition(before)[2].rpartition(after)[0]
+    return prompt.strip() or None
 
 
 def words_in(message: str, agent: str, *, has_calls: bool) -> str:
@@ -31,7 +44,7 @@ def words_in(message: str, agent: str, *, has_calls: bool) -> str:
         reply = _reply(message)
         names = ("state_analysis", "analysis", "explanation", "plan")
         parts = [text_of(reply.get(name)) for name in names]
-        parts += [body for name in names for _, body in _tagged(message, name)]
+        parts += [body for name in names for _, body in tagged(message, name)]
         words = "\n".join(filter(None, map(str.strip, parts)))
         return words or re.split(r"```|\{|<response>|<commands>|<keystrokes", message)[0]
     return message
@@ -44,14 +57,8 @@ def calls_in(message: str, agent: str) -> list[LoggedCall]:
         _, *blocks = _FENCE.split(message)
         command, closed, _ = blocks[0].partition("\n```") if len(blocks) == 1 else ("", "", "")
         return [LoggedCall("bash", {"command": command.strip()})] if closed else []
-    if "openhands" not in agent:
-        return []
-    return [
-        LoggedCall(
-            tool, {name: _parameter(name, value) for name, value in _tagged(body, "parameter")}
-        )
-        for tool, body in _tagged(message, "function")[:1]
-    ]
+    found = tagged_call(message, verbatim=True) if "openhands" in agent else None
+    return [found[1]] if found else []
 
 
 def _reply(message: str) -> dict[str, Any]:
@@ -67,17 +74,7 @@ def _terminus(message: str) -> list[LoggedCall]:
         calls = [LoggedCall("bash_command", fields_of(each)) for each in commands]
     else:
         calls = [
-            LoggedCall("bash_command", {"keystrokes": k}) for _, k in _tagged(message, "keystrokes")
+            LoggedCall("bash_command", {"keystrokes": k}) for _, k in tagged(message, "keystrokes")
         ]
     done = reply.get("task_complete") is True or "<task_complete>true" in message
     return calls + [LoggedCall("mark_task_complete", {})] * done
-
-
-def _tagged(text: str, tag: str) -> list[tuple[str, str]]:
-    """The name and the body of each `<tag=name>`. A stop word may have taken the closing tag."""
-    parts = (part.partition(">") for part in text.split(f"<{tag}")[1:])
-    return [(name.lstrip("="), body.partition(f"</{tag}>")[0]) for name, _, body in parts]
-
-
-def _parameter(name: str, value: str) -> str:
-    return value if name in ("file_text", "old_str", "new_str") else value.strip()

@@ -74,6 +74,8 @@ class InspectCall:
     tool: ToolEvent
     sandbox: list[SandboxEvent] = field(default_factory=list)
     said: str | None = None
+    is_event: bool = True
+    """False for a call that is known only from the messages."""
 
 
 def _words_for(tool: ToolEvent, speech: Speech, by: Hashable = None) -> str | None:
@@ -102,7 +104,7 @@ def from_messages(messages: Iterable[InspectMessage], speech: Speech) -> Iterato
                 calls.call(call.id, (call, _words_for(call, speech)))
     for (call, said), reply in calls:
         told = {"result": reply.content, "error": reply.error} if reply else {"pending": True}
-        yield InspectCall(call.model_copy(update=told), said=said)
+        yield InspectCall(call.model_copy(update=told), said=said, is_event=False)
 
 
 @dataclass
@@ -144,6 +146,14 @@ class Transcript:
                     case {"event": "model", "output": {"choices": [{"message": dict(reply)}, *_]}}:
                         self.speech.say(_kept(self.resolved(reply.get("content"))), by)
                 self.read(event.events, within)
+
+    def leave_out_others(self, messages: Iterable[dict[str, Any]]) -> None:
+        """A bridged agent runs its own tools, which leaves messages but no events."""
+        known = {call.tool.id for call in self.calls}
+        for message in messages:
+            is_result = message.get("role") == "tool" and message.get("source") != "input"
+            if is_result and str(message.get("tool_call_id")) not in known:
+                self.recording.leave_out(str(message.get("function")), "cannot be replayed")
 
     def resolved(self, value: Any) -> Any:
         if isinstance(value, dict):

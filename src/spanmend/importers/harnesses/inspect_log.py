@@ -102,6 +102,8 @@ def _case(run: _Eval, read: Callable[[], Any]) -> Case:
     messages = (
         InspectMessage.model_validate(transcript.resolved(each)) for each in sample.messages
     )
+    if transcript.calls:
+        transcript.leave_out_others(sample.messages)
     speech = transcript.speech if transcript.calls else Speech()
     calls = transcript.calls or list(from_messages(messages, speech))
     tools = InspectTools(recording, any(call.tool.function == "bash_session" for call in calls))

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 from shlex import join, quote
 
 from spanmend.cases.actions import Command
+from spanmend.cases.case import WhyNot
 from spanmend.importers.harnesses.editor import EDITOR_TOOLS, record_editor_call
 from spanmend.importers.harnesses.inspect_calls import InspectCall, SandboxEvent, ToolEvent
 from spanmend.importers.recording import Recording, whole_text
 
-_CHANGE_NOTHING = {
+_READS = {"grep", "list_files", "read_file"}
+_CHANGE_NOTHING = _READS | {
     "ask_user",
-    "grep",
-    "list_files",
-    "read_file",
     "submit",
     "think",
     "todo_write",
@@ -40,8 +39,9 @@ class InspectTools:
         if error in _REFUSALS:
             self.recording.leave_out(name, "did not run")
         elif name in _CHANGE_NOTHING or tool.agent or name.startswith("transfer_to_"):
-            self.recording.leave_out(name, "changes nothing")
-        elif tool.pending or tool.failed or error == "cancelled":
+            why: WhyNot = "changes nothing" if _is_harmless(call) else "cannot be replayed"
+            self.recording.leave_out(name, why)
+        elif tool.pending or tool.failed or error == "cancelled" or _edit_timed_out(tool):
             self.recording.leave_out(name, "has no result")
         elif any(str(value).startswith(_LOST) for value in tool.arguments.values()):
             self.recording.leave_out(name, "cannot be replayed")
@@ -89,6 +89,18 @@ class InspectTools:
         else:
             self._typed.clear()
             self.recording.leave_out(tool.function, "cannot be replayed")
+
+
+def _is_harmless(call: InspectCall) -> bool:
+    """A task may give a tool of its own such a name. A sub-agent's calls are only in the events."""
+    name = call.tool.function
+    allowed = ("read_file", "exec") if name in _READS else ("read_file",)
+    is_told = name in _CHANGE_NOTHING or call.is_event
+    return is_told and all(each.action in allowed for each in call.sandbox)
+
+
+def _edit_timed_out(tool: ToolEvent) -> bool:
+    return tool.function in EDITOR_TOOLS and bool(tool.error and tool.error.type == "timeout")
 
 
 def _text(tool: ToolEvent, *names: str) -> str | None:

@@ -1,19 +1,18 @@
 """The steps in mini-swe-agent's messages."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from shlex import join
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, StrictInt
+from pydantic import BeforeValidator, Field
 
 from spanmend.cases.actions import Command
-from spanmend.importers.harnesses.chat import Arguments, Content
+from spanmend.importers.harnesses.chat import LOST_CALL, Arguments, Content, ExitCode, Row
 from spanmend.importers.harnesses.toolbox import fields_of, text_of
 from spanmend.importers.protocol import Part
-from spanmend.importers.recording import Calls, Recording
+from spanmend.importers.recording import Calls, Recording, exit_code_of
 
 SUBMITS = re.compile("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MI(?:NI|CRO)_SWE_AGENT_FINAL_OUTPUT")
 
@@ -25,7 +24,8 @@ _FENCES = (
     (re.compile(r"```bash[^\S\n]*\n"), "\n```"),
 )
 _TAGGED = re.compile(
-    r"\s*(?:<exception>(.*?)</exception>\s*)?<returncode>(-?\d{1,9})</returncode>\s*", re.DOTALL
+    r"\s*(?:<exception>(.*?)</exception>\s*)?<returncode>(-?\d{1,9}(?:\.0)?)</returncode>\s*",
+    re.DOTALL,
 )
 _PRINTED = re.compile(r"Observation: \{.*'returncode': (-?\d{1,9})\}\s*\Z", re.DOTALL)
 _REFUSED = re.compile("Commands? not executed|Format error|Please always provide EXACTLY ONE")
@@ -39,7 +39,7 @@ class _Action(Part):
 
 
 class _Result(Part):
-    returncode: StrictInt | None = None
+    returncode: ExitCode = None
     raw_output: str | None = None
     exception_info: str | None = None
     exception_type: str | None = None
@@ -51,7 +51,7 @@ class _Extra(_Result):
     exit_status: str | None = None
 
 
-class _Function(Part):
+class _Function(Row):
     name: str = "bash"
     arguments: Arguments = Field(default_factory=dict)
 
@@ -66,6 +66,16 @@ class _Item(_Function):
 
     type: str | None = None
     call_id: str | None = None
+
+    @property
+    def is_call(self) -> bool:
+        return (self.type or "").endswith("_call")
+
+    @property
+    def call(self) -> tuple[str | None, str, Any]:
+        """A call that is not a function's, such as `local_shell_call`, is named by its type."""
+        tool = self.name if self.type == "function_call" else str(self.type)
+        return self.call_id, tool, self.arguments.get("command")
 
 
 class MiniMessage(_Item):
@@ -146,6 +156,7 @@ def _paired(
     """Gives each call with its result, and the agent's words after the last call."""
     calls: Calls[tuple[_Turn, int], _Result] = Calls()
     turns = [turn := _Turn()]
+    results: list[_Result] = []
     awaited = 0  # calls of this turn that have no id, which the user's next messages answer
     for before, message in zip([MiniMessage(), *messages], messages, strict=False):
         if (made := _calls_in(message)) is not None:
@@ -161,7 +172,8 @@ def _paired(
                 awaited += call[0] is None
         elif message.role == "tool" or message.type == "function_call_output":
             text = message.content or _Reply(output=message.output).output
-            calls.result(message.tool_call_id or message.call_id, _result(message, text))
+            results.append(result := _result(message, text))
+            calls.result(message.tool_call_id or message.call_id, result)
         elif message.extra.interrupt_type == "FormatError":
             recording.leave_out(_MALFORMED, "did not run")
         elif message.role == "exit":
@@ -175,10 +187,15 @@ def _paired(
         elif message.role == "user" and awaited:
             calls.result(None, _result(message, message.content))
             awaited -= 1
-        elif len(turns) > 1 and not turn.calls and _TAGGED.match(message.content):
+        elif len(turns) > 1 and not (turn.calls or turn.refused) and message.role == "user":
+            # Nothing says that the reply was refused, so a custom pattern may have run it.
             turn.calls.append((None, "command in an unknown form", None))
             calls.call(object(), (turn, 0))
     turn.submitted |= submitted
+    paired = {id(result) for _, result in calls}
+    for result in results:
+        if id(result) not in paired and result.returncode is not None:
+            recording.leave_out(LOST_CALL, "cannot be replayed")
     _account_for(turns[1:], messages, recording)
     return list(calls), "" if turn.calls else turn.said
 
@@ -201,12 +218,11 @@ def _calls_in(message: MiniMessage) -> list[tuple[str | None, str, Any]] | None:
     """None if it is no turn of the agent's."""
     if message.extra.actions is not None:
         return [(each.tool_call_id, "bash", each.command) for each in message.extra.actions]
-    if message.type == "function_call":
-        return [(message.call_id, message.name, message.arguments.get("command"))]
+    if message.is_call:
+        return [message.call]
     if message.type is None and isinstance(message.output, list):
         items = _Response(output=message.output).output
-        called = (item for item in items if item.type == "function_call")
-        return [(item.call_id, item.name, item.arguments.get("command")) for item in called]
+        return [item.call for item in items if item.is_call]
     if message.role != "assistant":
         return None
     if message.tool_calls:
@@ -255,13 +271,15 @@ def _result(message: MiniMessage, text: str) -> _Result:
         shown = text[tagged.end() :].rstrip()
         is_whole = shown.startswith("<output>\n") and shown.endswith("</output>")
         output = shown.removeprefix("<output>\n").removesuffix("</output>") if is_whole else None
-        return _Result(returncode=int(tagged[2]), raw_output=output, exception_info=tagged[1])
+        return _Result(
+            returncode=exit_code_of(tagged[2]), raw_output=output, exception_info=tagged[1]
+        )
     if text.startswith("The last command <command>") and "</command> timed out" in text:
         return _Result(returncode=-1)
     if printed := _PRINTED.match(text):
         return _Result(returncode=int(printed[1]))
+    fields = fields_of(text)
     try:
-        fields = json.loads(text)
         return _Result.model_validate({**fields, "raw_output": fields.get("output")})
-    except (ValueError, TypeError):
+    except ValueError:
         return _Result()

@@ -1,13 +1,14 @@
 """mini-swe-agent's trajectories, and NeMo Gym's rollouts of it."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AliasChoices, BeforeValidator, Field
 
 from spanmend.cases.case import Case
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.importers.benchmarks import swebench_runs
+from spanmend.importers.harnesses.chat import Row, unpacked
 from spanmend.importers.harnesses.container import shell_spec
 from spanmend.importers.harnesses.mini_messages import SUBMITS, MiniMessage, record
 from spanmend.importers.protocol import Log, Part
@@ -22,7 +23,7 @@ _BASH = ("bash", "/bin/bash", "/usr/bin/bash")
 _LOGIN = (["-lc"], ["-l", "-c"], ["--login", "-c"])
 
 
-class _Environment(Part):
+class _Environment(Row):
     image: str | None = None
     cwd: str | None = None
     env: dict[str, str | int | float] = Field(default_factory=dict)
@@ -35,7 +36,7 @@ class _Model(Part):
     model_name: str | None = None
 
 
-class _Config(Part):
+class _Config(Row):
     model: _Model | None = None
     environment: _Environment | None = None
     environment_type: str = ""
@@ -47,17 +48,17 @@ class _Config(Part):
         return ["bash", "-lc" if self.environment_type.endswith(".DockerEnvironment") else "-c"]
 
 
-class _Info(Part):
+class _Info(Row):
     exit_status: str | None = None
     submission: str | None = None
     config: _Config = _Config()
 
 
-class _Trajectory(Part):
+class _Trajectory(Row):
     info: _Info = _Info()
-    messages: list[MiniMessage]
+    messages: Annotated[list[MiniMessage], BeforeValidator(unpacked)]
     instance_id: str | None = None
-    reward: float | None = None
+    reward: float | None = Field(default=None, validation_alias=AliasChoices("reward", "resolved"))
 
 
 class _Request(Part):
@@ -101,7 +102,7 @@ class MiniSweAgent:
                 "response" in document and _is_its_conversation(request.get("input"))
             )
         return str(document.get("trajectory_format")).startswith("mini-swe-agent") or (
-            _is_its_conversation(document.get("messages"))
+            _is_its_conversation(unpacked(document.get("messages")))
         )
 
     def cases(self, log: Log) -> Iterator[Case]:

@@ -5,15 +5,17 @@ import ast
 import re
 import warnings
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
-from pydantic import StrictInt, TypeAdapter
+from pydantic import TypeAdapter
 
-from spanmend.importers.harnesses.chat import Arguments, Content
-from spanmend.importers.harnesses.toolbox import fields_of, text_of
-from spanmend.importers.protocol import Part
+from spanmend.importers.harnesses.chat import LOST_CALL, Content, ExitCode, Row, seconds_of
+from spanmend.importers.harnesses.chat_calls import CHAT_MESSAGES, ChatCall, ChatMessage, read_chat
+from spanmend.importers.harnesses.editor import FAILURE
+from spanmend.importers.harnesses.toolbox import LoggedResult, Pairs, fields_of, positive, text_of
 from spanmend.importers.recording import Calls, Speech
+
+SHELLS = frozenset({"run", "execute_bash", "terminal"})
 
 _NO_CALLS = frozenset(
     {"system", "message", "null", "change_agent_state", "condensation", "condensation_request"}
@@ -24,6 +26,12 @@ _EDITOR_IN_PYTHON = re.compile(r"print\(file_editor\(\*\*(\{.*\})\)\)", re.DOTAL
 _TRAILER = re.compile(
     r"\[(?:The command |Your command \"|Command finished with exit code |Python [Ii]nterpreter: "
     r"|Current working directory: )"
+)
+_PROMPT = re.compile(r"\[Python Interpreter: .*\]\r?\n\S+@[^\s:]+:(.*?) ?[#$] *\Z")
+_REFUSED = re.compile(
+    r"(?:\[An error occurred during execution\.\]\s*|ERROR: )?"
+    r"(?:No previous running command|Cannot execute multiple commands)"
+    r"|Error validating (?:args|tool)|Tool '\S+' not found|Action rejected: "
 )
 _PREFIX = re.compile(r"\[(?:Below is the output|Previous command outputs|Command output cont).*\n")
 
@@ -42,6 +50,10 @@ class OpenHandsCall:
 class OpenHandsResult:
     text: str = ""
     failed: bool = False
+    refused: bool = False
+    """It failed before the tool was called."""
+    is_verbatim: bool = True
+    """Whether `text` is as the command printed it."""
     exit_code: int | None = None
     """-1 while the command is still running."""
     before: str = ""
@@ -49,6 +61,7 @@ class OpenHandsResult:
     """What the harness said before and after a command's output."""
     folder: str | None = None
     """Where the shell was afterwards."""
+    old_content: str | None = None
     new_content: str | None = None
     time: float | None = None
 
@@ -58,6 +71,19 @@ class History:
     task: str | None = None
     calls: Calls[OpenHandsCall, OpenHandsResult] = field(default_factory=Calls)
     speech: Speech = field(default_factory=Speech)
+    results: list[OpenHandsResult] = field(default_factory=list)
+
+    def answer(self, id: int | str | None, result: OpenHandsResult) -> None:
+        self.results.append(result)
+        self.calls.result(id, result)
+
+    def add_lost_calls(self) -> None:
+        """A command's or an edit's result shows that it ran, though the log lacks its call."""
+        paired = {id(result) for _, result in self.calls}
+        for result in self.results:
+            worked = result.exit_code is not None or result.new_content is not None
+            if worked and not result.failed and id(result) not in paired:
+                self.add(LOST_CALL, OpenHandsResult())
 
     def words_for(self, tool: str, arguments: dict[str, Any], by: int | None = None) -> str | None:
         """Takes the words before a call. Those of `finish` are its message, if it has one."""
@@ -73,42 +99,26 @@ class History:
         self.calls.result(key, result)
 
 
-class _Terminal(Part):
-    exit_code: StrictInt | None = None
+class _Terminal(Row):
+    exit_code: ExitCode = None
     working_dir: str | None = None
     prefix: str = ""
     suffix: str = ""
 
 
-class _Observation(Part):
+class _Observation(Row):
     content: Content = ""
     output: Any = None
     formatted_output_and_error: str | None = None
     is_error: bool = False
     error: Any = None
-    exit_code: StrictInt | None = None
+    exit_code: ExitCode = None
     metadata: _Terminal | None = None
+    old_content: str | None = None
     new_content: str | None = None
 
 
-class _Function(Part):
-    name: str
-    arguments: Arguments
-
-
-class _ToolCall(Part):
-    id: str | None = None
-    function: _Function
-
-
-class _Message(Part):
-    role: str
-    content: Content = ""
-    tool_calls: list[_ToolCall] | None = None
-    tool_call_id: str | None = None
-
-
-class _Event(Part):
+class _Event(Row):
     id: int | str | None = None
     source: str | None = None
     timestamp: str | None = None
@@ -125,19 +135,16 @@ class _Event(Part):
     tool_name: str = "unknown tool"
     tool_call_id: str | None = None
     llm_response_id: str | None = None
-    llm_message: _Message | None = None
+    llm_message: ChatMessage | None = None
     thought: Any = None
+    error: Any = None
 
     @property
     def time(self) -> float | None:
-        try:
-            return datetime.fromisoformat(self.timestamp or "").timestamp()
-        except (ValueError, OverflowError, OSError):
-            return None
+        return seconds_of(self.timestamp)
 
 
 _EVENTS = TypeAdapter(list[_Event])
-_MESSAGES = TypeAdapter(list[_Message])
 
 
 def is_event(value: Any) -> bool:
@@ -159,6 +166,7 @@ def read_events(values: list[Any]) -> History:
         _read_sdk(events, history)
     else:
         _read_stream(_in_order(events), history)
+    history.add_lost_calls()
     return history
 
 
@@ -199,7 +207,7 @@ def _read_stream(events: list[_Event], history: History) -> None:
             if event.observation == "delegate" and len(delegates) > 1:
                 delegates.pop()
             if event.cause is not None:
-                history.calls.result(event.cause, result)
+                history.answer(event.cause, result)
             elif latest and event.observation == latest.action:
                 history.calls.result(latest.id, result)
             elif event.observation == "error" and event.source == "agent":
@@ -233,7 +241,7 @@ def _read_sdk(events: list[_Event], history: History) -> None:
         elif isinstance(event.observation, _Observation) or event.kind in _REFUSALS:
             seen = event.observation if isinstance(event.observation, _Observation) else None
             result = _result(event, seen or _Observation(), event.kind)
-            history.calls.result(event.tool_call_id, result)
+            history.answer(event.tool_call_id, result)
 
 
 def _result(event: _Event, seen: _Observation, kind: str | None) -> OpenHandsResult:
@@ -247,12 +255,14 @@ def _result(event: _Event, seen: _Observation, kind: str | None) -> OpenHandsRes
         text = (output if prompt else text).replace("\r\n", "\n")
     terminal = terminal or _Terminal()
     return OpenHandsResult(
-        text=text,
+        text=text or text_of(event.error),
         failed=kind in _REFUSALS or seen.is_error or bool(seen.error),
+        refused=kind in _REFUSALS,
         exit_code=terminal.exit_code if seen.exit_code is None else seen.exit_code,
         before=terminal.prefix,
         after=terminal.suffix,
         folder=terminal.working_dir,
+        old_content=seen.old_content,
         new_content=seen.new_content,
         time=event.time,
     )
@@ -271,48 +281,58 @@ def _editor_arguments(code: Any) -> dict[str, Any] | None:
 
 
 def read_messages(values: list[Any]) -> History:
-    history = History()
-    for message in _MESSAGES.validate_python(values):
-        if message.role == "assistant":
-            history.speech.say(message.content)
-        elif message.role == "user":
-            history.speech.prompt()
-        if message.role == "user" and history.task is None:
-            history.task = message.content
-        elif message.role == "tool":
-            history.calls.result(message.tool_call_id, _told(message.content))
-        elif message.tool_calls:
-            history.calls.next_turn()
-            for each in message.tool_calls:
-                arguments = each.function.arguments
-                said = history.words_for(each.function.name, arguments)
-                call = OpenHandsCall(
-                    each.id, each.function.name, arguments, None, arguments.get("timeout"), said
-                )
-                history.calls.call(each.id, call)
+    chat = read_chat(CHAT_MESSAGES.validate_python(values))
+    history = history_of(chat.prompt, chat.pairs)
+    history.speech.say(chat.claim or "")
+    for _ in range(chat.lost_calls):
+        history.add(LOST_CALL, OpenHandsResult())
     return history
 
 
-def _told(text: str) -> OpenHandsResult:
+def history_of(task: str | None, pairs: Pairs) -> History:
+    """Reads calls whose results are the text that the model was shown."""
+    history = History(task)
+    told = [
+        (call, _told(result, call.tool in SHELLS) if result else None) for call, result in pairs
+    ]
+    states_codes = any(result and result.after for _, result in told)
+    for number, (call, result) in enumerate(told):
+        id, given = call.id if isinstance(call, ChatCall) else None, call.arguments
+        timeout = positive(given.get("timeout"))
+        history.calls.call(number, OpenHandsCall(id, call.tool, given, None, timeout, call.said))
+        # Where other commands' endings are stated, one without is a remark of the harness's.
+        needs_ending = states_codes and call.tool in SHELLS
+        if result and (result.after or result.refused or not needs_ending):
+            history.calls.result(number, result)
+    return history
+
+
+def _told(result: LoggedResult, of_a_shell: bool) -> OpenHandsResult:
     """A model is told a command's ending in bracketed lines after its output."""
+    text = (result.text or "").removeprefix("OBSERVATION:\n")
+    # The quoted command may have several lines.
+    not_executed = text.endswith("]") and '" is NOT executed. ' in text
+    if (of_a_shell and not_executed) or _REFUSED.match(text) or "[Error occurred in" in text[-60:]:
+        return OpenHandsResult(text, failed=True, refused=True)
+    if not of_a_shell:
+        return OpenHandsResult(text, failed=result.is_error or bool(FAILURE.match(text)))
     lines = text.split("\n")
     end = len(lines)
     while end and _TRAILER.match(lines[end - 1]):
         end -= 1
     output, after = "\n".join(lines[:end]), "\n".join(lines[end:])
-    if text.endswith("]") and '" is NOT executed. ' in text:  # it quotes the command, lines and all
-        return OpenHandsResult(text, failed=True)
     if not after:
-        return OpenHandsResult(
-            text, failed=text.startswith("ERROR:") or "[Error occurred in" in text[-60:]
-        )
+        return OpenHandsResult(text, is_verbatim=False)
     codes = re.findall(r"with exit code (-?\d{1,3})\b", after)
     folders = re.findall(r"^\[Current working directory: (.*)\]$", after, re.MULTILINE)
     before = _PREFIX.match(output)
+    # Early versions show a terminal, with the command's echo and the next prompt.
+    prompt = _PROMPT.search(output[-500:])
     return OpenHandsResult(
         text=output,
+        is_verbatim=not prompt,
         exit_code=int(codes[-1]) if codes else -1,
         before=before[0] if before else "",
         after=after,
-        folder=folders[-1] if folders else None,
+        folder=folders[-1] if folders else prompt and prompt[1],
     )

@@ -3,21 +3,30 @@
 import re
 from dataclasses import dataclass, field
 
-from spanmend.cases.actions import Command, FileEdit, Patch
+from pydantic import ValidationError
+
+from spanmend.cases.actions import Action, Command, FileEdit
 from spanmend.cases.case import MAX_TIMEOUT, Step, WhyNot
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.importers.harnesses.editor import EDITOR_TOOLS, record_editor_call
-from spanmend.importers.harnesses.openhands_calls import History, OpenHandsCall, OpenHandsResult
+from spanmend.importers.harnesses.file_tools import file_action
+from spanmend.importers.harnesses.openhands_calls import (
+    SHELLS,
+    History,
+    OpenHandsCall,
+    OpenHandsResult,
+)
 from spanmend.importers.recording import Recording
 
 _DEFAULT_TIMEOUT = 120
 _STILL_RUNNING = -1
-_SHELLS = frozenset({"run", "execute_bash", "terminal"})
-_EDITORS = EDITOR_TOOLS | {"edit", "file_editor"}
+_EDITORS = EDITOR_TOOLS | {"edit", "file_editor", "planning_file_editor"}
+_FILE_TOOLS = _EDITORS | {"write", "write_file", "edit_file", "apply_patch"}
 _PYTHON = frozenset({"run_ipython", "execute_ipython_cell"})
 _INERT = frozenset(
     {"read", "recall", "think", "finish", "reject", "browse", "web_read", "glob", "grep"}
     | {"task_tracking", "task_tracker", "add_task", "modify_task", "request_condensation"}
+    | {"read_file", "list_directory", "switch_llm", "ask_oracle"}
 )
 _READING_SKILL = re.compile(
     r"(?:open_file|goto_line|scroll_down|scroll_up|search_dir|search_file|find_file)"
@@ -25,6 +34,11 @@ _READING_SKILL = re.compile(
 )
 _INTERRUPTS = ("C-c", "ctrl+c")
 _CUT = ("[... Observation truncated due to length ...]", "<response clipped>")
+_KILLED = re.compile(r"\[Command timed out after (\d{1,9}) seconds\. SIGINT was sent")
+_LOST = re.compile(
+    "Runtime failed to return|TimeoutError|DisconnectedError|A restart occurred"
+    "|terminal was closed|Error executing tool|Tool call interrupted"
+)
 _MOVES = re.compile(r"\b(?:cd|pushd|source)\b")
 
 
@@ -43,8 +57,8 @@ class OpenHandsTerminal:
     _running: tuple[int, OpenHandsCall] | None = None
 
     @classmethod
-    def of(cls, history: History) -> "OpenHandsTerminal":
-        session = cls(history.task)
+    def of(cls, history: History, recording: Recording | None = None) -> "OpenHandsTerminal":
+        session = cls(history.task, recording or Recording())
         steps = session.recording.steps
         for call, result in history.calls:
             before = len(steps)
@@ -69,15 +83,20 @@ class OpenHandsTerminal:
             state = arguments.get("confirmation_state") or arguments.get("is_confirmed")
             denied = state in ("awaiting_confirmation", "rejected")
             recording.leave_out(tool, "did not run" if denied else "has no result")
-        elif tool in _SHELLS:
+        elif tool in SHELLS:
             if why := self._command(call, result):
                 recording.leave_out(tool, why)
-        elif result.failed or (tool in _EDITORS and result.text.lstrip().startswith("ERROR")):
-            recording.leave_out(tool, _why_it_failed(result) if result.failed else "did not run")
+        elif result.refused:
+            recording.leave_out(tool, _why_it_failed(result))
+        elif tool not in _FILE_TOOLS:  # one that failed, such as a sub-agent, may have worked first
+            recording.leave_out(tool, "cannot be replayed")
+        elif result.failed or result.text.lstrip().startswith("ERROR"):
+            recording.leave_out(tool, _why_it_failed(result))
         elif tool in _EDITORS and arguments.get("command"):
-            record_editor_call(recording, tool, arguments, failed=False)
+            before, after = _whole_file(call, result)
+            record_editor_call(recording, tool, arguments, failed=False, before=before, after=after)
         elif change := _file_change(call, result):
-            recording.ran(change, exit_code=0)
+            recording.ran(change, 0, file_before=result.old_content, file_after=result.new_content)
         else:
             recording.leave_out(tool, "cannot be replayed")
 
@@ -106,7 +125,12 @@ class OpenHandsTerminal:
             self._running = len(self.recording.steps), call
             self.recording.ran(Command(text=text), timed_out=True)
             return None
-        whole = not result.before and not any(mark in result.text for mark in _CUT)
+        if killed := _KILLED.search(result.text[-500:]):  # the exit code is then not the command's
+            self._timeout = max(self._timeout, int(killed[1]))
+            self.recording.ran(Command(text=text), timed_out=True)
+            return None
+        is_cut = result.before or any(mark in result.text for mark in _CUT)
+        whole = result.is_verbatim and not is_cut
         self.recording.ran(Command(text=text), result.exit_code, result.text if whole else None)
         self._allow_for(call, result)
         return None
@@ -142,7 +166,10 @@ def _only_reads(call: OpenHandsCall) -> bool:
 
 def _is_input(call: OpenHandsCall, result: OpenHandsResult) -> bool:
     """Before there was `is_input`, whatever was sent to a running command was typed into it."""
-    return call.arguments.get("is_input") in (True, "true") or "continued from" in result.before
+    return (
+        call.arguments.get("is_input") in (True, "true", "True")
+        or "continued from" in result.before
+    )
 
 
 def _was_refused(result: OpenHandsResult) -> bool:
@@ -155,17 +182,28 @@ def _was_refused(result: OpenHandsResult) -> bool:
 
 def _why_it_failed(result: OpenHandsResult) -> WhyNot:
     """When the runtime does not answer, the call may have run all the same."""
-    lost = re.search("Runtime failed to return|TimeoutError|DisconnectedError", result.text[:200])
-    return "has no result" if lost else "did not run"
+    return "has no result" if _LOST.search(result.text[:200]) else "did not run"
 
 
-def _file_change(call: OpenHandsCall, result: OpenHandsResult) -> FileEdit | Patch | None:
-    match call.tool, {"start": 0, "end": -1, **call.arguments}:
-        case "write", {"path": str(path), "content": str(content), "start": 0, "end": -1}:
-            return FileEdit(path=path, new=content + "\n")
-        # A second model wrote this edit. In the editor's own edits `new_content` may be a part.
-        case "edit", {"path": str(path)} if result.new_content is not None:
-            return FileEdit(path=path, new=result.new_content)
-        case "apply_patch", {"patch": str(text)}:
-            return Patch(text=text)
-    return None
+def _whole_file(call: OpenHandsCall, result: OpenHandsResult) -> tuple[str | None, str | None]:
+    """Gives the text before and after an edit. Some versions log the call's own strings there."""
+    if call.arguments["command"] == "create":
+        return None, result.new_content
+    if result.old_content in (None, call.arguments.get("old_str")) or result.new_content is None:
+        return None, None
+    return result.old_content, result.new_content
+
+
+def _file_change(call: OpenHandsCall, result: OpenHandsResult) -> Action | None:
+    try:
+        match call.tool, {"start": 0, "end": -1, **call.arguments}:
+            case "write", {"path": str(path), "content": str(content), "start": 0, "end": -1}:
+                return FileEdit(path=path, new=content + "\n")
+            case "write", _:
+                return None
+            # A second model wrote this edit.
+            case "edit", {"path": str(path)} if result.new_content is not None:
+                return FileEdit(path=path, new=result.new_content)
+        return file_action(call.tool, call.arguments)
+    except ValidationError:
+        return None

@@ -1,6 +1,5 @@
 """SWE-agent's .traj files."""
 
-import json
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -12,15 +11,20 @@ from pydantic import BeforeValidator, Field
 from spanmend.cases.case import Case
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.importers.benchmarks import swebench_runs
-from spanmend.importers.harnesses.chat import Content
+from spanmend.importers.harnesses.chat import Content, unpacked
 from spanmend.importers.harnesses.container import shell_spec
-from spanmend.importers.harnesses.swe_agent_tools import SweAgentTools, SweAgentTurn
+from spanmend.importers.harnesses.swe_agent_tools import (
+    SweAgentTools,
+    SweAgentTurn,
+    file_named,
+    turn_shown,
+    without_footer,
+)
 from spanmend.importers.harnesses.toolbox import text_of
 from spanmend.importers.protocol import Log, Part, Rejected
 from spanmend.importers.recording import Recording, or_rejected
 
-_FOOTER = re.compile(r"\(Open file: (.*)\)\n\(Current directory: (.*)\)")
-_NO_OUTPUT = "Your command ran successfully and did not produce any output."
+_UPLOADED = re.compile(r"<uploaded_files>\n(/.*)\n</uploaded_files>")
 _AROUND_THE_TASK = (("\nISSUE:\n", "\n\nINSTRUCTIONS:"), ("<pr_description>", "</pr_description>"))
 _BEGINS = r"(?:^|[;&|{]|\b(?:then|do|else) )[ \t]*+"
 _MOVES = re.compile(rf"{_BEGINS}cd\b", re.MULTILINE)
@@ -34,10 +38,7 @@ _KEEPS_STATE = re.compile(
 
 def _unpacked(value: Any) -> Any:
     """Some versions write these objects as JSON text."""
-    try:
-        return (json.loads(value) if isinstance(value, str) else value) or {}
-    except ValueError:
-        return {}
+    return unpacked(value) or {}
 
 
 class _State(Part):
@@ -55,7 +56,7 @@ class _Step(Part):
     def turn(self) -> SweAgentTurn:
         # A blocked command is in the trajectory all the same, with nothing filled in.
         refused = self.execution_time == 0 and not (self.observation or self.state.model_fields_set)
-        open_file = _file(self.state.open_file)
+        open_file = file_named(self.state.open_file)
         return SweAgentTurn(
             self.action,
             self.observation,
@@ -71,6 +72,7 @@ class _Message(Part):
     content: Content = ""
     action: str | None = None
     thought: Any = None
+    tool_calls: Any = None
     is_demo: bool = False
 
 
@@ -151,23 +153,36 @@ def _case(log: Log, document: Any, attempt: str = "") -> Case:
     history = [message for message in run.history if not message.is_demo]
     prompt = next((message.content for message in history if message.role == "user"), "")
     turns = [step.turn() for step in run.trajectory] or list(_turns(history))
-    on_terminal = any("\r\n" in (turn.observation or "") for turn in turns)
-    tools = SweAgentTools(recording := Recording(), on_terminal)
-    for turn in turns:
-        tools.record(turn)
+    recording = Recording()
     problem = run.replay_config.problem_statement
     instance = problem.id or swebench_runs.instance_named(log.name)
+    environment = record_turns(recording, turns, prompt, instance, run.replay_config)
     submission = run.info.submission or ""
     if submission.lstrip().partition("\n")[0].endswith("\r"):
         submission = submission.replace("\r\n", "\n")
     return recording.case(
         (instance or log.name) + attempt,
-        problem.text or _task(prompt),
-        _environment(run.replay_config, instance, prompt, turns, tools),
+        problem.text or task_in(prompt),
+        environment,
         task_id=instance,
         outcome=None if attempt else swebench_runs.reported_outcome(log, instance, recording),
         patch=swebench_runs.git_diff(submission),
     )
+
+
+def record_turns(
+    recording: Recording,
+    turns: list[SweAgentTurn],
+    prompt: str = "",
+    instance: str | None = None,
+    config: _Config | None = None,
+) -> ShellSpec:
+    """Records the turns' steps, and gives the environment that they need."""
+    on_terminal = any("\r\n" in (turn.observation or "") for turn in turns)
+    tools = SweAgentTools(recording, on_terminal)
+    for turn in turns:
+        tools.record(turn)
+    return _environment(config or _Config(), instance, prompt, turns, tools)
 
 
 def _turns(history: list[_Message]) -> Iterator[SweAgentTurn]:
@@ -175,33 +190,18 @@ def _turns(history: list[_Message]) -> Iterator[SweAgentTurn]:
     for message, reply in zip_longest(history, history[1:]):
         if message.role != "assistant":
             continue
-        turn = partial(SweAgentTurn, message.action or "", thought=text_of(message.thought))
-        if reply is None or reply.role == "assistant":
-            yield turn(None)
-            continue
-        shown, open_file, folder = _without_footer(reply.content)
-        shown = re.sub(r"\A(?:OBSERVATION:\n|Observation: )", "", shown)
-        seen = "" if shown.strip() == _NO_OUTPUT else shown
-        is_elided = re.match(r"Old (?:environment )?output", shown)
-        yield turn(None if is_elided else seen, open_file, folder)
+        shown = reply.content if reply and reply.role != "assistant" else None
+        if message.action is None and message.tool_calls:
+            yield SweAgentTurn("call without its action", None, lost="cannot be replayed")
+        else:
+            yield turn_shown(message.action or "", shown, text_of(message.thought))
 
 
-def _without_footer(content: str) -> tuple[str, str | None, str | None]:
-    at = content.rfind("(Open file: ")
-    if at < 0 or not (footer := _FOOTER.match(content, at)):
-        return content, None, None
-    return content[:at].removesuffix("\n"), _file(footer[1]), footer[2]
-
-
-def _file(open_file: str | None) -> str | None:
-    return None if open_file == "n/a" else open_file
-
-
-def _task(prompt: str) -> str | None:
+def task_in(prompt: str) -> str | None:
     for before, after in _AROUND_THE_TASK:
         if after in (rest := prompt.partition(before)[2]):
             return rest.rpartition(after)[0].strip()
-    return _without_footer(prompt)[0] or None
+    return without_footer(prompt)[0] or None
 
 
 def _environment(
@@ -215,8 +215,9 @@ def _environment(
     repository = config.env.repo or _Repository()
     # From version 1 a step's state is the one after it, so the first may have moved already.
     workdir = (
-        _without_footer(prompt)[2]
+        without_footer(prompt)[2]
         or (repository.repo_name and f"/{repository.repo_name.lstrip('/')}")
+        or next(iter(_UPLOADED.findall(prompt)), None)
         or next((turn.folder for turn in turns if turn.folder), None)
     )
     image = config.env.deployment.image

@@ -6,16 +6,21 @@ from dataclasses import dataclass, field
 from shlex import join, quote
 
 from spanmend.cases.actions import Action, Command, FileEdit
+from spanmend.cases.case import WhyNot
 from spanmend.importers.harnesses import swe_agent_edits as edits
 from spanmend.importers.harnesses.editor import record_editor_call
 from spanmend.importers.harnesses.swe_agent_edits import Window
 from spanmend.importers.harnesses.swe_agent_words import EDITORS, VIEWERS, Piece, pieces, words
 from spanmend.importers.recording import Recording
 
+_FOOTER = re.compile(r"\(Open file: (.*)\)\n\(Current directory: (.*)\)")
+_NO_OUTPUT = "Your command ran successfully and did not produce any output."
 _ENDINGS = re.compile(r"skip|exit(?:_[a-z_]+)?")
 _GAVE_UP = re.compile(r"Exit(?:ing)? due to ")
 _REFUSED = re.compile(
-    r"Your bash command contained syntax errors|Operation '.*' is not supported by this", re.DOTALL
+    r"Your bash command contained syntax errors|Operation '.*' is not supported by this"
+    r"|Your (?:output was not formatted correctly|action could not be parsed)",
+    re.DOTALL,
 )
 _TIMED_OUT = re.compile(
     r"^EXECUTION TIMED OUT|\AThe command '.*' was cancelled because it took", re.DOTALL | re.M
@@ -33,6 +38,8 @@ _APPLIED = re.compile(
     re.MULTILINE,
 )
 _EXISTS = re.compile(r"^(?:Error|Warning): File '.*' already exists", re.MULTILINE)
+# Bash would run more than the tool, and more than a filter of its output.
+_DOES_MORE = re.compile(r"[>;&`]|\$\(|\|(?! *(?:head|tail|grep|wc|cat)\b)")
 _AMID_BASH = re.compile(rf"(?:&&|\|\|) *({'|'.join(EDITORS)}) ")
 
 
@@ -45,6 +52,31 @@ class SweAgentTurn:
     folder: str | None = None
     refused: bool = False
     thought: str = ""
+    lost: WhyNot | None = None
+    """Why it is no step, where the log's reader knows that already."""
+
+
+def turn_shown(action: str, shown: str | None, thought: str) -> SweAgentTurn:
+    """Gives a turn whose observation is known only as the model was shown it, if at all."""
+    if shown is None:
+        return SweAgentTurn(action, None, thought=thought)
+    shown, open_file, folder = without_footer(shown)
+    shown = re.sub(r"\A(?:OBSERVATION:\n|Observation: )", "", shown)
+    seen = "" if shown.strip() == _NO_OUTPUT else shown
+    is_elided = re.match(r"Old (?:environment )?output", shown)
+    return SweAgentTurn(action, None if is_elided else seen, open_file, folder, thought=thought)
+
+
+def without_footer(content: str) -> tuple[str, str | None, str | None]:
+    """Gives a message's text, and the open file and the folder that its last lines name."""
+    at = content.rfind("(Open file: ")
+    if at < 0 or not (footer := _FOOTER.match(content, at)):
+        return content, None, None
+    return content[:at].removesuffix("\n"), file_named(footer[1]), footer[2]
+
+
+def file_named(open_file: str | None) -> str | None:
+    return None if open_file == "n/a" else open_file
 
 
 @dataclass
@@ -65,6 +97,9 @@ class SweAgentTools:
             self.recording.said(turn.thought)
         if not action:
             self.recording.leave_out("reply without a command", "did not run")
+        elif turn.lost:
+            own = turn.lost == "cannot be replayed"
+            self.recording.leave_out(action if own else pieces(action)[0].tool, turn.lost)
         elif _ENDINGS.fullmatch(action):
             self.recording.leave_out(action, "changes nothing")
         elif turn.refused or "\0" in action or _REFUSED.match(seen or ""):
@@ -99,10 +134,12 @@ class SweAgentTools:
             self._view(piece, arguments)
         elif piece.tool not in EDITORS:
             self.recording.leave_out(piece.tool, "cannot be replayed")
-        elif piece.tool == "str_replace_editor" and arguments and arguments[0] == "view":
-            self._view(Piece("view", ""), arguments[1:])
-        elif seen is None:
+        elif piece.tool == "str_replace_editor" and piece.text.split()[:1] == ["view"]:
+            self._view(Piece("view", piece.text), arguments and arguments[1:])
+        elif not seen or (_TIMED_OUT.search(seen) and not after):
             self.recording.leave_out(piece.tool, "has no result")
+        elif arguments is None and _DOES_MORE.search(piece.text):
+            self.recording.leave_out(piece.tool, "cannot be replayed")
         elif rejected or _EXISTS.search(seen) or not (after or _APPLIED.search(seen)):
             self.recording.leave_out(piece.tool, "did not run")
         elif piece.tool == "str_replace_editor":
@@ -125,7 +162,7 @@ class SweAgentTools:
     def _view(self, piece: Piece, arguments: list[str] | None) -> None:
         if arguments is not None:
             self.recording.ran(Command(text=_plain(piece.tool, arguments, self._open)))
-        elif re.search(r">|&&|\|\||\$\(|`", piece.text):
+        elif _DOES_MORE.search(piece.text):
             self.recording.leave_out(piece.tool, "cannot be replayed")
         else:
             self.recording.leave_out(piece.tool, "changes nothing")

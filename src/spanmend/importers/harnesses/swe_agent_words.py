@@ -15,7 +15,8 @@ EDITORS = ("create", "edit", "insert", "str_replace_editor")
 # They need SWE-agent's own programs: cursors, debuggers, connections and a browser.
 _OTHERS = (
     r"set_cursors|decompile|disassemble|debug_[a-z_]+|connect_[a-z]+|(?:open|close|screenshot)_site"
-    r"|\w+_mouse|\w+_on_page|navigate_(?:back|forward)|type_text"
+    r"|\w+_mouse|\w+_on_page|navigate_(?:back|forward)|type_text|reload_page|set_browser_window_size"
+    r"|get_console_output|wait_time"
 )
 _TOOL = re.compile(rf"(cd [^&;|\n]+&&\s*)?({'|'.join(VIEWERS + EDITORS)}|{_OTHERS})(?!\S)")
 _BLOCK_BEGINS = re.compile(r"^edit(?: +\d{1,9}:\d{1,9})? *$", re.MULTILINE)
