@@ -82,7 +82,9 @@ def test_a_sub_agent_that_should_only_read_is_not_taken_to_have_done_so(tmp_path
 def test_in_a_project_folder_a_sub_agents_file_is_no_case(tmp_path):
     save_sub_agent(tmp_path, "x", bash("a"), started_by="x")
     case = imported(tmp_path, *delegating("x"))
-    assert [each for each in read_path(tmp_path) if not getattr(each, "harmless", False)] == [case]
+    assert read_path(tmp_path) == [case]
+    (tmp_path / "talk.jsonl").write_text(f"{json.dumps(TASK)}\n{json.dumps(TASK)}")
+    assert read_path(tmp_path)[1].harmless
     assert read_path(tmp_path / "log/subagents/agent-x.jsonl")[0].id == "s-x"
 
 

@@ -130,6 +130,13 @@ def test_a_lost_or_broken_simulation_is_an_error_that_costs_only_itself(tmp_path
     assert (whole.id, lost.harmless or broken.harmless or outside.harmless) == ("d", False)
 
 
+def test_a_walk_names_each_fault_once_and_leaves_out_verbose_logs(tmp_path):
+    as_folder(tmp_path, results(simulation("a", reply("9", "")), simulation("b")))
+    (tmp_path / "artifacts/task_7/sim_b").mkdir(parents=True)
+    (tmp_path / "artifacts/task_7/sim_b/sim_status.json").write_text('{"status": "used"}')
+    assert found_in(tmp_path) == found_in(tmp_path / "results.json")
+
+
 def test_results_with_no_simulation_anywhere_are_an_error(tmp_path):
     shutil.rmtree(as_folder(tmp_path, TWO, indexed=False) / "simulations")
     assert "there are none" in found_in(tmp_path / "results.json")[0].problem

@@ -236,3 +236,11 @@ def test_a_key_in_the_variables_query_is_sent_and_never_stored(tmp_path, monkeyp
     assert [each.path for each in model.received] == [f"/v1/chat/completions{query}"]
     assert "code=[key]" in made.case_folder("t").result().reason
     assert (KEY.encode() in stored_text(made), KEY in "".join(capfd.readouterr())) == (False, False)
+
+
+@pytest.mark.slow
+def test_a_run_takes_azures_address_and_sends_its_version_with_every_try(tmp_path):
+    with serving(t=[IN_FLIGHT, says("false"), says("true")]) as model:
+        made = fix(tmp_path, model, base_url=f"{model.url}?api-version=1")
+    assert made.case_folder("t").result().flipped_at_attempt == 2
+    assert [each.path for each in model.received] == ["/v1/chat/completions?api-version=1"] * 3

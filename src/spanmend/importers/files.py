@@ -17,7 +17,7 @@ from spanmend.importers.contents import NO_MEMORY
 from spanmend.importers.documents import Document, read_documents
 from spanmend.importers.nesting import TOO_DEEP, is_too_deep_to_write
 from spanmend.importers.protocol import Importer, Log, Rejected
-from spanmend.importers.recording import or_rejected, whole_text
+from spanmend.importers.recording import NoSteps, or_rejected, whole_text
 from spanmend.text import clip
 
 _MOST_OPENING_LINES, _FEWEST_OPENING_LINES = 200, 10
@@ -154,7 +154,7 @@ def _events(
     )
     for found in _imported(importer, Log(events, path, str(path), named)):
         if isinstance(found, Rejected):
-            yield Rejected(found.where, "; ".join([found.problem, *warnings]), found.harmless)
+            yield replace(found, problem="; ".join([found.problem, *warnings]))
         else:
             where, case, _ = found
             more = {
@@ -171,7 +171,7 @@ def _imported(importer: str, log: Log) -> Iterator[InFile]:
     except ValidationError as error:
         yield Rejected(log.where, describe_invalid(error))
     except InputError as error:
-        yield Rejected(log.where, str(error))
+        yield Rejected(log.where, str(error), has_no_steps=isinstance(error, NoSteps))
     except RecursionError:
         yield Rejected(log.where, TOO_DEEP)
 

@@ -53,10 +53,12 @@ def read_inputs(
 def _with_distinct_ids(cases: Iterable[InFile]) -> Iterator[Found]:
     """Logs of one task often share an id. A case file's id is its author's to mend."""
     ids: set[str] = set()
-    seen: set[str] = set()
+    seen: set[str | Rejected] = set()
     for found in cases:
         if isinstance(found, Rejected):
-            yield found
+            if found not in seen:  # a file may be met twice, as tau2's simulations are
+                yield found
+            seen.add(found)
             continue
         where, case, imported = found
         digest = case_digest(case) if imported else ""
@@ -136,7 +138,11 @@ def _read_folder(folder: Path, reading: _Reading, claimed: set[Path]) -> Iterato
                 if not isinstance(found, Rejected):
                     claimed.update(found[1].paths().values())
                     importers.add(found[2])
+                    if found[2] == "claude-code":  # its sub-agents and long outputs are there
+                        claimed.add((folder / path.name.split(".")[0]).resolve())
                 yield found
+    if "tau2" in importers:  # with --verbose-logs, it keeps each request to its models there
+        claimed.update(path.resolve() for path in folder.glob("artifacts/task_*"))
     if "codetracebench" in importers:  # the folders beside its manifest hold the same runs
         return
     for path in entries:

@@ -35,6 +35,8 @@ class Rejected:
     """Worth a warning only, as a stray file in a folder of logs is."""
     id: str | None = None
     """Of the case, if it got as far as having one."""
+    has_no_steps: bool = False
+    """It is a sound log, of a run in which nothing ran."""
 
     def __str__(self) -> str:
         return f"{self.where}: {self.problem}".encode(errors="backslashreplace").decode()

@@ -17,6 +17,10 @@ C = TypeVar("C")
 R = TypeVar("R")
 
 
+class NoSteps(InputError):
+    """A log holds no step."""
+
+
 def whole_text(text: str) -> str:
     """Without the halves of characters that a harness leaves where it cuts text short."""
     whole = text.encode(errors="replace").decode()
@@ -83,14 +87,14 @@ class Recording:
         self._left_out[whole_text(tool), why] += 1
 
     def case(self, id: str, task: str | None, environment: EnvironmentSpec, **more: Any) -> Case:
-        """Raises InputError if there is no step. `more` are further fields of Case."""
+        """Raises NoSteps if there is none. `more` are further fields of Case."""
         not_replayed = tuple(
             NotReplayed(tool=tool, why=why, count=count)
             for (tool, why), count in sorted(self._left_out.items())
         )
         if not self.steps and not self.may_be_empty:
             others = f" (not replayed: {', '.join(map(str, not_replayed))})" if not_replayed else ""
-            raise InputError(f"it holds no steps{others}")
+            raise NoSteps(f"it holds no steps{others}")
         return Case(
             id=whole_text(id),
             task=task and whole_text(task),
@@ -179,4 +183,4 @@ def or_rejected(where: str, build: Callable[[], Case]) -> Case | Rejected:
     except ValidationError as error:
         return Rejected(where, describe_invalid(error))
     except InputError as error:
-        return Rejected(where, str(error))
+        return Rejected(where, str(error), has_no_steps=isinstance(error, NoSteps))

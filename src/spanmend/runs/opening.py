@@ -112,6 +112,8 @@ def _check_settings(settings: Settings, source: EarlierRun | None, vault: Vault 
 
 
 def _nothing_chosen(choice: Choice) -> str:
+    if not choice.left_out:
+        return "the input holds no case"
     return f"--filter matches the id of none of the {count(len(choice.left_out), 'case')}"
 
 

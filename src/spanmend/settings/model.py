@@ -1,9 +1,8 @@
 """The groups of settings for asking a model, and for what a run may spend."""
 
-from urllib.parse import urlsplit
-
 from pydantic import Field, field_validator
 
+from spanmend.models.endpoint import check_base_url
 from spanmend.settings.base import SettingsGroup
 
 
@@ -68,12 +67,3 @@ class ExplanationCaps(RunCaps):
     max_checks: int = Field(
         100, ge=0, description="A cap on the states that are judged for each case's explanation."
     )
-
-
-def check_base_url(value: str) -> str:
-    parts = urlsplit(value)
-    if value and (parts.scheme not in ("http", "https") or not parts.hostname):
-        raise ValueError("should be an address such as http://127.0.0.1:8080/v1")
-    if parts.username or parts.password or parts.query:
-        raise ValueError("it is stored with the run, so it may hold no password and no query")
-    return value

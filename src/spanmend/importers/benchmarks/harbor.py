@@ -29,7 +29,7 @@ _MOUNTS = "mkdir -p /logs/agent /logs/artifacts /logs/verifier"
 # A reward that a step left must not count.
 _BEFORE_THE_TESTS = """rm -rf /tests /logs/verifier; mkdir -p /logs/verifier; cp -a /check /tests
 chmod +x /tests/test.sh"""
-# The rule of `harbor_trial.outcome`, in bash, since an image need hold no other interpreter.
+# The rule of `harbor_trial._outcome`, in bash, since an image need hold no other interpreter.
 _JUDGE_THE_REWARDS = r"""cd /logs/verifier; LC_ALL=C
 rewards=$(cat reward.json || { one=$(cat reward.txt) && echo "{\"reward\": $one}"; }) 2>/dev/null
 echo "rewards: ${rewards:-none was written}"

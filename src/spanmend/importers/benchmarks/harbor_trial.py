@@ -71,7 +71,7 @@ def read_trial(trial: Path, log: Path | None = None) -> Iterator[InFile]:
         several |= bool(cases)
     if several:
         yield _excluded(trial, "its logs hold several runs, and its reward is for them together")
-    elif empty := [each.problem for each in faults if _has_no_steps(each)]:
+    elif empty := [each.problem for each in faults if each.has_no_steps]:
         yield _excluded(trial, empty[0])
     elif faults:
         yield from (replace(each, id=whole_text(trial.name), harmless=False) for each in faults)
@@ -99,12 +99,8 @@ def _read_log(path: Path, *, named: bool) -> Iterator[InFile]:
         if not isinstance(found, Rejected):
             if named or found[2] not in ("", "script"):
                 yield found
-        elif must_be_a_log or _has_no_steps(found) or not (found.harmless or may_be_noise):
+        elif must_be_a_log or found.has_no_steps or not (found.harmless or may_be_noise):
             yield found
-
-
-def _has_no_steps(log: Rejected) -> bool:
-    return log.problem.startswith("it holds no steps")
 
 
 def _excluded(trial: Path, why: str) -> InFile:
@@ -116,10 +112,10 @@ def _excluded(trial: Path, why: str) -> InFile:
 
 def _facts(trial: Path) -> dict[str, Any]:
     name = whole_text(trial.name)
-    return {"id": name, "task_id": task_name(trial) or None, "outcome": outcome(trial)}
+    return {"id": name, "task_id": _task_name(trial) or None, "outcome": _outcome(trial)}
 
 
-def task_name(trial: Path) -> str:
+def _task_name(trial: Path) -> str:
     """Empty for a bare folder that is not named as Harbor names them, TASK__SUFFIX."""
     return whole_text(_recorded_task(trial) or trial.name.rpartition("__")[0])
 
@@ -133,7 +129,7 @@ def _recorded_task(trial: Path) -> str:
     )
 
 
-def outcome(trial: Path) -> Literal["passed", "failed"] | None:
+def _outcome(trial: Path) -> Literal["passed", "failed"] | None:
     """The reward called `reward` must reach 1, and if none is called so, all of them must."""
     rewards = _rewards(trial)
     values = [rewards["reward"]] if "reward" in rewards else [*rewards.values()]

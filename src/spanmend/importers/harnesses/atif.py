@@ -6,7 +6,6 @@ from typing import Any
 
 from spanmend.cases.case import Case
 from spanmend.environments.shell.spec import ShellSpec
-from spanmend.importers.benchmarks import harbor_trial
 from spanmend.importers.harnesses import swe_agent
 from spanmend.importers.harnesses.atif_calls import AtifTurn, answered_calls, turns_of
 from spanmend.importers.harnesses.atif_messages import task_in
@@ -52,14 +51,8 @@ class Atif:
             recording.warnings.append("the run has a part in another file, which cannot be read")
             recording.leave_out("part in another file", "cannot be replayed")
         environment = _record(recording, run, log)
-        trial = harbor_trial.trial_of(log.path)
-        yield recording.case(
-            trial.name if trial else run.session_id or CONTINUATION.sub("", log.name),
-            _task(run.steps),
-            environment,
-            task_id=(trial and harbor_trial.task_name(trial)) or None,
-            outcome=harbor_trial.outcome(trial) if trial and is_whole else None,
-        )
+        name = run.session_id or CONTINUATION.sub("", log.name)
+        yield recording.case(name, _task(run.steps), environment)
 
 
 def _task(steps: list[AtifStep]) -> str | None:

@@ -67,8 +67,13 @@ class ClaudeCode:
         for run, lines in runs.items():
             where = f"{log.where}, session {run}" if len(runs) > 1 else log.where
             own = [*events_in(lines)]
-            if log.named or not (own and belongs_to_a_session(log.path, own[0])):
-                yield or_rejected(where, partial(_case, log, lines, own))
+            if not log.named and own and belongs_to_a_session(log.path, own[0]):
+                continue
+            case = or_rejected(where, partial(_case, log, lines, own))
+            # A project's folder also holds sessions in which the agent only talked.
+            if isinstance(case, Rejected) and case.has_no_steps and not log.named:
+                case = replace(case, harmless=True)
+            yield case
 
 
 def _case(log: Log, lines: list[dict[str, Any]], own: list[Event]) -> Case:
