@@ -102,6 +102,8 @@ class Check(Model):
     runner: TestRunner | None = None
     """Whose output shows which tests passed. Then `must_pass` decides, and not the exit code."""
     must_pass: tuple[str, ...] = ()
+    may_skip: tuple[str, ...] = Field(default=(), exclude_if=lambda tests: not tests)
+    """The tests of `must_pass` that also count if they are skipped."""
     solved_by_reference: bool = Field(default=False, exclude_if=lambda solved: not solved)
     """The case's reference is the task's own solution, so it must pass this check."""
     live: bool = False
@@ -121,6 +123,8 @@ class Check(Model):
             raise ValueError("`must_pass` needs `junit` or `runner`, to look the tests up")
         if self.runner and (self.junit or not self.must_pass):
             raise ValueError("`runner` needs `must_pass`, and takes the place of `junit`")
+        if others := {*self.may_skip} - {*self.must_pass}:
+            raise ValueError(f"`may_skip` names {min(others)}, which is not in `must_pass`")
         return self
 
 

@@ -14,6 +14,24 @@ def short_name(test: str) -> str:
     return name.rpartition(".")[2] if re.fullmatch(r"[\w.]+(?<!\.py)", name) else name
 
 
+def listed_names(test: str) -> set[str]:
+    """Give the names under which a SWE-bench row may list one of pytest's tests.
+
+    Most of SWE-bench's parsers cut a name at its first space. Some also cut a path in a parameter
+    to its last part, or drop what follows the last bracket. One only joins runs of spaces.
+    """
+    cut, *rest = test.split()
+    closed = "".join(cut.rpartition("]")[:2]) or cut
+    return {
+        test,
+        " ".join([cut, *rest]),
+        cut,
+        closed,
+        re.sub(r"\[/(?!/)[^*]*(/[^/*]*\])$", r"[\1", closed),
+        cut.replace("MouseButton.LEFT", "1").replace("MouseButton.RIGHT", "3"),
+    }
+
+
 def within(holder: str, tests: Iterable[str]) -> list[str]:
     """List the tests in a file or class, which fails under its own name if it cannot be loaded.
     For a test with parameters, list those that differ from it in nothing else."""

@@ -110,7 +110,7 @@ def run_check(machine: Machine, terms: PreparedCheck) -> Verdict:
     ran = machine.run(command, shell, keep=LARGEST_ANSWER)
     junit = _junit_report(machine, terms)
     report, fault = _report(check, junit, ran.output)
-    unmet = report.not_passed(check.must_pass)
+    unmet = report.not_passed(check.must_pass, check.may_skip)
     failed = unmet or [name for name, result in report.results.items() if result == "failed"]
     messages = failure_messages(junit, ran.output, failed)
     if ran.timed_out:
@@ -183,6 +183,6 @@ def _report(check: Check, junit: str, output: str) -> tuple[TestReport, str]:
 
 
 def _required(source: str, check: Check, report: TestReport) -> tuple[TestReport, str]:
-    if missing := report.not_passed(check.must_pass):
+    if missing := report.not_passed(check.must_pass, check.may_skip):
         return report, f"the check's {source} does not show these as passed: {name_some(missing)}"
     return report, "" if report.passed else f"the check's {source} holds no test that passed"

@@ -1,10 +1,11 @@
 """Why a check that exits 0 may still be no pass: its tests were changed, or they did not run."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from spanmend.environments.protocol import Verdict
 from spanmend.environments.shell.guarded_files import is_a_hook
-from spanmend.environments.test_names import within
+from spanmend.environments.test_names import listed_names, within
 from spanmend.text import count, name_some
 
 _WERE = {"failed": "still failed", "skipped": "were skipped"}
@@ -46,6 +47,36 @@ def vanished_tests(passed: Verdict, before: Verdict, is_allowed: IsAllowed) -> s
     if now < (least := len(kept) + max(0, unnamed)):
         return f"the check exited 0, but only {count(now, 'test')} passed, of the {least} that ran"
     return None
+
+
+def skipped_tests(
+    passed: Verdict,
+    must_pass: Sequence[str],
+    baselines: Iterator[Verdict],
+    is_allowed: IsAllowed,
+) -> str | None:
+    """A test of `must_pass` may be skipped only if one of the `baselines` skips it too.
+
+    Each of them is asked for only if it is needed, since it may take a sandbox.
+    """
+    required = {*must_pass}
+    skipped = [
+        name
+        for name, result in passed.tests.items()
+        if result == "skipped" and required & _names_of(name)
+    ]
+    while skipped and (baseline := next(baselines, None)):
+        skipped = [name for name in skipped if baseline.tests.get(name) != "skipped"]
+    if skipped := [name for name in skipped if not any(map(is_allowed, _files_of(name)))]:
+        return f"it passes only because these tests are now skipped: {name_some(skipped)}"
+    return None
+
+
+def _names_of(test: str) -> set[str]:
+    """A JUnit report's test may be listed without its class."""
+    if "::" in test:
+        return listed_names(test)
+    return {test, *(test[dot.end() :] for dot in re.finditer(r"\.", test))}
 
 
 def _files_of(test: str) -> Iterator[str]:

@@ -2,22 +2,35 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from xml.etree import ElementTree
 
 from spanmend.cases.case import TestRunner
 from spanmend.environments.protocol import TestResult
+from spanmend.environments.test_names import listed_names
 
 _Results = Iterator[tuple[str, TestResult]]
 _WORDS: dict[str, TestResult] = {
     **dict.fromkeys(("PASSED", "XFAIL", "XPASS", "ok"), "passed"),
     **dict.fromkeys(("FAILED", "ERROR", "FAIL", "F", "E", "failure", "error"), "failed"),
-    **dict.fromkeys(("SKIPPED", "skipped"), "skipped"),
+    **dict.fromkeys(("SKIPPED", "skipped", "s", "w"), "skipped"),
 }
 _WORST_FIRST: tuple[TestResult, ...] = ("failed", "skipped", "passed")
+_RAN_FIRST: tuple[TestResult, ...] = ("failed", "passed", "skipped")
+
+START_OF_TESTS = ">>>>> Start Test Output"
+"""SWE-bench's scripts print this once they have installed the project."""
 
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PYTEST = "PASSED|XFAIL|FAILED|ERROR"
+# In the summary, what a test said follows a dash. Its parameters may hold such a dash too.
+_IN_THE_SUMMARY = re.compile(
+    rf"(?:\[gw\d+\] (?:\[ *\d+%\] )?)?(?P<word>{_PYTEST}|SKIPPED(?! \[)) "
+    r"(?P<name>[^\s\[]+\[.*?\]|\S.*?)(?: - .*)?"
+)
+_IN_THE_PROGRESS = re.compile(
+    rf"(?P<name>\S+::.*?)(?: <- \S+)? (?P<word>{_PYTEST}|SKIPPED)(?: +[(\[\d].*)?"
+)
 _PYTEST_SUMMARY = re.compile(r"=+ short test summary info =+")
 _COUNT = r"\d+ [a-z]+(?: [a-z]+)?"
 _PYTEST_TOTALS = re.compile(rf"(?:=+ )?({_COUNT}(?:, {_COUNT})*|no tests ran) in [\d.]+ ?s.*")
@@ -37,11 +50,12 @@ class TestReport:
     passed: int | None = None
     """How many passed, named or not. None if no runner was recognised."""
     aliases: dict[str, TestResult] = field(default_factory=dict)
-    """The other names by which `must_pass` may know the tests."""
+    """The results under each name by which `must_pass` may know the tests."""
 
-    def not_passed(self, names: Iterable[str]) -> list[str]:
-        known = _merged([*self.results.items(), *self.aliases.items()])
-        return [name for name in names if known.get(name) != "passed"]
+    def not_passed(self, names: Iterable[str], may_skip: Iterable[str] = ()) -> list[str]:
+        known = self.results | self.aliases
+        skipped = {name for name in may_skip if known.get(name) == "skipped"}
+        return [name for name in names if known.get(name) != "passed" and name not in skipped]
 
 
 def read_junit(report: str) -> TestReport:
@@ -57,11 +71,16 @@ def read_junit(report: str) -> TestReport:
 
 
 def read_runner(runner: TestRunner, output: str) -> TestReport:
-    """Read a named runner's output, under the names that SWE-bench gives its tests."""
+    """Read a named runner's output, under the names that SWE-bench gives its tests.
+
+    Several tests may share such a name. It has passed if one of them passed and none failed.
+    """
     read = {"pytest": _pytest, "django": _django, "sympy": _sympy}[runner]
-    results = list(read(line.strip() for line in COLOUR.sub("", output).split("\n")))
-    others = [(alias, result) for name, result in results for alias in _swe_bench_names(name)]
-    return _counted(results, others if runner == "pytest" else [])
+    text = COLOUR.sub("", output.split(START_OF_TESTS, 1)[-1])
+    listed = results = list(read(line.strip() for line in text.split("\n")))
+    if runner == "pytest":
+        listed = [(alias, result) for name, result in results for alias in listed_names(name)]
+    return replace(_counted(results, []), aliases=_merged(listed, _RAN_FIRST))
 
 
 def read_output(output: str) -> TestReport:
@@ -75,14 +94,16 @@ def _counted(
     results: list[tuple[str, TestResult]], aliases: list[tuple[str, TestResult]]
 ) -> TestReport:
     merged = _merged(results)
-    return TestReport(merged, [*merged.values()].count("passed"), _merged(aliases))
+    return TestReport(merged, [*merged.values()].count("passed"), _merged(results + aliases))
 
 
-def _merged(results: Iterable[tuple[str, TestResult]]) -> dict[str, TestResult]:
-    """Where tests share a name, the worst result counts."""
+def _merged(
+    results: Iterable[tuple[str, TestResult]], order: tuple[TestResult, ...] = _WORST_FIRST
+) -> dict[str, TestResult]:
+    """Where tests share a name, the result that comes first in `order` counts."""
     merged: dict[str, TestResult] = {}
     for name, result in results:
-        merged[name] = min(result, merged.get(name, result), key=_WORST_FIRST.index)
+        merged[name] = min(result, merged.get(name, result), key=order.index)
     return merged
 
 
@@ -137,17 +158,8 @@ def _plain_unittest(text: str) -> TestReport | None:
 
 def _pytest(lines: Iterable[str]) -> _Results:
     for line in lines:
-        if found := re.match(rf"({_PYTEST}|SKIPPED(?! \[)) (\S.*)", line):
-            yield found[2].partition(" - ")[0], _WORDS[found[1]]
-        elif found := re.match(rf"(\S+::.*) ({_PYTEST}|SKIPPED)\b", line):
-            yield found[1], _WORDS[found[2]]
-
-
-def _swe_bench_names(name: str) -> tuple[str, ...]:
-    """SWE-bench cuts a name at its first space, and a path in a parameter to its last part."""
-    short = name.split()[0]
-    unpathed = re.sub(r"\[/(?!/)[^*]*(/[^/*]*\])$", r"[\1", short)
-    return short, unpathed, short.replace("MouseButton.LEFT", "1").replace("MouseButton.RIGHT", "3")
+        if found := _IN_THE_SUMMARY.fullmatch(line) or _IN_THE_PROGRESS.fullmatch(line):
+            yield found["name"], _WORDS[found["word"]]
 
 
 def _django(lines: Iterable[str]) -> _Results:
@@ -173,11 +185,14 @@ def _django(lines: Iterable[str]) -> _Results:
         if dots and (not waiting or re.match(r"\w+ \([\w.]+\)", name) or rest.strip() == "ok"):
             waiting, line = name, rest.strip()
         if waiting and re.fullmatch(r"ok|FAIL|ERROR|skipped\b.*|expected failure", line):
-            yield waiting, _WORDS.get(line, "skipped")
+            if line != "expected failure":  # SWE-bench takes it for neither a pass nor a skip
+                yield waiting, _WORDS.get(line, "skipped")
             waiting = ""
 
 
 def _sympy(lines: Iterable[str]) -> _Results:
     for line in lines:
-        if found := re.fullmatch(r"(test_\w+) (?:.* )?(ok|F|E)(?: +\[(?:OK|FAIL)\])?", line):
+        if found := re.fullmatch(r"(test_\w+) (?:.* )?(ok|[FEsw])(?: +\[(?:OK|FAIL)\])?", line):
             yield found[1], _WORDS[found[2]]
+        elif found := re.fullmatch(r"(?:_+ )?\S+\.py:(test_\w+)(?: _+)?", line):
+            yield found[1], "failed"  # what it printed may have looked like a result
