@@ -11,6 +11,7 @@ from spanmend.sandboxes.protocol import SandboxOptions
 from spanmend.settings.flows import ExplainSettings
 from tests.docker_engine import NEEDS_ENGINE, client, listener
 from tests.helpers import cli, eventually, replay, run, shell_case
+from tests.importers.test_harbor import make_task, trajectory, write
 from tests.sandboxes.images import programs, tar
 from tests.sandboxes.registry import registry
 
@@ -77,6 +78,19 @@ def test_a_task_is_built_replayed_explained_and_re_executed(tmp_path, environmen
     verified = cli("verify", made.path, "--re-execute", "--sandbox", "docker")
     assert verified.returncode == 0, verified.stdout + verified.stderr
     assert client().inspect_image(tag)["Id"] != result.ran_on["image"]
+
+
+def test_a_harbor_task_with_a_dockerfile_is_built_and_its_trial_explained(tmp_path, environment):
+    environment("WORKDIR /app", "RUN echo start > out.txt", base=DEFAULT_IMAGE)
+    task = make_task(tmp_path / "write-ok")
+    (tmp_path / "environment").rename(tmp_path / "write-ok/environment")
+    steps = trajectory("grep start out.txt", "echo ok > out.txt", "echo no > out.txt")
+    files = {"agent/trajectory.json": steps, "verifier/reward.txt": "0"}
+    trial = write(tmp_path / "job/write-ok__a", files)
+    flags = ("--task", task, "--sandbox", "docker", "--check-runs", "1", "--no-prefect")
+    explained = cli("explain", trial, *flags, "--out", tmp_path / "run")
+    assert "Step 3 broke the check" in explained.stdout, explained.stdout + explained.stderr
+    assert "out.txt:1, last written by step 3" in explained.stdout
 
 
 def test_a_build_is_kept_until_its_files_change(tmp_path, environment):

@@ -14,7 +14,7 @@ from spanmend.importers.nesting import TOO_DEEP, nests_too_deeply
 _TEXT_FIELDS = {
     *("id", "task", "reference", "files", "setup", "env"),
     *("action", "output", "text", "path", "old", "new", "source"),
-    *("command", "protect", "junit", "must_pass"),
+    *("command", "protect", "junit", "must_pass", "may_skip"),
     *("criteria", "options"),
 }
 _FREE_FORM_FIELD = "arguments"

@@ -1,6 +1,6 @@
 """Hold a shell case's check to its tests, and test the check with the task's own solution."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import Protocol
@@ -10,7 +10,7 @@ from spanmend.cases.case import Check
 from spanmend.environments.protocol import Verdict
 from spanmend.environments.shell import guarded_files
 from spanmend.environments.shell.check import PreparedCheck, run_check
-from spanmend.environments.shell.objections import tampering, vanished_tests
+from spanmend.environments.shell.objections import skipped_tests, tampering, vanished_tests
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.protocol import Machine, Shell
 
@@ -73,11 +73,15 @@ class Guard:
     def objection(self, passed: Verdict, recorded: Verdict | None) -> str | None:
         if why := tampering(passed, recorded.changed_tests if recorded else {}, self._is_allowed):
             return why
-        if self._check.must_pass:  # the task names the tests that count
-            return None
-        has_tests = recorded is not None and recorded.tests_passed is not None
-        before = recorded if recorded and has_tests else self._start_verdict
-        return vanished_tests(passed, before, self._is_allowed)
+        if required := self._check.must_pass:  # the task names the tests that count
+            return skipped_tests(passed, required, self._baselines(recorded), self._is_allowed)
+        return vanished_tests(passed, next(self._baselines(recorded)), self._is_allowed)
+
+    def _baselines(self, recorded: Verdict | None) -> Iterator[Verdict]:
+        """Give the verdict before the change, and then that of the task's own solution."""
+        yield recorded if recorded and recorded.tests_passed is not None else self._start_verdict
+        if self._solution_verdict:
+            yield self._solution_verdict
 
     def why_the_check_is_broken(self) -> str | None:
         if not (verdict := self._solution_verdict) or verdict.passed:
