@@ -184,4 +184,4 @@ def test_the_examples_are_true_recordings(tmp_path):
     results = [folder.result() for folder in RunFolder(tmp_path).case_folders()]
     assert [(r.ended, r.replay.compared == r.replay.steps) for r in results] == [
         ("reproduced", True)
-    ] * 6
+    ] * 7

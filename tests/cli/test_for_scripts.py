@@ -61,6 +61,7 @@ def test_the_shell_completes_commands_and_their_flags(typed, offered):
     assert offered in cli(env={"_SPANMEND_COMPLETE": "complete_bash", **asked}).stdout.split()
 
 
+@pytest.mark.slow
 def test_reading_commands_never_import_prefect_and_help_imports_no_pydantic(tmp_path):
     made = run(RepairSettings, tmp_path, CASE).path
 

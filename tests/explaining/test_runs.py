@@ -96,6 +96,7 @@ def test_it_resumes_and_repeats_without_drift(made, tmp_path):
     assert spanmend.replay(made.path, out=tmp_path / "again").results()["case"].drift == ()
 
 
+@pytest.mark.slow
 def test_repair_prints_it_before_the_search_and_json_stays_json(tmp_path):
     command = "repair", write_cases(tmp_path, CASE), "--no-prefect", "--check-runs", 1, "--out"
     first, _, rest = cli(*command, tmp_path / "a").stdout.partition("The search for a span begins.")

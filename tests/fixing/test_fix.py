@@ -171,6 +171,7 @@ def test_caps(tmp_path, cap, requests, ended):
     assert "cap of" in made.case_folder("b").result().finding
 
 
+@pytest.mark.slow
 def test_a_time_cap_cuts_a_slow_request_off(tmp_path):
     with serving(t=[says("true", delay=60)]) as model:
         assert fix(tmp_path, case(), max_seconds=4, **model.settings()).ended == "out_of_budget"
@@ -214,6 +215,7 @@ def test_a_dry_run_says_what_would_be_done_and_why_not(tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == [cases]
 
 
+@pytest.mark.slow
 def test_retry_after_is_obeyed_and_timeouts_and_garbage_are_tried_again(tmp_path):
     busy = Answer(status=429, headers={"Retry-After": "1.5"})
     with serving(

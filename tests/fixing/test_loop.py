@@ -178,6 +178,7 @@ def test_in_prefect_each_attempt_and_request_is_a_run_of_its_task(batch, mode):
     eventually(lambda: mode.server.listed("logs", logs={"text": {"query": '"exit code 7"'}}))
 
 
+@pytest.mark.slow
 def test_a_dead_endpoint_is_an_error_that_uses_no_attempt(mode, tmp_path):
     with socket.socket() as ours:  # bound and not listening, so the port is refused and stays ours
         ours.bind(("127.0.0.1", 0))
@@ -190,6 +191,7 @@ def test_a_dead_endpoint_is_an_error_that_uses_no_attempt(mode, tmp_path):
     assert f"failed 2 times: no answer from {url}" in folder.result().reason
 
 
+@pytest.mark.slow
 def test_a_wrong_key_stops_the_run_at_once(mode, tmp_path):
     ids = [f"c{number}" for number in range(8)]
     refusal = [Answer(f"Incorrect API key: {KEY}", status=401)]

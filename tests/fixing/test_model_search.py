@@ -37,6 +37,7 @@ def rewrites_the_window(prompt):
 
 
 @pytest.mark.parametrize("no_snapshots", [False, True])
+@pytest.mark.slow
 def test_the_first_repair_found_is_shrunk_with_no_further_request(tmp_path, no_snapshots):
     with serving(t=rewrites_the_window) as model:
         result = repair(

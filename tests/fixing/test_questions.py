@@ -208,6 +208,7 @@ def test_the_pick_and_its_runner_up_order_the_spans(tmp_path):
     assert "1: 60%, 2: 30%" in (made.path / "report.md").read_text()
 
 
+@pytest.mark.slow
 def test_picks_are_scored_against_the_certified_spans_and_chance(tmp_path):
     harmful = ["ls", "touch bad", "ls", "ls"]
     cases = [

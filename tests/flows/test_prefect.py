@@ -37,6 +37,7 @@ get_client(sync_client=True).create_work_pool(pool)
 """
 
 
+@pytest.mark.slow
 def test_a_flow_completes_on_a_real_server(tmp_path):
     cases = write_cases(tmp_path, shell_case("touch f", "rm f", check="test -e f"))
     home = {"PREFECT_HOME": str(tmp_path / "prefect")}
@@ -70,6 +71,7 @@ def test_the_demo_on_the_embedded_server_is_quiet_and_equals_a_plain_run(tmp_pat
     ]
 
 
+@pytest.mark.slow
 def test_a_configured_server_that_is_down_is_named(tmp_path):
     with socket.socket() as ours:  # bound and not listening, so the port is refused and stays ours
         ours.bind(("127.0.0.1", 0))
@@ -115,7 +117,9 @@ def test_the_deployment_runs_with_blocks_and_shows_its_stages(prefect_server, tm
     assert shown == {"repair-progress", "repair-summary", "repair-report"}
     assert RunFolder(made).case_folder("case").result().ended == "repaired"
     assert cli("verify", made, "--public-key", public_hex(key.public_key())).returncode == 0
-    stages = Counter(["case case", "replay_prefix", "span_search", "verify", "seal"])
+    stages = Counter(
+        ["case case", "replay_prefix", "explain", "verify", "span_search", "verify", "seal"]
+    )
     eventually(
         lambda: (
             Counter(t["name"].split("-")[0] for t in server.listed("task_runs", **its)) == stages

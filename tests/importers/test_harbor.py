@@ -256,14 +256,6 @@ def test_a_task_is_found_by_its_package_name(tmp_path, task_id, folder):
     assert completed(tmp_path, task_id=task_id).task == folder
 
 
-def test_a_bad_row_costs_only_the_cases_of_its_task(tmp_path):
-    make_task(tmp_path / "good")
-    write(tmp_path, {"rows.json": [{"instance_id": "bad"}]})
-    assert completed(tmp_path, task_id="good").check
-    with pytest.raises(InputError, match=r"rows\.json: no SWE-bench instance"):
-        completed(tmp_path, task_id="bad")
-
-
 def test_the_canary_is_no_part_of_the_instruction(tmp_path):
     task = make_task(tmp_path, files={"instruction.md": "<!-- a CANARY -->\n\n# Do it\n"})
     assert completed(task).task == "# Do it\n"

@@ -103,6 +103,7 @@ def withheld(made):
     return sorted(file.path for file in made.case_folders()[0].case().withheld_files)
 
 
+@pytest.mark.slow
 def test_steps_see_secret_start_files_and_re_execution_asks_only_for_those_it_needs(
     tmp_path, project
 ):

@@ -23,6 +23,7 @@ def test_a_printed_secret_is_in_no_file(tmp_path):
     assert files_with(made, VALUE) == []
 
 
+@pytest.mark.slow
 def test_a_secret_variable_is_used_as_it_is_and_supplied_again_only_by_the_operator(tmp_path):
     case = shell_case(
         {"action": "echo $API_TOKEN", "exit_code": 0, "output": f"{VALUE}\n"},

@@ -211,7 +211,7 @@ def test_a_comparison_is_tabled_sealed_and_repeatable_and_marks_no_span(tmp_path
     ]
     assert cli("verify", made.path, "--re-execute").returncode == 0
     assert cli("report", made.path, "--format", "latex").returncode == 0
-    assert "nothing is shown minimal" in cli("show", made.path, "case").stdout
+    assert "nothing is shown minimal" in cli("show", made.path, "case", "--details").stdout
     again = made
     for _ in range(2):  # the second has no token counts to go by
         again = run(ReplaySettings, tmp_path, again.path)

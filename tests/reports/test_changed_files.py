@@ -13,6 +13,7 @@ def mended(*steps, by, **environment):
 
 
 @pytest.mark.parametrize("no_snapshots", [False, True])
+@pytest.mark.slow
 def test_content_modes_and_links_count_and_times_do_not(tmp_path, no_snapshots):
     setup = ["for f in kept gone edited mode; do echo 1 > $f; done; ln -s kept link"]
     by = (

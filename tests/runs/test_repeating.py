@@ -34,6 +34,7 @@ def original(tmp_path_factory):
         return run(FixSettings, folder, *map(case, scripts), **LOOP, **model.settings())
 
 
+@pytest.mark.slow
 def test_a_run_repeats_with_no_endpoint_and_other_prompts(tmp_path, original, monkeypatch):
     shutil.copytree(prompts._BUILT_IN, reworded := tmp_path / "prompts")
     (reworded / "request.jinja").write_text("Quite other words.")
@@ -146,6 +147,7 @@ def test_an_agents_run_repeats(tmp_path):
     assert (again.manifest().totals.ended, outcome(again)) == ({"succeeded": 1}, outcome(made))
 
 
+@pytest.mark.slow
 def test_new_questions_cost_only_their_own_requests(tmp_path):
     first = {"odd": {"type": "bool", "criteria": "Odd?"}}
     both = {**first, "bad": {"type": "score", "criteria": "How bad?"}}

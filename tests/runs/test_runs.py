@@ -31,6 +31,7 @@ def test_each_case_has_one_ending(tmp_path, case, settings, ended):
     assert (result.repair is not None) == (ended == "repaired")
 
 
+@pytest.mark.slow
 def test_donors_are_passing_runs_of_the_same_task_and_start(tmp_path):
     def case(id, *steps, task="t", **fields):
         return {**shell_case(*steps, id=id, check="test -e f", **fields), "task": task}

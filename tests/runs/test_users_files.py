@@ -153,6 +153,7 @@ def test_nothing_is_made_from_an_altered_or_cut_file(made, tmp_path, name):
     refuses(tmp_path, lambda: reading.report([made.path], ["csv"], None), "cbor: it is missing")
 
 
+@pytest.mark.slow
 def test_tables_replace_only_our_own_and_leave_none_of_another_run(made, tmp_path):
     def report(run):
         reading.report([run.path], ["csv"], out)

@@ -18,7 +18,8 @@ OF_THE_SEARCH_ALONE = (
 
 def ways(row):
     id = row["id"]
-    yield pytest.param(row, "bubblewrap", False, id=f"{id}-snapshots")
+    long = [pytest.mark.slow] * id.startswith(("rename-a-folder", "server-", "cascade"))
+    yield pytest.param(row, "bubblewrap", False, id=f"{id}-snapshots", marks=long)
     yield pytest.param(row, "bubblewrap", True, id=f"{id}-straight", marks=pytest.mark.slow)
     if id not in OF_THE_SEARCH_ALONE:
         yield pytest.param(row, "docker", False, id=f"{id}-docker", marks=NEEDS_ENGINE)
@@ -94,6 +95,7 @@ def test_an_output_that_never_repeats_forbids_exact_under_strict(tmp_path):
 @pytest.mark.parametrize(
     "hangs_if, certificate", [("-e b -a ! -e a", "shortest_found"), ("-e b", "exact")]
 )
+@pytest.mark.slow
 def test_a_check_that_times_out_forbids_exact_unless_that_is_the_failure(
     tmp_path, hangs_if, certificate
 ):

@@ -254,7 +254,8 @@ class _Watched:
                 files_of(position.live).watch_writes()
 
     def step(self, action: Action, *, apart: bool = False) -> Observation:
-        seen = self._edited.around(lambda: self._position.step(action, apart=apart))
+        self._edited.before_a_step()
+        self._edited.after_a_step(seen := self._position.step(action, apart=apart))
         if self.writes is not None:
             with self._giving_up():
                 self.writes += (files_of(self._position.live).writes(),)
