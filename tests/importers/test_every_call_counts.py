@@ -119,6 +119,13 @@ def test_an_unknown_tool_or_an_unanswered_command_makes_it_incomplete(tmp_path, 
     assert [(each.count, each.may_matter) for each in case.not_replayed] == [(1, True)]
 
 
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+def test_a_result_whose_call_is_lost_makes_it_incomplete(tmp_path, name):
+    first, _, *rest = LOGS[name]([(SHELL, "a", 0), (SHELL, "b", 0)])
+    (case,) = read(tmp_path, [first, *rest])
+    assert [each.may_matter for each in case.not_replayed] == [True]
+
+
 @every_format
 @pytest.mark.parametrize("code", [0, 0.0, "0", 3.0, "3"])
 def test_an_exit_code_is_kept_however_it_is_written(tmp_path, name, code):

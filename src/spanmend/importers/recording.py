@@ -171,6 +171,11 @@ class Calls(Generic[C, R]):
         if not turns[-1]:
             turns.pop()
 
+    def without_calls(self) -> list[Hashable]:
+        """List the ids of the results whose calls the log lacks."""
+        called = {id for id, _ in self._calls}
+        return [id for id, results in self._early.items() if results and id not in called]
+
     def __iter__(self) -> Iterator[tuple[C, R | None]]:
         """In the order of the calls."""
         return ((call, self._results.get(index)) for index, (_, call) in enumerate(self._calls))

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from spanmend.cases.case import Case
+from spanmend.importers.harnesses.chat import LOST_CALL
 from spanmend.importers.harnesses.claude_events import (
     Block,
     Event,
@@ -152,6 +153,9 @@ class _Session:
             ]
             for calls in self._calls.values()
         )
+        made = {id for calls in self._calls.values() for (_, id, _), _ in calls}
+        for _ in {id for calls in self._calls.values() for id in calls.without_calls()} - made:
+            self.recording.leave_out(LOST_CALL, "cannot be replayed")
         timed = [*heapq.merge(*threads, key=lambda each: each[0])]
         for first, second in self._rewinds:
             at = sum(index < second for index, *_ in timed)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from spanmend.cases.case import WhyNot
+from spanmend.importers.harnesses.chat import LOST_CALL
 from spanmend.importers.harnesses.codex_events import COMMANDS, OTHERS, PATCHES, call_of
 from spanmend.importers.harnesses.codex_rollouts import ROLLED_BACK, Line, payload_of, time_of
 from spanmend.importers.harnesses.codex_scripts import Script
@@ -100,6 +101,8 @@ class Agent:
         for asked, _ in calls:
             if not asked.call and asked.id not in self._asked:
                 self._credit(asked)
+        for _ in {*self._calls.without_calls()} - {*self._events, *of_sub_agents}:
+            yield Entry(0, LoggedCall(LOST_CALL, {}), why="cannot be replayed")
         ended = {str(event.get("process_id")) for event in self._events.values()}
         said = None
         for asked, result in calls:
