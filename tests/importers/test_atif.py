@@ -398,3 +398,9 @@ def test_a_sub_agents_words_are_no_claim(tmp_path):
 def test_a_result_shows_that_a_call_in_an_unknown_form_ran(tmp_path):
     case = imported(tmp_path, "any", runs("a"), message("<run>rm f</run>", "Removed."))
     assert left_out(case) == ["1 result without its call (cannot be replayed)"]
+
+
+def test_the_command_of_a_codex_script_is_a_step(tmp_path):
+    source = 'await tools.exec_command({"cmd":"echo a > a.txt"})'
+    case = imported(tmp_path, "codex", call("exec", "Script completed", input=source))
+    assert ([*map(str, case.actions)], case.not_replayed) == (["echo a > a.txt"], ())

@@ -48,7 +48,8 @@ def test_only_what_is_known_of_an_ending_is_recorded(tmp_path):
         *bash("b", "(Bash completed with no output)", returnCodeInterpretation="No matches found"),
         *bash("c", "x\n... [9 lines truncated] ..."),
         *bash("d", "Exit code 143\nCommand timed out after 2m 0s", error=True),
-        *bash("e", "This command needs a nod", error=True),
+        *bash("e", "This command requires approval", error=True),
+        *bash("e", "half done\nCommand was aborted before completion", error=True),
         *bash("f", "Exit code 137\n[Request interrupted by user for tool use]", error=True),
         *bash("g", "Command running in background with ID: 1"),
     )
@@ -61,7 +62,7 @@ def test_only_what_is_known_of_an_ending_is_recorded(tmp_path):
         background,
     ]
     assert case.steps[3].timed_out
-    assert left_out(case) == ["1 Bash (cannot be replayed)", "1 Bash (did not run)"]
+    assert left_out(case) == ["2 Bash (cannot be replayed)", "1 Bash (did not run)"]
 
 
 def test_results_find_their_calls(tmp_path):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.helpers import replay
+from tests.helpers import explain, replay
 from tests.importers.effects import assert_ends_with, left_out
 from tests.importers.reading import read_path
 from tests.importers.test_claude_code import TASK, bash, call, imported, result, said
@@ -125,8 +125,34 @@ def test_a_rewind_that_kept_the_files_changes_nothing(tmp_path):
     assert (len(case.steps), left_out(case)) == (6, [])
 
 
-def test_a_rewind_of_unknown_effect_makes_the_case_incomplete(tmp_path):
-    assert left_out(imported(tmp_path, *rewound(*bash("ls")))) == ["1 rewind (cannot be replayed)"]
+@pytest.mark.parametrize("found", [None, "n=1\nx\n", "n=9\nx\n"])
+def test_a_rewind_that_no_edit_tells_of_before_a_command_writes_is_a_loss(tmp_path, found):
+    case = imported(tmp_path, *rewound(*bash("git checkout a"), *edit("a", found, "x", "y")))
+    assert (len(case.steps), left_out(case)) == (7, ["1 rewind (cannot be replayed)"])
+
+
+def test_a_sub_agents_file_that_holds_too_little_is_a_loss(tmp_path):
+    notice = "<task-notification>\n<task-id>x</task-id>\n<usage><tool_uses>2</tool_uses></usage>"
+    background = [*delegating("x", isAsync=True), said("user", {"type": "text", "text": notice})]
+    resumed = [*delegating("x", totalToolUseCount=1), *delegating("x", totalToolUseCount=1)]
+    save_sub_agent(tmp_path, "x", bash("a"))
+    for lines in (background, resumed):
+        assert all(each.may_matter for each in imported(tmp_path, *lines).not_replayed)
+    with (tmp_path / "log/subagents/agent-x.jsonl").open("a") as file:
+        file.write('\n{"type": "assis')
+    assert "1 sub-agent (cannot be replayed)" in left_out(imported(tmp_path, *delegating("x")))
+
+
+def test_a_finding_on_an_incomplete_log_says_that_the_fault_may_lie_elsewhere(tmp_path):
+    case = imported(tmp_path, *bash("touch renamed"), *delegating("lost")).model_dump(mode="json")
+    found = explain(tmp_path, case | {"check": {"command": "test ! -e renamed"}}, check_runs=1)
+    assert found.finding.endswith("may instead lie in calls that could not be replayed: 1 Agent.")
+
+
+def test_the_time_in_a_generated_file_is_no_divergence(tmp_path):
+    generating = bash('echo "# $(date "+%F %H:%M")" > m; echo x >> m')
+    case = imported(tmp_path, TASK, *generating, *edit("m", "# 2020-01-02 03:04\nx\n", "x", "y"))
+    assert_ends_with(tmp_path, case, "tail -1 m", "y\n")
 
 
 def test_a_line_added_to_a_crlf_file_ends_in_crlf(tmp_path):

@@ -49,12 +49,42 @@ def test_what_events_tell_of_a_script_is_replayed(tmp_path):
 
 def test_each_script_is_judged_by_itself(tmp_path):
     told = item("patch_apply_end", "event_msg", call_id="exec-1", success=True, changes=ADD)
-    case = imported(tmp_path, start("legacy"), *script(RUN, id="1"), *script(PATCH, told, id="2"))
+    case = imported(
+        tmp_path, start("legacy"), *script(f"if (x) {RUN}", id="1"), *script(PATCH, told, id="2")
+    )
     assert ([step.action.kind for step in case.steps], left_out(case)) == (["patch"], LOST)
 
 
+def test_with_no_events_the_commands_of_a_straight_script_are_its_steps(tmp_path):
+    first = 'const r = await tools.exec_command({"cmd":"echo \\"one\\" > a.txt","workdir":"/app"});'
+    second = (
+        'await tools.exec_command({cmd: "cp a.txt c.txt", yield_time_ms: 1000}); text(r.x ?? 1)'
+    )
+    case = imported(tmp_path, start("legacy"), *script(first + second))
+    assert left_out(case) == []
+    assert_ends_with(tmp_path, case, "cat c.txt", "one\n")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        script(RUN, output=f"{FAILED}rejected"),
+        script(f"ok && {RUN}"),
+        script(f"try {{ f(); {RUN} }} catch (e) {{}}"),
+        script(RUN + 'await tools.exec_command({cmd: "a" + b});'),
+        script(RUN + 'tools.exec_command({cmd: "b"});'),
+        script('await tools.exec_command({cmd: "\\x41"});'),
+        script(PATCH + RUN, ADDED),
+    ],
+)
+def test_no_command_is_taken_from_a_script_that_may_have_gone_otherwise(tmp_path, lines):
+    case = imported(tmp_path, start("legacy"), ran("ls"), *lines)
+    assert left_out(case) == LOST
+    assert [each.text for each in case.actions if each.kind == "command"] == ["ls"]
+
+
 def test_a_log_whose_only_command_is_untold_is_refused(tmp_path):
-    (refusal,) = read(tmp_path, [start("legacy"), *script(RUN)], "log.jsonl")
+    (refusal,) = read(tmp_path, [start("legacy"), *script(f"while (x) {RUN}")], "log.jsonl")
     assert refusal.problem == f"it holds no steps (not replayed: {LOST[0]})"
 
 

@@ -28,12 +28,16 @@ Language = Literal["bash", "json", "python", "text"]
 TestRunner = Literal["pytest", "django", "sympy"]
 
 
+_A_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?", re.ASCII)
 _Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None
 
 
 def text_digest(text: str) -> str:
-    """Give the SHA-256 of a file's text as logs show it: with LF, and no byte-order mark."""
-    shown = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    """Give the SHA-256 of a file's text as logs show it: with LF, and no byte-order mark.
+
+    Times are left out, since a generated file has that of its replay.
+    """
+    shown = _A_TIME.sub("", text.removeprefix("\ufeff").replace("\r\n", "\n"))
     return hashlib.sha256(shown.encode(errors="replace")).hexdigest()
 
 

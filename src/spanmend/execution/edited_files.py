@@ -23,8 +23,8 @@ class EditedFiles:
         for step in self._steps[self._taken - 1 : self._taken]:
             if path := self._differing_path(step, step.file_before):
                 self.differing[self._taken] = (
-                    f"before it, {path} is not as the log shows it. The start state differs, "
-                    "or something that is no step changed the file"
+                    f"before it, {path} is not as the log shows it. The start state differs, an "
+                    "earlier step wrote it otherwise, or something that is no step changed it"
                 )
 
     def after_a_step(self, seen: Observation) -> None:
@@ -34,7 +34,7 @@ class EditedFiles:
                 self.differing.setdefault(self._taken, how)
 
     def _differing_path(self, step: Step, recorded: str | None) -> str | None:
-        """A file that cannot be read does not count: an edit of it fails if it must."""
+        """A missing file does not count: a change to it fails, and writing it whole mends that."""
         if recorded and (path := edited_path(step.action)):
             with suppress(EnvironmentFailure):
                 return path if text_digest(files_of(self._live).text_of(path)) != recorded else None

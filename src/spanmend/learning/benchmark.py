@@ -164,6 +164,8 @@ def _executed_explanation(result: Result) -> Explanation:
     """Raises LeftOut unless it can label a failure. That of an excluded case was only read."""
     if (explanation := result.explanation) is None or result.ended == "excluded":
         raise LeftOut(f"it ended {result.ended}, and no explanation was executed")
+    if result.lost_calls:
+        raise LeftOut("its log has calls that were not replayed")
     if explanation.kind == "changed_its_tests":
         raise LeftOut("it passes its check, by changing its tests")
     if not (explanation.causes or explanation.broke):

@@ -67,6 +67,8 @@ class Result(Model):
     """None if there is no repair, or they are not known."""
     newly_failing: tuple[int, ...] = ()
     """The recorded steps that had succeeded, and that fail after the repair."""
+    lost_calls: tuple[str, ...] = Field((), exclude_if=lambda calls: not calls)
+    """Those of the log that are no steps, and that may have changed the state."""
     search: SearchSummary | None = None
     regeneration: Regeneration | None = None
     fix: Reproduction | None = None

@@ -73,6 +73,7 @@ def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Resul
         regeneration=summary if isinstance(summary, Regeneration) else None,
         repair=confirmation.repair if confirmation else None,
         newly_failing=confirmation.newly_failing if confirmation else (),
+        lost_calls=tuple(f"{e.count} {e.tool}" for e in case.stored.not_replayed if e.may_matter),
     )
     if (drifted := _drift(case, facts)) and lacking(case.stored, case.redactor):
         return _for_lack_of_files(case, facts)

@@ -12,7 +12,7 @@ from spanmend.records.result import Ending, Result
 from spanmend.records.search import FindingKind, Repair, SearchSummary
 from spanmend.regeneration.wording import describe_regeneration
 from spanmend.search import wording
-from spanmend.text import count, name_numbers
+from spanmend.text import count, name_numbers, name_some
 
 _WITH_A_REASON = {
     "excluded": "The case was left out",
@@ -38,6 +38,7 @@ class Facts:
     regeneration: Regeneration | None = None
     repair: Repair | None = None
     newly_failing: tuple[int, ...] = ()
+    lost_calls: tuple[str, ...] = ()
 
     @property
     def kind(self) -> FindingKind | None:
@@ -92,8 +93,17 @@ def _describe(facts: Facts) -> str:
         main = _describe_fix(facts, facts.fix)
     else:
         main = _describe_reproduced(facts.replay)
-    caveats = _newly_failing(facts.newly_failing), _caveat(facts.replay)
+    caveats = _newly_failing(facts.newly_failing), _caveat(facts.replay), _lost(facts)
     return " ".join(filter(None, ("" if told else _tampering(facts.replay), broke, main, *caveats)))
+
+
+def _lost(facts: Facts) -> str:
+    if not (facts.lost_calls and (facts.explanation or facts.search)):
+        return ""
+    return (
+        f"The log is incomplete, so the fault may instead lie in calls that could not be replayed: "
+        f"{name_some(facts.lost_calls)}."
+    )
 
 
 def _describe_timeline(facts: Facts, steps: int) -> str:

@@ -20,7 +20,7 @@ JOB_FILES = ("config.json", "lock.json", "result.json", "analysis.json")
 """What Harbor writes beside a job's trials."""
 
 _TRAJECTORY = ("trajectory.json", "trajectory.json.gz", "trajectory.json.zst")
-_SESSIONS = ("sessions/projects/*/*.jsonl", "sessions/*/*/*/rollout-*.jsonl*")
+_SESSIONS = ("sessions/projects/*/*.jsonl*", "sessions/*/*/*/rollout-*.jsonl*")
 """Where Claude Code and Codex keep their logs, which hold more than what they print."""
 _LOG_SUFFIXES = (".json", ".jsonl", ".traj", ".txt")
 
@@ -57,6 +57,7 @@ def read_trial(trial: Path, log: Path | None = None) -> Iterator[InFile]:
         return
     faults: list[Rejected] = []
     several = False
+    incomplete: list[InFile] = []
     for files in [[log]] if log else _logs(trial / "agent"):
         found = [each for file in files for each in _read_log(file, named=file == log)]
         cases = [each for each in found if not isinstance(each, Rejected)]
@@ -65,11 +66,16 @@ def read_trial(trial: Path, log: Path | None = None) -> Iterator[InFile]:
             where, case, importer = cases[0]
             unread = (clip(whole_text(f"not read: {each}"), 300) for each in faults + rejected)
             warnings = (*case.warnings, *unread)
-            yield where, case.model_copy(update={**_facts(trial), "warnings": warnings}), importer
-            return
+            case = case.model_copy(update={**_facts(trial), "warnings": warnings})
+            if not any(each.may_matter for each in case.not_replayed):
+                yield where, case, importer
+                return
+            incomplete.append((where, case, importer))
         faults += rejected
         several |= bool(cases)
-    if several:
+    if incomplete:
+        yield incomplete[0]
+    elif several:
         yield _excluded(trial, "its logs hold several runs, and its reward is for them together")
     elif empty := [each.problem for each in faults if each.has_no_steps]:
         yield _excluded(trial, empty[0])

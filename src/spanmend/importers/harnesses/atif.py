@@ -19,6 +19,7 @@ from spanmend.importers.harnesses.atif_trajectory import (
     whole_run,
 )
 from spanmend.importers.harnesses.claude_tools import record_claude_calls
+from spanmend.importers.harnesses.codex_scripts import with_scripts_commands
 from spanmend.importers.harnesses.codex_tools import NO_TASK, record_codex_calls
 from spanmend.importers.harnesses.cursor_tools import record_cursor_calls
 from spanmend.importers.harnesses.keystrokes import PROMPT, KeyBatch, record_keystrokes
@@ -112,7 +113,7 @@ def _record_calls(recording: ToolRecording, name: str, pairs: Pairs) -> ShellSpe
     if "claude-code" in name:
         record_claude_calls(recording, pairs)
     elif "codex" in name:
-        record_codex_calls(recording, pairs)
+        record_codex_calls(recording, with_scripts_commands(pairs))
     elif "gemini" in name:
         record_common_calls(recording, pairs, empty_means_failed=True)
     else:

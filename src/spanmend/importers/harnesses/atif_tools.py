@@ -24,7 +24,8 @@ _SHELL = re.compile(
     re.IGNORECASE,
 )
 _REFUSED = re.compile(
-    r"\s*(?:Command rejected|Command was cancelled by user before)|(?s:.*)action was not executed"
+    r"\s*(?:Command rejected|Command was cancelled by user before|The user doesn't want to)"
+    r"|(?s:.*)action was not executed"
 )
 _ABORTED = re.compile(r"Tool execution (?:aborted|interrupted)|_metadata>\s*User aborted")
 _TIMED_OUT = re.compile(

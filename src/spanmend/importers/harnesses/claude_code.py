@@ -40,6 +40,7 @@ _MARKS = {
 }
 _NO_MODEL = "<synthetic>"
 """Claude Code writes its own notices, such as API errors, as messages of this model."""
+_NOTICE = re.compile(r"(?s)\s*<task-notification>\s*<task-id>(\w+)<.*tool_uses(?:>|: )(\d{1,9})")
 _NO_TASK = re.compile(
     r"\s*(?:<(?:command-|local-command-|bash-|system-reminder|ide_|task-notification)|Caveat: "
     r"|\[Request interrupted)"
@@ -113,6 +114,8 @@ class _Session:
     speech: Speech = field(default_factory=Speech)
     _calls: dict[Speaker, _Calls] = field(default_factory=lambda: defaultdict(Calls))
     _counts: Counter[Speaker] = field(default_factory=Counter)
+    _reported: Counter[Speaker] = field(default_factory=Counter)
+    """How many calls each sub-agent says that it made."""
     _started: dict[str | None, Speaker] = field(default_factory=dict)
     """By the id of a call, the sub-agent that it started."""
     _seen: dict[tuple[str | None, ...], Speaker] = field(default_factory=dict)
@@ -136,6 +139,10 @@ class _Session:
                 details = event.details if isinstance(event.details, dict) else {}
                 if block.is_error and (event.denial or block.id in self.denied):
                     details = {"denied": True}
+                if agent := text_of(details.get("agentId")):
+                    self._reported[agent] += int(
+                        min(positive(details.get("totalToolUseCount")), 1e9)
+                    )
                 result = LoggedResult(text_of(block.content), bool(block.is_error), details)
                 self._calls[speaker].result(block.id, (index, result))
             elif event.type == "assistant" and block.type == "text":
@@ -191,6 +198,8 @@ class _Session:
         self._counts[event.speaker] += 1
 
     def _hear(self, index: int, event: Event, text: str) -> None:
+        if notice := _NOTICE.match(text):
+            self._reported[notice[1]] += int(notice[2])
         if text.startswith("<bash-input>"):
             self.recording.leave_out("user's command", "cannot be replayed")
         elif not _NO_TASK.match(text) and not event.started_by:
@@ -205,9 +214,11 @@ class _Session:
         """Add whether the log has all the calls of the sub-agent that a call started, if any."""
         details = result.details
         agent = self._started.get(id) or text_of(details.get("agentId"))
+        reported = self._reported[text_of(details.get("agentId"))]
         agent = agent if agent in self._calls or agent in self.with_files else True
-        if "totalToolUseCount" in details:
-            is_told = self._counts[agent] >= positive(details["totalToolUseCount"])
-        else:  # `progress` lines end when an agent goes into the background
-            is_told = agent in (self.with_files if details.get("isAsync") else self._calls)
+        # `progress` lines end when an agent goes into the background.
+        is_there = agent in (self.with_files if details.get("isAsync") else self._calls)
+        made_none = details.get("totalToolUseCount") == 0
+        expected = max(reported, positive(details.get("totalToolUseCount")))
+        is_told = made_none or (is_there and self._counts[agent] >= expected)
         return replace(result, details={**details, "is_told": is_told})

@@ -4,6 +4,7 @@ import heapq
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +90,13 @@ def belongs_to_a_session(path: Path, first: Event) -> bool:
     return any(each.is_file() and each.name.split(".")[0] == name for each in folder.iterdir())
 
 
+def _is_a_file(path: Path) -> bool:
+    """A name from a log may be too long for a path."""
+    with suppress(OSError):
+        return path.is_file()
+    return False
+
+
 class SubAgents:
     """Reads the files that newer versions give to sub-agents, however deeply those nest."""
 
@@ -118,14 +126,17 @@ class SubAgents:
         """The second value says that the event stands in another agent's file than its own."""
         for event in events:
             if isinstance(agent := fields_of(event.details).get("agentId"), str):
-                yield from self._before_their_reports(self._read(agent))
+                yield from self._before_their_reports(self._read(agent, event.session))
             yield event, event.speaker != events[0].speaker
 
-    def _read(self, agent: str) -> list[Event]:
-        file = self._unread.pop(agent, self._folder / f"agent-{agent}.jsonl")
+    def _read(self, agent: str, session: str | None = None) -> list[Event]:
+        """Early versions keep its file beside the log. A resumed session's may be its origin's."""
+        places = (self._folder / f"{session}/subagents", self._folder)
+        files = [each / f"agent-{agent}.jsonl" for each in places]
+        file = self._unread.pop(agent, None) or next(filter(_is_a_file, files), files[-1])
         if agent in self.with_files or not (
             _SUB_AGENT_FILE.fullmatch(file.name)
-            and file.is_file()
+            and _is_a_file(file)
             and file.resolve().is_relative_to(self._folder.resolve())
         ):
             return []
@@ -134,7 +145,7 @@ class SubAgents:
         own = {"isSidechain": True, "agentId": agent, "parent_tool_use_id": meta.get("toolUseId")}
         lines = []
         for read in read_documents(file):
-            if isinstance(read, Rejected) or (read.problem and not read.cut_off):
+            if read.problem or isinstance(read, Rejected):
                 self._recording.warnings.append(f"{file.name}: {read.problem}")
                 self._recording.leave_out("sub-agent", "cannot be replayed")
             else:

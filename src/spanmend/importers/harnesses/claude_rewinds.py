@@ -5,11 +5,14 @@ put back too, as far as file tools had changed them. Only the next edit of such 
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from shlex import quote
 
 from spanmend.cases.actions import FileEdit, FileEdits
+from spanmend.environments.shell.programs import Reach, script_reach
 from spanmend.importers.harnesses.claude_tools import FILE_TOOLS, file_action, file_before
 from spanmend.importers.harnesses.toolbox import LoggedCall, LoggedResult
+from spanmend.importers.recording import whole_text
 
 Pair = tuple[LoggedCall, LoggedResult | None]
 
@@ -19,16 +22,30 @@ def undoing(abandoned: Sequence[Pair], later: Sequence[Pair]) -> list[Pair] | No
     firsts: dict[str, LoggedResult] = {}
     for path, _, result in _edits(abandoned):
         firsts.setdefault(path, result)
-    if not firsts:
+    nexts: dict[str, LoggedResult] = {}
+    for path, _, result in _edits([*takewhile(lambda pair: not _may_write(pair[0]), later)]):
+        nexts.setdefault(path, result)
+    were_put_back = set()
+    for path in firsts.keys() & nexts.keys():
+        start, end, found = (
+            _start(firsts[path]),
+            _text_at_the_end(path, abandoned),
+            _start(nexts[path]),
+        )
+        if None not in (start, end) and start != end and found in (start, end):
+            were_put_back.add(found == start)
+    if not firsts or were_put_back == {False}:
         return []
-    nexts = {path: result for path, _, result in reversed([*_edits(later)])}
-    told = [(firsts[path], nexts[path]) for path in firsts if path in nexts]
-    same = {_start(a) == _start(b) for a, b in told if None not in (_start(a), _start(b))}
-    if same == {False}:
-        return []
-    if same != {True} or None in map(_start, firsts.values()):
+    if were_put_back != {True} or None in map(_start, firsts.values()):
         return None
     return [_restoring(path, first, abandoned) for path, first in firsts.items()]
+
+
+def _may_write(call: LoggedCall) -> bool:
+    """After such a command, a file's text no longer tells what the rewind did."""
+    return (
+        call.tool == "Bash" and script_reach(whole_text(call.text("command") or "")) > Reach.READS
+    )
 
 
 def _edits(pairs: Sequence[Pair]) -> Iterator[tuple[str, LoggedCall, LoggedResult]]:
@@ -53,9 +70,9 @@ def _restoring(path: str, first: LoggedResult, abandoned: Sequence[Pair]) -> Pai
 
 
 def _text_at_the_end(path: str, pairs: Sequence[Pair]) -> str | None:
-    """It is not known if a command followed the file's last edit."""
+    """It is not known if a command that may write followed the file's last edit."""
     for call, result in reversed(pairs):
-        if call.tool == "Bash":
+        if _may_write(call):
             return None
         if result and [path] == [each for each, *_ in _edits([(call, result)])]:
             action, text = file_action(call, result.details), file_before(result.details)

@@ -55,8 +55,10 @@ def record_claude_calls(recording: ToolRecording, pairs: Pairs) -> None:
             recording.leave_out(call.tool, "changes nothing")
         elif result is None:
             recording.leave_out(call.tool, "has no result")
-        elif _was_refused(call, result, states_codes):
+        elif _was_refused(call, result):
             recording.leave_out(call.tool, "did not run")
+        elif states_codes and _has_no_ending(result):  # it was refused, or it was cut short
+            recording.leave_out(call.tool, "cannot be replayed")
         elif call.tool.lower() == "bash" and (command := call.text("command")) is not None:
             with recording.or_left_out(call.tool):
                 here = call.folder or folder
@@ -81,16 +83,17 @@ def _of_a_sub_agent(result: LoggedResult | None, has_delegated: bool) -> WhyNot:
     return "did not run" if result.is_error and is_refused else "cannot be replayed"
 
 
-def _was_refused(call: LoggedCall, result: LoggedResult, states_codes: bool) -> bool:
-    text = result.text or ""
+def _was_refused(call: LoggedCall, result: LoggedResult) -> bool:
     if call.tool == "NotebookEdit" and result.details.get("error"):
         return True
-    if not result.is_error or _EXIT_CODE.match(text) or _TIMED_OUT.search(text):
-        return False
-    if call.tool in FILE_TOOLS:
-        return True
-    is_bash = call.tool.lower() == "bash"
-    return bool(result.details.get("denied") or _REFUSED.match(text) or (is_bash and states_codes))
+    is_denied = result.details.get("denied") or _REFUSED.match(result.text or "")
+    return _has_no_ending(result) and bool(call.tool in FILE_TOOLS or is_denied)
+
+
+def _has_no_ending(result: LoggedResult) -> bool:
+    """Say whether it is an error with neither an exit code nor a timeout."""
+    text = result.text or ""
+    return result.is_error and not (_EXIT_CODE.match(text) or _TIMED_OUT.search(text))
 
 
 def _bash(

@@ -125,7 +125,11 @@ class Agent:
         self, asked: _Asked, result: LoggedResult | None, ended: set[str]
     ) -> Iterator[Entry]:
         event = self._events.get(asked.id, {})
-        if asked.script:
+        if asked.script and asked.call:
+            for arguments in asked.script.commands_in_its_text():
+                asked.script.told.append("exec_command")
+                call = replace(asked.call, tool="exec_command", arguments=arguments)
+                yield Entry(asked.at, call, LoggedResult(None))
             for tool, why in asked.script.left_out(ended):
                 yield Entry(asked.at, LoggedCall(tool, {}), why=why)
         elif not asked.call:

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property, lru_cache
 from itertools import dropwhile
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Any
 
 from spanmend.importers.contents import UNREADABLE, opened
 from spanmend.importers.documents import Document, read_documents
+from spanmend.importers.harnesses.chat import seconds_of
 from spanmend.importers.harnesses.toolbox import fields_of, positive, text_of
 
 Line = dict[str, Any]
@@ -32,9 +32,7 @@ def payload_of(line: Line) -> dict[str, Any]:
 
 def time_of(line: Line) -> float:
     """Give the seconds since the epoch at which a line was written, or 0 if it does not say."""
-    with suppress(ValueError, OverflowError, OSError):
-        return datetime.fromisoformat(text_of(line.get("timestamp"))).timestamp()
-    return 0
+    return seconds_of(line.get("timestamp")) or 0
 
 
 def header_of(lines: list[Line]) -> dict[str, Any]:

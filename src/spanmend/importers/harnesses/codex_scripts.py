@@ -1,17 +1,20 @@
 """Codex's code mode, in which the model writes a script and the script calls the tools.
 
-A script is never run, and no step is made from its text: its steps are the commands and patches
-that events tell of. The text only shows which tools it can have called, and so whether events
-tell of all of them.
+A script is never run. Its steps are the commands and patches that events tell of, and its text
+shows whether they tell of all. Where a log keeps no events of commands, those of a script that can
+have gone only one way are taken from its text.
 """
 
+import json
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from spanmend.cases.case import WhyNot
 from spanmend.importers.harnesses.codex_tools import SHELLS
+from spanmend.importers.harnesses.toolbox import LoggedCall, LoggedResult, Pairs
 
 # A lone slash may start a regular expression, and a template may nest. Only a parser can tell
 # what is text after either, so the last branch takes all the rest for code.
@@ -31,7 +34,10 @@ _POLL_KEYS = "session_id|yield_time_ms|max_output_tokens"
 _POLL = re.compile(
     rf"""\s*\{{(?:\s*(?:"?(?:{_POLL_KEYS})"?\s*:\s*[\w.]+|"?chars"?\s*:\s*(?:""|''))\s*,?)*+\s*\}}"""
 )
-_STATUS = re.compile(r"Script (?:completed|failed|terminated|running with cell ID (\S+))\n")
+_BRANCHES = re.compile(r"\b(?:if|switch|try|catch|return|throw|exit|yield_control)\b|[?]|&&|\|\|")
+_FIELD = re.compile(r"""\s*"?(\w+)"?\s*:\s*("(?:[^"\\]|\\.)*+"|\d+|true|false)\s*,?\s*""")
+_PLAIN_COMMAND = re.compile(rf"tools\.exec_command\(\s*\{{((?:{_FIELD.pattern})*+)\}}\s*\)")
+_STATUS = re.compile(r"Script (?:completed|failed|terminated|running with cell ID (\S+))(?:\n|\Z)")
 _FAILED = r"Script failed\n.*\nOutput:\n\s*"
 _NOT_COMPILED = re.compile(rf"{_FAILED}Script error:\nSyntaxError: .*")
 _PATCH_REFUSED = re.compile(
@@ -71,6 +77,32 @@ class Script:
         if status := _STATUS.match(output):
             self.cell, self.ending = status[1], None if status[1] else output
 
+    def commands_in_its_text(self) -> list[dict[str, Any]]:
+        """Give the arguments of its commands, if no event can tell of them and they surely ran.
+
+        Each must be awaited, be written out in full, and come before any patch.
+        """
+        source, tools = self.source or "", self.tools
+        found, number = [*_PLAIN_COMMAND.finditer(source)], tools.count("exec_command")
+        if (
+            self.commands_are_told
+            or "exec_command" in self.told
+            or len(self.told) > tools.count("apply_patch")  # a command was told as a patch
+            or not (self.ending or "").startswith("Script completed")
+            or not len(found) == number == source.count("exec_command")
+            or "apply_patch" in tools[:number]
+            or len(_AWAITED.findall(self._code)) != len(_CALL.findall(self._code))
+            or any(each.search(self._head(found)) for each in (_REPEATS, _BRANCHES))
+            or _INDIRECT.search(_CALL.sub(" ", self._code))
+        ):
+            return []
+        try:
+            return [
+                {name: json.loads(value) for name, value in _FIELD.findall(e[1])} for e in found
+            ]
+        except ValueError:  # JavaScript has escapes that JSON lacks
+            return []
+
     def untold(self, tool: str) -> int:
         """Count the calls of a tool in its text for which there is no event yet."""
         return max(0, self.tools.count(tool) - self.told.count(tool))
@@ -108,6 +140,12 @@ class Script:
             calls.append(("apply_patch", "did not run"))
         return calls
 
+    def _head(self, commands: list[re.Match[str]]) -> str:
+        """Give its code as far as its last command."""
+        return _TOKEN.sub(
+            _without_text, (self.source or "")[: commands[-1].end()] if commands else ""
+        )
+
     @cached_property
     def _code(self) -> str:
         return _TOKEN.sub(_without_text, self.source or "")
@@ -128,6 +166,23 @@ class Script:
             # A command that only calls apply_patch is told as a patch.
             told = len(self.told)
         return told >= reached.count("exec_command")
+
+
+def with_scripts_commands(pairs: Pairs) -> Iterator[tuple[LoggedCall, LoggedResult | None]]:
+    """For a log with no events, put a script's commands in its place, if they are all of it."""
+    for call, result in pairs:
+        script = Script(call.text("input"), commands_are_told=False, is_sandboxed=True)
+        script.hear((result and result.text) or "")
+        commands = script.commands_in_its_text() if call.tool == "exec" else []
+        if commands and len(commands) == len(script.tools):
+            for index, arguments in enumerate(commands):
+                said = None if index else call.said
+                yield (
+                    replace(call, tool="exec_command", arguments=arguments, said=said),
+                    LoggedResult(None),
+                )
+        else:
+            yield call, result
 
 
 def _without_text(token: re.Match[str]) -> str:
