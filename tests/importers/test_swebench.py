@@ -162,6 +162,15 @@ def test_a_repair_that_makes_a_test_skip_earns_no_pass(tmp_path, skips_if, ended
     assert result.ended == ended
 
 
+@pytest.mark.slow
+def test_a_repair_that_makes_a_test_an_expected_failure_earns_no_pass(tmp_path):
+    tests = f"{TEST_X}def test_y():\n    if os.path.exists('off'): pytest.xfail()"
+    instance = row(tests, PASS_TO_PASS=[Y])
+    steps = (f"{MEND}; touch off", "echo 'X = 3' > m.py; rm -f off")
+    result = worked_on(repair, tmp_path, instance, *steps, proposer=["delete"], max_span_length=1)
+    assert result.ended == "not_repaired"
+
+
 @pytest.mark.parametrize(
     "test, listed", [("t.py::a[x y]", "t.py::a[x"), ("m.T.test_a", "test_a"), ("Says so.",) * 2]
 )

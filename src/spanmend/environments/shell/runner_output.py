@@ -77,9 +77,11 @@ def read_runner(runner: TestRunner, output: str) -> TestReport:
     """
     read = {"pytest": _pytest, "django": _django, "sympy": _sympy}[runner]
     text = COLOUR.sub("", output.split(START_OF_TESTS, 1)[-1])
-    listed = results = list(read(line.strip() for line in text.split("\n")))
+    lines = [line.strip() for line in text.split("\n")]
+    listed = results = list(read(lines))
     if runner == "pytest":
         listed = [(alias, result) for name, result in results for alias in listed_names(name)]
+        results = list(read(_with_xfails_skipped(lines)))
     return replace(_counted(results, []), aliases=_merged(listed, _RAN_FIRST))
 
 
@@ -125,10 +127,13 @@ def _plain_pytest(text: str) -> TestReport | None:
         return None
     if re.search(r"^-+ Captured ", text, re.M):  # a test may itself have run pytest
         runs = runs[-1:]
-    # A test that is expected to fail has not passed, though SWE-bench counts it so.
-    named = [re.sub(r"\bXFAIL\b", "SKIPPED", line) for lines, _ in runs for line in lines]
-    results = _merged(_pytest(named))
+    results = _merged(_pytest(_with_xfails_skipped(line for lines, _ in runs for line in lines)))
     return TestReport(results, sum(passed for _, passed in runs))
+
+
+def _with_xfails_skipped(lines: Iterable[str]) -> Iterator[str]:
+    """A test that is expected to fail has not passed, though SWE-bench's lists count it so."""
+    return (re.sub(r"\bXFAIL\b", "SKIPPED", line) for line in lines)
 
 
 def _plain_unittest(text: str) -> TestReport | None:
