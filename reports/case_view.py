@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
+from spanmend.cases.actions import Action
 from spanmend.cases.case import Case
 from spanmend.explaining.wording import headline
 from spanmend.models.questions import Answer
@@ -16,7 +17,9 @@ from spanmend.regeneration.wording import regeneration_facts
 from spanmend.reports.call_view import tell_of_calls
 from spanmend.reports.file_view import tell_of_files
 from spanmend.reports.paragraphs import Paragraph
+from spanmend.reports.step_view import as_diff
 from spanmend.search.wording import name_span
+from spanmend.sessions.edits import edits_of
 from spanmend.stages.wording import describe_besides_the_explanation, is_told
 from spanmend.text import clip, count, name_numbers, name_some
 
@@ -83,6 +86,7 @@ def view_loaded(folder: CaseFolder, case: Case, result: Result | None) -> CaseVi
     facts += (answers := [(id, _describe_answer(each)) for id, each in result.answers.items()])
     if result.drift == ():
         facts.append(("drift", "none from the original run"))
+    facts += [("session", note) for note in case.notes]
     if case.not_replayed:
         facts.append(("not replayed", ", ".join(map(str, case.not_replayed))))
     if "image" in result.ran_on:
@@ -216,19 +220,25 @@ def _view_attempt(tried: Tried, folder: CaseFolder) -> AttemptView:
 def _diff(case: Case, result: Result) -> list[str]:
     if (repair := result.repair) is None:
         return []
-    numbered = tuple((str(number), str(action)) for number, action in enumerate(case.actions, 1))
+    workdir = getattr(case.environment, "workdir", None)
+
+    def shown(action: Action) -> str:
+        is_an_edit = any(edit.old for edit in edits_of(action))
+        return "edit" + "\n".join(as_diff(action, workdir)) if is_an_edit else str(action)
+
+    numbered = tuple((str(number), action) for number, action in enumerate(case.actions, 1))
     before, removed, after = Span(repair.start, repair.length).split(numbered)
     parts = (
         (" ", before[-_CONTEXT:]),
         ("-", removed),
-        ("+", [("", str(action)) for action in repair.replacement]),
+        ("+", [("", action) for action in repair.replacement]),
         (" ", after[:_CONTEXT]),
     )
     return [
         f"{sign} {number if index == 0 else '':>3}  {line}"
         for sign, actions in parts
         for number, action in actions
-        for index, line in enumerate(_opening_lines(action))
+        for index, line in enumerate(_opening_lines(shown(action)))
     ]
 
 

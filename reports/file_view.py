@@ -6,10 +6,11 @@ from spanmend.cases.case import Case
 from spanmend.explaining import wording
 from spanmend.records.explanation import WHOLE_CHECK, Explanation, FileCause
 from spanmend.reports.paragraphs import LINE_SHOWN, Paragraph, quoted, some_lines, words
+from spanmend.reports.step_view import tell_of_a_step
 from spanmend.text import count
 
 _CAUSES_SHOWN, _STEPS_SHOWN, _MESSAGES_SHOWN = 12, 5, 2
-_LINES_SHOWN, _ACTION_LINES = 24, 3
+_LINES_SHOWN = 24
 _WHOLE = {
     "create": "is to be put there",
     "delete": "is to be removed",
@@ -95,9 +96,7 @@ def _steps(case: Case, explanation: Explanation) -> Iterator[Paragraph]:
     if explanation.kind == "incomplete":
         named += next((e.nearest_edit.steps for e in explanation.file_causes if e.nearest_edit), ())
     for number in sorted([*dict.fromkeys(named)][:_STEPS_SHOWN]):
-        step = case.steps[number - 1]
-        said = f' The agent said: "{words(step.said)}"' if step.said else ""
-        yield Paragraph(f"Step {number}.{said}", quoted(f"$ {step.action}", _ACTION_LINES))
+        yield tell_of_a_step(case, number)
 
 
 def _seen_failing(explanation: Explanation) -> str:

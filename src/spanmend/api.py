@@ -85,8 +85,9 @@ def replay(inputs: Inputs, **settings: Any) -> Run:
     return _run("replay", inputs, settings)
 
 
-def explain(inputs: Inputs, **settings: Any) -> Run:
-    """`settings` are the flags of `spanmend explain`, with underscores."""
+def explain(inputs: Inputs = (), **settings: Any) -> Run:
+    """`settings` are the flags of `spanmend explain`, with underscores. With no inputs, it takes
+    the latest session of the project in the current folder."""
     return _run("explain", inputs, settings)
 
 

@@ -4,7 +4,7 @@ import errno
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +15,7 @@ from spanmend.errors import InputError, describe_invalid
 
 M = TypeVar("M", bound=BaseModel)
 
+_LONGEST_CHAIN = 40
 _DRAFT = re.compile(r"\.\d+\.(.+?)(\.wal)?")
 _LITTER = re.compile(r"\.DS_Store|\._.*|__MACOSX|Thumbs\.db|[Dd]esktop\.ini|.*:Zone\.Identifier")
 
@@ -78,3 +79,18 @@ def naming_a_full_disk(run: Path) -> Iterator[None]:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
+    """Leave out the paths that lie inside another."""
+    every = set(paths)
+    return tuple(sorted(path for path in every if every.isdisjoint(path.parents)))
+
+
+def link_chain(path: Path) -> Iterator[Path]:
+    """Give a path, and each one that its links lead through."""
+    for _ in range(_LONGEST_CHAIN):
+        yield path
+        if not path.is_symlink():
+            return
+        path = path.parent / path.readlink()

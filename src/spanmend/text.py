@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 _CONTROLS = re.compile(
@@ -76,6 +77,17 @@ def name_numbers(numbers: tuple[int, ...]) -> str:
     firsts = [number for number in numbers if number - 1 not in present]
     lasts = [number for number in numbers if number + 1 not in present]
     return ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
+
+
+def opening_words(text: str, length: int = 80) -> str:
+    """It is cut only between words, since a part of a secret would not be recognised."""
+    words = " ".join(text[: 20 * length].split())
+    return words if len(words) <= length else f"{words[:length].rpartition(' ')[0]} ..."
+
+
+def local_time(seconds: float, precision: str = "minutes") -> str:
+    local = datetime.fromtimestamp(seconds, UTC).astimezone()
+    return f"{local.replace(tzinfo=None).isoformat(' ', precision)} {local:%Z}"
 
 
 def count(number: int, noun: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
+    AwareDatetime,
     Field,
     JsonValue,
     SerializeAsAny,
@@ -24,6 +25,9 @@ MAX_TIMEOUT = 7 * 24 * 3600
 MAX_STEPS = 100_000
 
 WhyNot = Literal["changes nothing", "did not run", "has no result", "cannot be replayed"]
+Author = Literal["agent", "user", "installer"]
+"""The last two are of changes that no call of the agent's made: the user's own, with those of their
+editor and hooks, and what a package installer wrote while it had the network."""
 Language = Literal["bash", "json", "python", "text"]
 TestRunner = Literal["pytest", "django", "sympy"]
 
@@ -50,9 +54,18 @@ class Step(Model):
     timed_out: bool = False
     said: str | None = Field(default=None, exclude_if=lambda words: words is None)
     """What the agent wrote just before it took the step."""
+    prompt: str | None = Field(default=None, exclude_if=lambda words: words is None)
+    """What the user had just asked. The steps that follow serve it too, until the next one."""
+    tool: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    time: AwareDatetime | None = Field(default=None, exclude_if=lambda time: time is None)
+    """When it ended."""
+    author: Author = Field(default="agent", exclude_if=lambda author: author == "agent")
     file_before: _Digest = Field(default=None, exclude_if=lambda digest: digest is None)
     file_after: _Digest = Field(default=None, exclude_if=lambda digest: digest is None)
     """These two are the `text_digest` of the file that it edits, where the log holds that file."""
+
+    labels: ClassVar[tuple[str, ...]] = ("said", "prompt", "tool", "time")
+    """These fields only describe it. No result and no digest depends on them."""
 
     @classmethod
     def of(cls, action: Action, seen: Observation) -> Self:
@@ -191,6 +204,8 @@ class Case(Model):
     """What the agent wrote after its last step."""
     patch: str | None = None
     """What the recorded run changed in its workdir, as a git diff."""
+    end_state: dict[ShellText, _Digest] | None = Field(None, exclude_if=lambda files: files is None)
+    """The SHA-256 of each file in the workdir that the run changed, or None if that is gone."""
     check: Check | None = None
     reference: Actions = ()
     reference_patch: str | None = None
@@ -205,6 +220,8 @@ class Case(Model):
     not_replayed: tuple[NotReplayed, ...] = ()
     warnings: tuple[str, ...] = ()
     """What its importer could not read, or had to assume."""
+    notes: tuple[str, ...] = Field((), exclude_if=lambda notes: not notes)
+    """How it was put together from the user's project, in sentences."""
 
     @field_validator("environment", mode="before")
     @classmethod

@@ -25,7 +25,10 @@ from spanmend.text import flag
 Run = Annotated[Path, Argument(help="A run folder.")]
 Runs = Annotated[list[Path], Argument(help="One run folder, or several.")]
 AllowNetwork = Annotated[bool, Option("--allow-network", help="Grant it to cases that ask.")]
-Mounts = Annotated[list[str] | None, Option(metavar="DIR", help="A host folder to show read-only.")]
+Mounts = Annotated[list[str] | None, Option(metavar="PATH", help="A host folder or file to show.")]
+ProjectFolder = Annotated[
+    str | None, Option(metavar="DIR", help="The repository whose tools its session ran with.")
+]
 Secrets = Annotated[
     list[str] | None,
     Option(metavar="NAME", help="A variable to hand to cases that store its name."),
@@ -136,9 +139,12 @@ def _run_study(kind: Any, flags: Mapping[str, Any]) -> int:
     return run_study(kind, flags)
 
 
-replay, explain, repair, fix, run = (
+explain = settings_command(
+    ExplainSettings, _run_flow, "no_prefect", "dry_run", "list_sessions", "as_json"
+)
+replay, repair, fix, run = (
     settings_command(kind, _run_flow, "no_prefect", "dry_run", "as_json")
-    for kind in (ReplaySettings, ExplainSettings, RepairSettings, FixSettings, RunSettings)
+    for kind in (ReplaySettings, RepairSettings, FixSettings, RunSettings)
 )
 
 study = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -153,7 +159,12 @@ for _kind, _about in (
 
 def show(
     run: Run,
-    case: Annotated[str, Argument(help="A case's id, its first characters, or its task's id.")],
+    case: Annotated[
+        str,
+        Argument(
+            help="A case's id, its first characters, or its task's id. Default: the only one."
+        ),
+    ] = "",
     format: Annotated[
         ShowFormat, Option(help="patch: the change that mends it. case, script: the repaired run.")
     ] = ShowFormat.text,
@@ -166,6 +177,7 @@ def show(
     sandbox: Sandbox = SandboxName.auto,
     allow_network: AllowNetwork = False,
     mount: Mounts = None,
+    project: ProjectFolder = None,
     secret: Secrets = None,
     secret_files: SecretFiles = None,
     as_json: AsJson = False,
@@ -177,7 +189,12 @@ def show(
     if details and (shell is not None or as_json or format != ShowFormat.text):
         raise InputError("--details would have no effect: it needs the plain text")
     grants = _grants(
-        sandbox, allow_network=allow_network, mount=mount, secret=secret, secret_files=secret_files
+        sandbox,
+        allow_network=allow_network,
+        mount=mount,
+        project=project,
+        secret=secret,
+        secret_files=secret_files,
     )
     if shell is not None:
         return reading.shell(run, case, shell, grants)
@@ -201,6 +218,7 @@ def verify(
     sandbox: Sandbox = SandboxName.auto,
     allow_network: AllowNetwork = False,
     mount: Mounts = None,
+    project: ProjectFolder = None,
     secret: Secrets = None,
     secret_files: SecretFiles = None,
     python: Annotated[str, as_for_replay("python")] = "",
@@ -218,6 +236,7 @@ def verify(
         sandbox,
         allow_network=allow_network,
         mount=mount,
+        project=project,
         secret=secret,
         secret_files=secret_files,
         python=python,

@@ -21,7 +21,8 @@ def fill_settings(kind: type[S], flags: Mapping[str, Any]) -> S:
         for name, value in flags.items()
         if name in kind.model_fields and value not in (None, (), [])
     }
-    if "inputs" in kind.model_fields and "inputs" not in values | given:
+    inputs = kind.model_fields.get("inputs")
+    if inputs and inputs.is_required() and "inputs" not in values | given:
         raise InputError("no input: name a case file, a log or a folder")
     try:
         return kind.model_validate(values | given)

@@ -21,6 +21,7 @@ _COMMON = ("verify", "files", "image", "task", "at", "fix_command", "model", "ba
 _SWITCHES = {
     "no_prefect": ("--no-prefect", _NO_PREFECT, _FIRST),
     "dry_run": ("--dry-run", "List what would be done, and stop.", _FIRST),
+    "list_sessions": ("--list", "List your project's sessions, and stop.", _FIRST),
     "as_json": ("--json", _AS_JSON, "Options"),
 }
 """The flags that are no settings, each with its help and its panel."""
@@ -68,7 +69,7 @@ def _flags(kind: type[SettingsGroup], switches: Collection[str]) -> list[inspect
 
 def _flag(name: str, field: FieldInfo, panel: str) -> Any:
     kind: Any = field.annotation
-    if field.is_required():
+    if field.is_required() or name == "inputs":
         return Annotated[kind | None, typer.Argument(help=field.description, show_default=False)]
     metavar, choices = None, ()
     if get_origin(kind) is list:

@@ -11,18 +11,22 @@ from typing import Any
 from spanmend.cli import terminal
 from spanmend.cli.config import fill_settings
 from spanmend.demo import demo_cases
+from spanmend.errors import InputError
 from spanmend.logs import telling_early
 from spanmend.records.folder import RunFolder
 from spanmend.records.manifest import Manifest
+from spanmend.redaction.redactor import Redactor
 from spanmend.reports.case_view import view_case
 from spanmend.reports.tables import Rows, read_tables, tabulate
 from spanmend.runs.dry_run import plan_run
 from spanmend.runs.opening import refuse_early
+from spanmend.runs.own_sessions import no_session, project_of
+from spanmend.sessions.stores import latest_sessions
 from spanmend.settings.common import OutputSettings
 from spanmend.settings.flows import RepairSettings, Settings
 from spanmend.sql.database import open_database
 from spanmend.studies.settings import StudySettings
-from spanmend.text import count, first_lines, name_some
+from spanmend.text import count, first_lines, local_time, name_some, opening_words
 
 _SUMMARY = (
     *(
@@ -51,6 +55,8 @@ ORDER BY ended <> 'error', id LIMIT {_CASES_LISTED}
 def run_flow(kind: type[Settings], flags: Mapping[str, Any]) -> int:
     """Returns the exit status."""
     settings = fill_settings(kind, flags)
+    if flags.get("list_sessions"):
+        return _list_sessions(settings, as_json=flags["as_json"])
     if flags["dry_run"]:
         plan = plan_run(settings)
         if flags["as_json"]:
@@ -90,6 +96,30 @@ def run_demo(flags: Mapping[str, Any]) -> int:
     terminal.say()
     _print_findings((view.id, view.ended, view.finding) for view in others)
     return _summarise(run)
+
+
+def _list_sessions(settings: Settings, *, as_json: bool) -> int:
+    if getattr(settings, "inputs", None):
+        raise InputError("--list takes no input")
+    project = project_of(settings)
+    if not (found := latest_sessions(project, getattr(settings, "last", 0) or _CASES_LISTED)):
+        raise no_session(project)
+    rows = [
+        {
+            "began": local_time(session.began),
+            "agent": session.harness,
+            "steps": len(session.case.steps),
+            "first prompt": opening_words(Redactor().redact(session.case.task or "")),
+            "log": str(log.path),
+        }
+        for log, session in found
+    ]
+    if as_json:
+        terminal.print_json(rows)
+    for number, row in enumerate(() if as_json else rows, 1):
+        terminal.say(f"{number}. {row['began']}, {row['agent']}, {row['steps']} steps")
+        terminal.say(f'   "{row["first prompt"]}"\n   {row["log"]}')
+    return 0
 
 
 def _print_cases(run: RunFolder) -> None:
@@ -143,9 +173,8 @@ def _summarise(run: RunFolder, *, as_json: bool = False) -> int:
 
 
 def _print_summary(run: RunFolder, manifest: Manifest, tables: dict[str, Rows]) -> None:
-    is_one_explanation = (
-        manifest.definition.flow == "explain" and len(manifest.definition.cases) == 1
-    )
+    is_one = len(manifest.definition.cases) == 1
+    is_one_explanation = is_one and manifest.definition.flow == "explain"
     for view in () if is_one_explanation else _SUMMARY:
         if rows := tables[view]:
             terminal.print_table(*tabulate(view, rows))
@@ -154,8 +183,11 @@ def _print_summary(run: RunFolder, manifest: Manifest, tables: dict[str, Rows]) 
         terminal.say(f"--{setting} left out {count(cases, 'case')}, which the run only counts.")
     path = run.path.relative_to(here) if run.path.is_relative_to(here := Path.cwd()) else run.path
     terminal.say(f"Report: {path / 'report.html'}")
-    terminal.say(f"A case: {join(['spanmend', 'show', str(path), 'CASE'])}")
     definition = manifest.definition
+    if is_one_explanation and run.case_folders()[0].patch_file.exists():
+        terminal.say(f"The patch: {join(['spanmend', 'show', str(path), '--format', 'patch'])}")
+    else:
+        terminal.say(f"A case: {join(['spanmend', 'show', str(path), 'CASE'])}")
     if definition.source and (totals := manifest.totals) and not definition.shards:
         repeated = count(totals.repeated_decisions, "decision")
         terminal.say(f"Repeated {repeated}, and sent {count(totals.requests, 'request')}.")

@@ -56,6 +56,10 @@ def as_script(case: Case, options: SandboxOptions) -> str:
             "a secret was taken out of its steps, so a script would not do what they did. "
             "--format case shows them with placeholders"
         )
+    if spec.tools:
+        raise InputError(
+            "it ran with your project's tools, which a script cannot show; use --shell"
+        )
     workdir, commands = spec.workdir or "/app", [as_command(step.action) for step in case.steps]
     lines = [
         *(_line("export", f"{name}={value}") for name, value in spec.env.items()),

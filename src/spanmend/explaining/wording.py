@@ -30,6 +30,8 @@ def describe(explanation: Explanation) -> str:
 def headline(explanation: Explanation) -> str:
     if explanation.call_causes:
         return of_calls.headline(explanation)
+    if explanation.outside_steps and explanation.causes:
+        return _headline_with_other_authors(explanation)
     kinds = {cause.kind for cause in explanation.causes}
     match explanation.kind:
         case "changed_its_tests":
@@ -57,6 +59,15 @@ def headline(explanation: Explanation) -> str:
     needed = _some(list(dict.fromkeys(cause.path for cause in explanation.file_causes)))
     changed = _some(explanation.changed) if explanation.changed else "other files"
     return f"the agent changed {changed}, but a change to {needed} is what mends it."
+
+
+def _headline_with_other_authors(explanation: Explanation) -> str:
+    whose = "a change from outside the agent's steps"
+    if explanation.blamed_steps - {*explanation.outside_steps}:
+        whose = f"the agent's work, together with {whose},"
+    if explanation.kind == "changed_its_tests":
+        return f"the check passes only because {whose} altered its tests."
+    return f"{whose} {'broke what had passed before' if explanation.broke else 'is at fault'}."
 
 
 def describe_tests(explanation: Explanation) -> list[str]:
@@ -91,7 +102,8 @@ def describe_tests(explanation: Explanation) -> list[str]:
     if explanation.kind == "no_edit" and explanation.made:
         sentences.append(f"The agent only made {_some(explanation.made)}.")
     if explanation.gained and not solved:
-        sentences.append(f"The agent did make {name_tests(explanation.gained)} pass.")
+        who = "The run" if explanation.outside_steps else "The agent"
+        sentences.append(f"{who} did make {name_tests(explanation.gained)} pass.")
     return sentences
 
 
@@ -138,7 +150,8 @@ def caveats(explanation: Explanation) -> list[str]:
     if explanation.causes and explanation.kind != "changed_its_tests":
         if broken := explanation.also_breaks:
             breaks = f"But {they} also break{'s' * (they == 'it')} {name_tests(broken)}"
-            sentences.append(f"{breaks}: the agent traded one test for another.")
+            who = "the run" if explanation.outside_steps else "the agent"
+            sentences.append(f"{breaks}: {who} traded one test for another.")
         if left := [test for test in explanation.failing if test not in explanation.mends]:
             sentences.append(f"{name_tests(left, first=True)} still fail{'s' * (len(left) == 1)}.")
         elif not (explanation.complete or broken or explanation.flaky):

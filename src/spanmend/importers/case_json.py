@@ -28,9 +28,7 @@ def json_pieces(case: Case, *, exclude_none: bool = False) -> Iterator[str]:
 def case_digest(case: Case) -> str:
     """Gives `digest_of(case.model_dump_json())`, without what only describes it. Ids end in it,
     so it must never change."""
-    steps = tuple(
-        step.model_copy(update={"said": None}) if step.said else step for step in case.steps
-    )
+    steps = tuple(step.model_copy(update=dict.fromkeys(step.labels)) for step in case.steps)
     case = case.model_copy(update={"steps": steps, **dict.fromkeys(case.labels)})
     digest = hashlib.sha256(b'"')
     for piece in json_pieces(case):

@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -52,7 +52,7 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz").removesuffix(".zst")).suffix
 
 
-def read_documents(path: Path) -> Iterator[Document | Rejected]:
+def read_documents(path: Path) -> Generator[Document | Rejected, None, None]:
     """Gives a file's values, and reads JSON Lines one line at a time.
 
     YAML is known by its suffix, and all else by its content too. A rejection is the last item.

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from spanmend import plugins
-from spanmend.cases.case import Case, NotReplayed
+from spanmend.cases.case import Case, NotReplayed, WhyNot
 from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.caps import with_capped_rejections, with_capped_warnings
 from spanmend.importers.contents import NO_MEMORY
@@ -132,36 +132,50 @@ def _importer_of(document: Any) -> str:
     return next((name for name, each in _importers().items() if each.recognises(document)), "")
 
 
+class EventLines:
+    """The events of a log that could be read, and what is to be said of the other lines."""
+
+    def __init__(self, path: Path, reads: Iterable[Document | Rejected]) -> None:
+        self.events: list[Any] = []
+        self.warnings: list[str] = []
+        self.rejected: Rejected | None = None
+        broken, self._torn, first = 0, 0, ""
+        for read in reads:
+            if isinstance(read, Rejected):
+                self.rejected = read
+                return
+            if not read.problem:
+                self.events.append(read.value)
+            elif read.cut_off:
+                self.warnings = [_CUT_OFF]
+            else:
+                broken, self._torn = broken + 1, self._torn + read.is_torn
+                place = read.where.removeprefix(f"{path}, ")
+                first = first or clip(f"{place}: {read.problem}", 200)
+        if broken:
+            unread = f"{broken} of its lines could not be read, first {first}"
+            self.warnings.append(whole_text(unread))
+
+    def added_to(self, case: Case) -> Case:
+        lost = case.not_replayed
+        if self._torn:
+            why: WhyNot = "cannot be replayed"
+            lost += (NotReplayed(tool="unreadable line", why=why, count=self._torn),)
+        warnings = (*self.warnings, *case.warnings)
+        return case.model_copy(update={"warnings": warnings, "not_replayed": lost})
+
+
 def _events(
     importer: str, path: Path, reads: Iterable[Document | Rejected], *, named: bool = True
 ) -> Iterator[InFile]:
-    events, warnings, broken, torn, first = [], [], 0, 0, ""
-    for read in reads:
-        if isinstance(read, Rejected):
-            yield read
-            return
-        if not read.problem:
-            events.append(read.value)
-        elif read.cut_off:
-            warnings = [_CUT_OFF]
-        else:
-            broken, torn = broken + 1, torn + read.is_torn
-            first = first or clip(f"{read.where.removeprefix(f'{path}, ')}: {read.problem}", 200)
-    if broken:
-        warnings.append(whole_text(f"{broken} of its lines could not be read, first {first}"))
-    lost = (
-        [NotReplayed(tool="unreadable line", why="cannot be replayed", count=torn)] if torn else []
-    )
-    for found in _imported(importer, Log(events, path, str(path), named)):
+    if (lines := EventLines(path, reads)).rejected:
+        yield lines.rejected
+        return
+    for found in _imported(importer, Log(lines.events, path, str(path), named)):
         if isinstance(found, Rejected):
-            yield replace(found, problem="; ".join([found.problem, *warnings]))
+            yield replace(found, problem="; ".join([found.problem, *lines.warnings]))
         else:
-            where, case, _ = found
-            more = {
-                "warnings": (*warnings, *case.warnings),
-                "not_replayed": (*case.not_replayed, *lost),
-            }
-            yield where, case.model_copy(update=more), importer
+            yield found[0], lines.added_to(found[1]), importer
 
 
 def _imported(importer: str, log: Log) -> Iterator[InFile]:

@@ -44,6 +44,8 @@ class Recording:
     """A benchmark counts a run in which nothing ran."""
     _left_out: Counter[tuple[str, WhyNot]] = field(default_factory=Counter)
     _said: str | None = None
+    _labels: dict[str, Any] = field(default_factory=dict)
+    """The next step's tool, time and prompt, where the log has those."""
 
     def said(self, words: str | None) -> None:
         """Note the agent's latest words. The next step gets them, or else they are its claim."""
@@ -71,6 +73,7 @@ class Recording:
         """
         output = output and whole_text(output)
         said, self._said = self._said, None
+        labels, self._labels = self._labels, {}
         self.steps.append(
             Step(
                 action=action,
@@ -80,6 +83,7 @@ class Recording:
                 said=said,
                 file_before=text_digest(file_before) if isinstance(file_before, str) else None,
                 file_after=text_digest(file_after) if isinstance(file_after, str) else None,
+                **labels,
             )
         )
 
@@ -114,15 +118,17 @@ class Speech:
     _words: dict[Hashable, str] = field(default_factory=dict)
     _caller: Hashable = None
     _prompted: bool = False
+    asked: str | None = None
+    """The user's latest prompt."""
 
     def say(self, words: str, by: Hashable = None) -> None:
         if words.strip():
             self._words[by] = words
             self._prompted &= by is not None
 
-    def prompt(self) -> None:
+    def prompt(self, asked: str | None = None) -> None:
         """Note that the user spoke. The answer to one request explains no step of the next."""
-        self._prompted = True
+        self._prompted, self.asked = True, asked
 
     def take(self, by: Hashable = None) -> str | None:
         """Gives a call's words. None lets those of an earlier call that became no step stand."""

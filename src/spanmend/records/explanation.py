@@ -172,6 +172,8 @@ class Explanation(Model):
     """The first places in the environment's records that the causes leave wrong."""
     carried: dict[int, Action] = Field(default_factory=dict)
     """Calls that are no causes, with the ids that their tools make once the causes are changed."""
+    outside_steps: tuple[int, ...] = Field((), exclude_if=lambda steps: not steps)
+    """Those of the blamed steps whose author is not the agent."""
     donor: str | None = None
     re_executable: bool = True
     """False if a secret had to be taken out of the change."""
@@ -183,6 +185,10 @@ class Explanation(Model):
     @property
     def call_causes(self) -> tuple[CallCause, ...]:
         return tuple(each for each in self.causes if isinstance(each, CallCause))
+
+    @property
+    def blamed_steps(self) -> set[int]:
+        return {*(e.step for e in self.broke), *(n for cause in self.causes for n in cause.steps)}
 
     @property
     def blames_a_step(self) -> bool:

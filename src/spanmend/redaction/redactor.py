@@ -28,7 +28,10 @@ _SHORTEST_FRAGMENT = 4
 _SHORTEST_KEY_OF_LETTERS = 16
 _NUMBER = "number"
 _GAP = re.compile(r"\n\[\d+ bytes left out\]\n")
-_NAMES = {Case: ("id", "withheld_files"), EnvironmentSpec: ("kind", "workdir", "image")}
+_NAMES = {
+    Case: ("id", "withheld_files", "end_state"),
+    EnvironmentSpec: ("kind", "workdir", "image", "project", "tools"),
+}
 """These fields name things. A secret that is spelt like one of them is so only by chance."""
 
 

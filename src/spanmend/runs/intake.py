@@ -11,22 +11,24 @@ from pydantic import JsonValue
 
 from spanmend.base import digest_of
 from spanmend.cases.archives import content_digest, naming_a_bad_source
-from spanmend.cases.case import Case, WithheldFile
+from spanmend.cases.case import Case, Step, WithheldFile
 from spanmend.environments.protocol import OpenableSpec
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.errors import InputError
 from spanmend.importers.inputs import Found, read_inputs
 from spanmend.importers.overrides import Overrides
 from spanmend.importers.protocol import Rejected
-from spanmend.logs import warn
+from spanmend.logs import tell_early, warn
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.records.intact import require_intact_input
 from spanmend.redaction.redactor import Redactor
 from spanmend.redaction.supplied import redactor_for, require_supplied
 from spanmend.redaction.withholding import learn_from_files, write_without_secrets
+from spanmend.runs.own_sessions import own_logs, read_sessions
 from spanmend.runs.planning import Choice
 from spanmend.sandboxes.image_archive import needs_building
+from spanmend.sessions.misplaced import why_it_looks_like_the_end
 from spanmend.settings.flows import RecordingSettings, RunSettings, Settings
 from spanmend.text import first_lines, looks_generated, without_home
 
@@ -35,14 +37,24 @@ _MOST_KEPT = 1000
 _LOST_SECRET = "a secret was taken out of its actions, so it is not re-executable"
 
 
-def read_cases(settings: Settings, *skip: Path) -> Iterator[Found]:
+def read_cases(settings: Settings, *skip: Path, may_run: bool = False) -> Iterator[Found]:
+    """The start of a session in the user's project is only guessed, unless it `may_run` steps."""
     if isinstance(settings, RunSettings):
-        return iter([("the goal", _case_to_begin(settings))])
+        yield "the goal", _case_to_begin(settings)
+        return
     assert isinstance(settings, RecordingSettings)
-    inputs, allowed = [*map(Path, settings.inputs)], [*map(Path, settings.allow_path)]
+    own, overrides = [log.path for log in own_logs(settings)], _overrides(settings)
+    inputs = [path for path in map(Path, settings.inputs) if path not in own]
     for path in inputs:
         require_intact_input(path)
-    return read_inputs(inputs, allowed, skip, _overrides(settings))
+    yield from read_sessions(settings, overrides, skip, may_run=may_run)
+    for found in read_inputs(inputs, [*map(Path, settings.allow_path)], skip, overrides):
+        if settings.files and not isinstance(found, Rejected):
+            where, case = found
+            why = why_it_looks_like_the_end(case, Path(settings.files).resolve())
+            yield Rejected(where, why, id=case.id) if why else found
+        else:
+            yield found
 
 
 def repeated_cases(folders: Sequence[CaseFolder], given: Settings, flow: str) -> Iterator[Found]:
@@ -62,7 +74,8 @@ def content_of(case: Case) -> dict[str, JsonValue]:
     named = case.map_paths(lambda field, path: Path(content_digest(path)))
     rest: Any = {
         "withheld_files": {"__all__": {"mtime"}},
-        "steps": {"__all__": {"said"}},
+        "steps": {"__all__": {*Step.labels}},
+        "notes": True,
         **dict.fromkeys(case.labels, True),
     }
     content = named.model_dump(mode="json", exclude_defaults=True, exclude=rest)
@@ -186,6 +199,8 @@ class Intake:
         if not case.re_executable:
             self._taken_out[case.id] = digest_of([*redactor.secrets.values()])
         self.run.add_case(case)
+        if case.notes and self.probe:
+            tell_early("\n".join(case.notes))
         self.digests[case.id] = digest
         if self.settings.allow_network and not self._asked_for_network:
             self._asked_for_network = _would_use_the_network(located)

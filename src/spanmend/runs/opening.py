@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_data_path
 from pydantic import SecretBytes, SecretStr
 
 from spanmend.errors import InputError
@@ -22,6 +23,7 @@ from spanmend.runs.donors import wants_donors
 from spanmend.runs.holding import DEFAULT_STORE, Batch, HeldRun, folder_for, hold_run
 from spanmend.runs.intake import Intake, read_cases, repeated_cases
 from spanmend.runs.mounts import describe_mounts
+from spanmend.runs.own_sessions import is_of_the_project
 from spanmend.runs.planning import Choice, plan_cases
 from spanmend.runs.repeating import resolve
 from spanmend.runs.staging import publish, require_usable, staged
@@ -60,6 +62,8 @@ def open_run(
 ) -> Iterator[Batch[Settings, Job]]:
     """Bad input is listed in run.json and the rest is kept. If nothing is left, raises InputError
     and leaves no folder. With no vault it is a dry run: nothing is run and no key is needed."""
+    if store == DEFAULT_STORE and is_of_the_project(settings):
+        store = user_data_path("spanmend") / store  # the user's repository is left as it is
     path = folder_for(settings, store, settings.flow)
     given, (settings, source, repeated) = settings, resolve(settings, vault)
     refuse_unused(settings, given.given)
@@ -74,7 +78,7 @@ def open_run(
             intake.take(
                 repeated_cases(repeated, given, settings.flow)
                 if repeated
-                else read_cases(settings, run.path),
+                else read_cases(settings, run.path, may_run=vault is not None),
                 choice,
                 others if vault and wants_donors(settings) and not repeated else None,
             )

@@ -11,6 +11,14 @@ from spanmend.sandboxes.bubblewrap.sandbox import Bubblewrap
 from spanmend.sandboxes.image_archive import needs_building
 from spanmend.sandboxes.protocol import HOST_IMAGE, SandboxBackend, SandboxOptions, Shell
 
+NO_TOOLS_IN_DOCKER = (
+    "this machine's own tools, such as a virtual environment or node_modules, cannot run in "
+    "Docker, which is the only sandbox on macOS. Give --image, with the name of an image or the "
+    "folder of a Dockerfile that has the project's dependencies. Add --workdir if it expects the "
+    "project in another folder, and --verify if its tests are run otherwise. On Linux, bubblewrap "
+    "needs none of these; see `spanmend doctor`"
+)
+
 
 def open_sandbox(
     options: SandboxOptions, image: str | Path | None = None, *, wants_network: bool = False
@@ -24,6 +32,8 @@ def open_sandbox(
     granted = options.model_copy(update={"allow_network": wants_network and options.allow_network})
     if not uses_docker(options):
         return Bubblewrap(granted, None if image == HOST_IMAGE else image)
+    if options.tools:
+        raise EnvironmentFailure(NO_TOOLS_IN_DOCKER)
     if image == HOST_IMAGE:
         raise EnvironmentFailure(
             "--image host needs bubblewrap, since Docker cannot run on the host's /usr. "

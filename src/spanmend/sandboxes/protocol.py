@@ -26,6 +26,9 @@ DRIVER_PATH = "/usr/bin:/bin:/usr/local/bin"
 HOST_IMAGE = "host"
 """In place of an image's name, this asks for the host's /usr."""
 
+HISTORY = Path("/run/git-objects")
+"""Where a machine sees the git history of the user's project."""
+
 Input = Path | bytes | None
 Backend = Literal["auto", "bubblewrap", "docker"]
 
@@ -36,13 +39,24 @@ class SandboxOptions(Model):
     backend: Backend = "auto"
     allow_network: bool = False
     mounts: tuple[Path, ...] = ()
-    """Host folders shown read-only, at their own paths."""
+    """Host folders and files shown read-only, at their own paths."""
+    project: Path | None = None
+    """A folder of the user's project. A case of that project may ask for the next two."""
+    tools: tuple[Path, ...] = ()
+    """These are shown at their own paths too, but what is written there stays in the machine."""
+    history: Path | None = None
     python: Path | None = None
     """The interpreter of environments that run behind the bridge."""
     max_memory: float = 4
     max_disk: float = 8
     """Both are in GiB. The second is what one command may fill."""
     max_processes: int = 2048
+
+    @property
+    def read_only(self) -> dict[Path, Path]:
+        """Give the host's paths that are shown read-only, by their places in a machine."""
+        history = {HISTORY: self.history} if self.history else {}
+        return {mount: mount for mount in self.mounts} | history
 
     def cap_hit(self, cap: Literal["memory", "processes", "disk"]) -> EnvironmentFailure:
         """A command that hits a cap has shown nothing, so that is a failure of the sandbox."""

@@ -15,6 +15,7 @@ PATH_FIELDS = (
     "inputs",
     "out",
     "mount",
+    "project",
     "allow_path",
     "prompts",
     "key",
@@ -42,6 +43,7 @@ _NO_BEARING_ON_RESULTS = {
     *("inputs", "out", "jobs", "allow_path", "sandbox_block", "run_store_block", "model_block"),
     *("key", "key_block", "files", "image", "task", "python", "adapter", "secret_files"),
     *("base_url", "questions", "state_from", "case", "fork", "run", "max_snapshot_disk", "dask"),
+    *("project", "start", "last"),
     *("api_key_env", "prompts", "max_concurrent_requests", "request_timeout", "request_retries"),
 }
 

@@ -1,6 +1,7 @@
 """The groups of settings that most commands have: input, checks, sandbox and output."""
 
 import math
+import os
 import re
 from pathlib import Path
 
@@ -24,6 +25,9 @@ class InputSettings(SettingsGroup):
     limit: int = Field(0, ge=0, description="Work only on the first N eligible cases.")
     allow_path: list[str] = Field(
         [], description="A folder, besides its own, that a case's paths may lead into."
+    )
+    start: str = Field(
+        "", description="The commit at which a session in your project began. Default: recovered."
     )
 
     @field_validator("filter")
@@ -79,7 +83,10 @@ class SandboxSettings(SettingsGroup):
     allow_network: bool = Field(
         False, description="Grant the network to builds, imported logs, and cases that ask for it."
     )
-    mount: list[str] = Field([], description="A host folder to show read-only in the sandbox.")
+    mount: list[str] = Field([], description="A host folder or file to show in the sandbox.")
+    project: str = Field(
+        ".", description="Your repository, whose tools the agent's sessions in it may use."
+    )
     python: str = Field("", description="The Python in which AppWorld or ToolSandbox is installed.")
     secret: list[str] = Field([], description="A variable to hand to cases that store its name.")
     secret_files: list[str] = Field(
@@ -87,11 +94,12 @@ class SandboxSettings(SettingsGroup):
     )
 
     def sandbox_options(self) -> SandboxOptions:
-        mounts = tuple(Path(mount).absolute() for mount in self.mount)
+        mounts = tuple(Path(os.path.normpath(Path(mount).absolute())) for mount in self.mount)
         return SandboxOptions(
             backend=self.sandbox,
             allow_network=self.allow_network,
             mounts=mounts,
+            project=Path(self.project).absolute(),
             python=Path(self.python).absolute() if self.python else None,
             max_memory=self.max_memory,
             max_disk=self.max_disk,
@@ -100,8 +108,10 @@ class SandboxSettings(SettingsGroup):
 
     def require_mounts(self) -> None:
         for mount in self.sandbox_options().mounts:
-            if not mount.is_dir():
-                raise InputError(f"mount: {mount} is not a folder")
+            if not (mount.is_dir() or mount.is_file()):
+                raise InputError(f"mount: {mount} is not a folder or a file")
+        if not Path(self.project).is_dir():
+            raise InputError(f"project: {self.project} is not a folder")
 
 
 class SandboxBlockSettings(SandboxSettings):

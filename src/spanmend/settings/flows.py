@@ -98,6 +98,12 @@ class ExplainSettings(ExplainingSettings):
     flow = "explain"
     panel = "Explanation"
 
+    inputs: list[str] = Field(
+        [], description="Logs, case files, or folders. Default: your project's latest session."
+    )
+    last: int = Field(
+        0, ge=0, description="With no input: take the last N sessions, in order, as one run."
+    )
     no_reference: bool = Field(
         False, description="Compare a run only with its own earlier states and with donors."
     )

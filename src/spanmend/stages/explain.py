@@ -1,6 +1,7 @@
 """The stage `explain`: which steps broke which tests, and what makes them fail."""
 
 from spanmend.cases.actions import Actions
+from spanmend.cases.case import Case
 from spanmend.environments.protocol import knows_writes
 from spanmend.errors import EnvironmentFailure, FlakyCheck, TooMuchWritten
 from spanmend.execution.changed_runs import ChangedRuns
@@ -12,11 +13,17 @@ from spanmend.proposers.protocol import Donor
 from spanmend.records.donors import load_donors
 from spanmend.records.explanation import Explanation
 from spanmend.records.folder import RunFolder
+from spanmend.sessions.test_runs import WHAT_THEY_MAY_LACK
 from spanmend.settings.flows import ExplainingSettings, RepairSettings
 from spanmend.stages.exclusions import Diverged, Excluded
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.replay_prefix import contradiction
 from spanmend.stages.results import Replay
+
+_NEVER_PASSED = (
+    "no state of this session does better. If an earlier session broke it, add --last 2. If it "
+    f"passes in your own shell, the sandbox may lack {WHAT_THEY_MAY_LACK}"
+)
 
 
 def explain(case: OpenCase[ExplainingSettings], replay: Replay) -> Finding | None:
@@ -55,7 +62,17 @@ def _explain(case: OpenCase[ExplainingSettings], states: States) -> Finding | No
     )
     if why := contradiction(case.stored, [each.after for each in judged if each.passed]):
         raise Diverged(why)
+    if found and case.stored.end_state is not None:
+        found.explanation = _for_its_user(found.explanation, case.stored, states)
     return found
+
+
+def _for_its_user(found: Explanation, case: Case, states: States) -> Explanation:
+    """A session in the user's own project has no reference, and some steps are the user's."""
+    outside = (n for n in sorted(found.blamed_steps) if case.steps[n - 1].author != "agent")
+    has_passed = found.causes or any(each.passing for each in found.timeline)
+    reason = found.reason if has_passed or states.stopped else _NEVER_PASSED
+    return found.model_copy(update={"outside_steps": (*outside,), "reason": reason})
 
 
 def _explain_calls(case: OpenCase[ExplainingSettings], runs: ChangedRuns) -> Finding:

@@ -1,19 +1,23 @@
 """The stage `replay_prefix`: show that the recording holds, and prepare its prefix states."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from spanmend.cases.actions import Observation
 from spanmend.cases.case import Case
 from spanmend.environments.file_states import workspace_of
+from spanmend.environments.protocol import Verdict
 from spanmend.environments.tool_calls import beyond_calls
 from spanmend.execution.changed_runs import ChangedRuns
 from spanmend.execution.comparison import summarise, why_it_does_not_hold
 from spanmend.execution.replayer import Playback
 from spanmend.execution.runner import AttemptRunner
 from spanmend.execution.states import States
+from spanmend.explaining.wording import name_tests
 from spanmend.records.explanation import Explanation
 from spanmend.records.replay import ReplaySummary, Share
 from spanmend.records.search import Suffix
+from spanmend.sessions.test_runs import WHAT_THEY_MAY_LACK, failing_only_here
 from spanmend.settings.flows import (
     ExplainingSettings,
     ExplainSettings,
@@ -116,7 +120,26 @@ def _replay_whole(case: OpenCase[RecordingSettings]) -> tuple[Replay, Playback]:
         _, comparisons = compare(case, again, strict=strict, traced=False)
         summaries += [summarise(comparisons, again.verdict, case.stored.outcome, again.differences)]
     summary, end = _judge_replays(case, summaries, played)
+    if not end and case.stored.end_state is not None and played.verdict:
+        end = _set_aside_tests_that_fail_only_here(case, played.observations, played.verdict)
     return Replay(end, summary, seen, unwatched=played.unwatched), played
+
+
+def _set_aside_tests_that_fail_only_here(
+    case: OpenCase[RecordingSettings], seen: Sequence[Observation], end: Verdict
+) -> End | None:
+    if not (ours := failing_only_here(case.stored.steps, seen, end)):
+        return None
+    why = (
+        f"{name_tests([*ours])} failed in the replay of step {max(ours.values())}, and not in the "
+        f"session. The sandbox may lack {WHAT_THEY_MAY_LACK}"
+    )
+    searches = isinstance(case.settings, RepairSettings)
+    if searches or not case.states or case.states.failures(end) <= ours.keys():
+        return End("diverged", why)
+    case.states.flaky |= ours.keys()
+    case.warnings.append(why)
+    return None
 
 
 def _judge_replays(

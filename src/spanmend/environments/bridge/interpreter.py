@@ -2,7 +2,6 @@
 
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -10,9 +9,9 @@ from pydantic import ValidationError
 
 from spanmend.base import Model
 from spanmend.errors import EnvironmentFailure
+from spanmend.files import link_chain, outermost
 
 _SECONDS_TO_ANSWER = 60
-_LONGEST_CHAIN = 40
 # It finds the library, and does not import it: this is the one thing that runs outside a sandbox.
 _QUESTION = """
 import sys
@@ -44,7 +43,7 @@ class Interpreter(Model):
         for folder in folders:
             require_narrow(folder, f"--python {self.program}")
         # A link on the way to the program, such as one in ~/.local/bin, is shown by itself.
-        links = {link.parent.resolve() / link.name for link in _chain(self.program)}
+        links = {link.parent.resolve() / link.name for link in link_chain(self.program)}
         return outermost(folders | links)
 
 
@@ -77,18 +76,5 @@ def require_narrow(folder: Path, asker: str) -> None:
             )
 
 
-def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
-    every = set(paths)
-    return tuple(sorted(path for path in every if every.isdisjoint(path.parents)))
-
-
 def _spellings(path: Path) -> tuple[Path, Path]:
     return path.absolute(), path.resolve()
-
-
-def _chain(path: Path) -> Iterator[Path]:
-    for _ in range(_LONGEST_CHAIN):
-        yield path
-        if not path.is_symlink():
-            return
-        path = path.parent / path.readlink()

@@ -9,10 +9,11 @@ from pydantic import Field, JsonValue, TypeAdapter
 from spanmend.base import Model
 from spanmend.cases.actions import Actions
 from spanmend.environments.bridge.channel import ANYTHING, HOME, WORLD, Channel
-from spanmend.environments.bridge.interpreter import ask, outermost
+from spanmend.environments.bridge.interpreter import ask
 from spanmend.environments.protocol import Fidelity
 from spanmend.environments.shell.environment import BASE_VARIABLES
 from spanmend.environments.shell.internal_commands import run_internal, unpack
+from spanmend.files import outermost
 from spanmend.sandboxes.choose import open_sandbox
 from spanmend.sandboxes.protocol import Machine, SandboxOptions
 

@@ -89,7 +89,8 @@ def patch_script(patch: str) -> str:
         return f"path='invalid patch'; refuse {quote(str(error))}\n"
 
 
-def _files(patch: str) -> Iterator[str]:
+def files_in(patch: str) -> list[tuple[str, str, list[str]]]:
+    """Give each file's verb, path and lines. Raises ValueError for a text that is no patch."""
     lines = re.split(r"\r?\n", patch.strip())
     if lines[0].startswith("<<") and lines[-1].endswith("EOF") and len(lines) > 3:
         lines = lines[1:-1]
@@ -107,7 +108,11 @@ def _files(patch: str) -> Iterator[str]:
             raise ValueError(f"{line!r} names no file")
     if not files:
         raise ValueError("it changes no file")
-    for verb, path, body in files:
+    return files
+
+
+def _files(patch: str) -> Iterator[str]:
+    for verb, path, body in files_in(patch):
         if verb == "Update":
             yield from _update(path, body)
         elif verb == "Add" and all(line.startswith("+") for line in body):

@@ -31,6 +31,7 @@ from spanmend.environments.shell.spec import ShellSpec
 from spanmend.environments.shell.workspace import ShellWorkspace
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.choose import open_sandbox
+from spanmend.sandboxes.project import with_project
 from spanmend.sandboxes.protocol import Machine, SandboxOptions, Shell
 from spanmend.sandboxes.scripts import PROGRAMS
 
@@ -59,6 +60,8 @@ class ShellEnvironment:
         self.warnings: tuple[str, ...] = ()
         if spec.network and not options.allow_network:
             self.warn("the case asks for the network, and ran without; see --allow-network")
+        if spec.project or spec.tools:
+            options = with_project(options, spec.project or "", spec.tools)
         self._sandbox = open_sandbox(options, spec.image, wants_network=spec.network)
         self.slow_to_fork = self._sandbox.name == "docker"
         image = self._sandbox.image

@@ -55,10 +55,14 @@ class LiveShell:
         return self._do(lambda live: live._judge(put_back))
 
     def differences(self) -> tuple[str, ...] | None:
-        environment = self.environment
+        environment, digests = self.environment, self.environment.case.end_state
         try:
             files = environment.patched("the recorded patch", environment.case.patch, or_head=True)
-            return differing(self.machine, environment.shell.workdir, files) if files else None
+            if files:
+                digests = {file.path: file.digest for file in files if not file.link}
+            if digests is None:
+                return None
+            return differing(self.machine, environment.shell.workdir, digests)
         except EnvironmentFailure as failure:
             environment.warn(f"the end state was not compared: {failure}")
             return None

@@ -9,6 +9,7 @@ import hashlib
 import io
 import re
 import tarfile
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from shlex import join, quote
 
@@ -44,6 +45,10 @@ class PatchedFile:
         """None unless a shell can hold it."""
         text = (self.content or b"").decode(errors="ignore")
         return text if text.encode() == self.content and "\0" not in text else None
+
+    @property
+    def digest(self) -> str | None:
+        return None if self.content is None else hashlib.sha256(self.content).hexdigest()
 
     def action(self) -> Action:
         if self.executable or self.link or self.text is None:
@@ -98,16 +103,12 @@ def as_actions(files: list[PatchedFile]) -> Actions:
     return tuple(file.action() for file in files)
 
 
-def differing(machine: Machine, workdir: str, files: list[PatchedFile]) -> tuple[str, ...]:
-    """The paths that the machine does not have as the patch leaves them."""
-    files = [file for file in files if not file.link]
+def differing(machine: Machine, workdir: str, digests: Mapping[str, str | None]) -> tuple[str, ...]:
+    """List the paths whose files have another SHA-256. None stands for no file."""
     command = (
-        f"for path in {join(f'{workdir}/{file.path}' for file in files)}; do "
+        f"for path in {join(f'{workdir}/{path}' for path in digests)}; do "
         'if [ -f "$path" ]; then sha256sum < "$path"; else echo; fi; done'
     )
     lines = run_internal(machine, "reading the end state", command).splitlines()
-    return tuple(
-        file.path
-        for file, line in zip(files, lines, strict=False)
-        if line[:64] != ("" if file.content is None else hashlib.sha256(file.content).hexdigest())
-    )
+    pairs = zip(digests.items(), lines, strict=False)
+    return tuple(path for (path, digest), line in pairs if line[:64] != (digest or ""))

@@ -57,11 +57,10 @@ def reach_of(action: Action, *, persistent: bool = False) -> Reach:
 
 @lru_cache(maxsize=4096)
 def script_reach(script: str, persistent: bool = False) -> Reach:
-    root = Parser(Language(tree_sitter_bash.language())).parse(script.encode()).root_node
-    if root.has_error:
+    if (root := parsed(script)).has_error:
         return Reach.UNKNOWN
     of_the_shell = Reach.WRITES if persistent else Reach.READS
-    return max(_reach_of_node(node, of_the_shell) for node in _walk(root))
+    return max(_reach_of_node(node, of_the_shell) for node in walk(root))
 
 
 def is_repeatable(script: str) -> bool:
@@ -69,7 +68,12 @@ def is_repeatable(script: str) -> bool:
     return script_reach(script) < Reach.UNKNOWN and not _VARIES.search(script)
 
 
-def _walk(root: Node) -> Iterator[Node]:
+def parsed(script: str) -> Node:
+    parser = Parser(Language(tree_sitter_bash.language()))
+    return parser.parse(script.encode(errors="replace")).root_node
+
+
+def walk(root: Node) -> Iterator[Node]:
     pending = [root]
     while pending:
         yield (node := pending.pop())

@@ -54,6 +54,10 @@ class ShellSpec(OpenableSpec):
     env: dict[_VariableName, ShellText] = Field(default_factory=dict)
     timeout: float = Field(default=60, gt=0, le=MAX_TIMEOUT)
     network: bool = False
+    project: str | None = Field(default=None, exclude_if=lambda folder: folder is None)
+    """The user's repository in which it ran. It asks for that one's history, and for the next."""
+    tools: tuple[ShellText, ...] = Field(default=(), exclude_if=lambda paths: not paths)
+    """Host paths, such as a virtual environment, which only the operator can grant."""
 
     action_kinds = frozenset({"command", "edit", "edit_lines", "edits", "patch"})
     takes_check = True

@@ -30,6 +30,11 @@ _REMOVE = """while IFS= read -r -d '' entry; do
 done | xargs -0 -r rm -rf --"""
 
 
+def is_kept_by_a_tool(path: str) -> bool:
+    """Say whether it is a cache, or one of the files that a tool such as git keeps for itself."""
+    return any(pattern.search(f"/{path}") for pattern in (_INTERNAL, _CACHE))
+
+
 class ShellWorkspace:
     def __init__(self, environment: "ShellEnvironment", store: FileStore) -> None:
         check = environment.case.check
@@ -42,6 +47,8 @@ class ShellWorkspace:
         self.not_before = 0.0
         """A file that is written earlier might be taken for one of which a step made a cache."""
         self._protected: Listing = {}
+        # The host has them as the run left them, so their history is not known.
+        self._tools = tuple(f"{tool}/" for tool in environment.spec.tools)
 
     def note_start_state(self, machine: Machine, protected: Listing) -> None:
         """Writes are known by their real paths, and the workdir may be a link."""
@@ -52,7 +59,7 @@ class ShellWorkspace:
     def role(self, path: str) -> Role:
         if _CACHE.search(path):
             return "cache"
-        if _INTERNAL.search(path):
+        if _INTERNAL.search(path) or f"{path}/".startswith(self._tools):
             return "internal"
         if path in self._of_the_check or f"{path}/".startswith("/check/"):
             return "check"

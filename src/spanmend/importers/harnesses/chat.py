@@ -35,7 +35,8 @@ def unpacked(value: Any) -> Any:
 def seconds_of(timestamp: Any) -> float | None:
     """Gives the seconds since 1970 of a time in ISO 8601, and None for anything else."""
     with suppress(TypeError, ValueError, OverflowError, OSError):
-        return datetime.fromisoformat(timestamp).timestamp()
+        seconds = datetime.fromisoformat(timestamp).timestamp()
+        return seconds if 0 <= seconds < 2**37 else None  # so that any zone can show it
     return None
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from spanmend.cases.case import Case
-from spanmend.importers.harnesses.chat import LOST_CALL
+from spanmend.importers.harnesses.chat import LOST_CALL, seconds_of
 from spanmend.importers.harnesses.claude_events import (
     Block,
     Event,
@@ -20,6 +20,7 @@ from spanmend.importers.harnesses.claude_events import (
 )
 from spanmend.importers.harnesses.claude_rewinds import Pair, undoing
 from spanmend.importers.harnesses.claude_tools import record_claude_calls
+from spanmend.importers.harnesses.session import Session
 from spanmend.importers.harnesses.toolbox import (
     LoggedCall,
     LoggedResult,
@@ -68,24 +69,31 @@ class ClaudeCode:
             runs.pop("", None)
         for run, lines in runs.items():
             where = f"{log.where}, session {run}" if len(runs) > 1 else log.where
-            own = [*events_in(lines)]
-            if not log.named and own and belongs_to_a_session(log.path, own[0]):
+            first = next(events_in(lines), None)
+            if not log.named and first and belongs_to_a_session(log.path, first):
                 continue
-            case = or_rejected(where, partial(_case, log, lines, own))
+            case = or_rejected(where, partial(_case, log, lines))
             # A project's folder also holds sessions in which the agent only talked.
             if isinstance(case, Rejected) and case.has_no_steps and not log.named:
                 case = replace(case, harmless=True)
             yield case
 
 
-def _case(log: Log, lines: list[dict[str, Any]], own: list[Event]) -> Case:
+def _case(log: Log, lines: list[dict[str, Any]]) -> Case:
+    return read_session(replace(log, document=lines)).case
+
+
+def read_session(log: Log, workdir: str | None = None) -> Session:
+    """With no `workdir`, that is the folder in which the session began."""
+    lines = [*map(fields_of, log.document)]
+    own = [*events_in(lines)]
     denied = {
         str(fields_of(denial).get("tool_use_id"))
         for line in lines
         if isinstance(denials := line.get("permission_denials"), list)
         for denial in denials
     }
-    recording = ToolRecording()
+    recording = ToolRecording(workdir=workdir)
     sub_agents = SubAgents(log.path, recording)
     session = _Session(recording, denied, sub_agents.with_files)
     for index, event in enumerate(sub_agents.among(own)):
@@ -97,7 +105,10 @@ def _case(log: Log, lines: list[dict[str, Any]], own: list[Event]) -> Case:
         name = f"{name}-{own[0].agent}"
     models = Counter(text_of(each.message.model) for each in own if each.speaker == own[0].speaker)
     model = next((each for each, _ in models.most_common() if each not in ("", _NO_MODEL)), None)
-    return recording.case(name, session.task, recording.environment(), model=model)
+    case = recording.case(name, session.task, recording.environment(), model=model)
+    began, ended = min(session.times.values(), default=0), max(session.times.values(), default=0)
+    branch = text_of(own[0].branch)
+    return Session("Claude Code", case, recording.copies, began, ended, branch=branch)
 
 
 _Calls = Calls[tuple[int, str | None, LoggedCall], tuple[int, LoggedResult]]
@@ -112,6 +123,8 @@ class _Session:
     """The sub-agents whose own logs were read."""
     task: str | None = None
     speech: Speech = field(default_factory=Speech)
+    times: dict[int, float] = field(default_factory=dict)
+    """By the index of each event."""
     _calls: dict[Speaker, _Calls] = field(default_factory=lambda: defaultdict(Calls))
     _counts: Counter[Speaker] = field(default_factory=Counter)
     _reported: Counter[Speaker] = field(default_factory=Counter)
@@ -127,6 +140,8 @@ class _Session:
     def read(self, index: int, event: Event) -> None:
         speaker, turn = event.speaker, event.message.id or event.uuid
         self.recording.start_in(event.cwd)
+        if time := seconds_of(event.timestamp):
+            self.times[index] = time
         if event.started_by:
             self._started[event.started_by] = speaker
         if event.type == "assistant" and turn != self._turns.get(speaker):
@@ -174,7 +189,7 @@ class _Session:
                     "some steps stand for a rewind, which put files back"
                 )
                 timed[at:at] = [(second - 1, *each) for each in calls]
-        return [each[1:] for each in timed]
+        return [(replace(call, time=self.times.get(at)), result) for at, call, result in timed]
 
     def _new_blocks(self, event: Event) -> list[Block]:
         """A resumed session writes earlier lines again, and a forked agent copies its parent's."""
@@ -193,7 +208,9 @@ class _Session:
         place = self._turns.get(event.speaker), event.cwd
         folder = event.cwd if not place[0] or self._placed != place else None
         self._placed, said = place, self.speech.take(event.speaker)
-        call = LoggedCall(block.name, fields_of(block.input), folder, bool(event.speaker), said)
+        call = LoggedCall(
+            block.name, fields_of(block.input), folder, bool(event.speaker), said, self.speech.asked
+        )
         self._calls[event.speaker].call(block.id, (index, block.id, call))
         self._counts[event.speaker] += 1
 
@@ -205,7 +222,7 @@ class _Session:
         elif not _NO_TASK.match(text) and not event.started_by:
             self.task = self.task or text
             if not event.speaker:
-                self.speech.prompt()
+                self.speech.prompt(self.speech.asked if event.is_a_summary else text)
         if not event.speaker and "parent" in event.model_fields_set:
             first = self._prompts.setdefault(text_of(event.parent), index)
             self._rewinds += [(first, index)] if first < index else []

@@ -46,11 +46,13 @@ class Event(Part):
     session: str | None = Field(None, validation_alias=AliasChoices("sessionId", "session_id"))
     agent: str | None = Field(None, alias="agentId")
     cwd: str | None = None
+    branch: Any = Field(None, alias="gitBranch")
     message: _Message = _Message()
     is_sidechain: bool | None = Field(None, alias="isSidechain")
     started_by: str | None = Field(None, alias="parent_tool_use_id")
     """The id of the call that started its sub-agent."""
     is_meta: bool | None = Field(None, alias="isMeta")
+    is_a_summary: Any = Field(None, alias="isCompactSummary")
     details: Any = Field(None, validation_alias=AliasChoices("toolUseResult", "tool_use_result"))
     denial: Any = Field(None, alias="toolDenialKind")
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from spanmend.cases.actions import Action, FileEdit, FileEdits
+from spanmend.cases.actions import Action, FileEdit, FileEdits, edited_path
 from spanmend.cases.case import WhyNot
 from spanmend.importers.harnesses.shell_text import folder_after
 from spanmend.importers.harnesses.toolbox import (
@@ -46,7 +46,9 @@ def record_claude_calls(recording: ToolRecording, pairs: Pairs) -> None:
     states_codes = any(r and r.is_error and _EXIT_CODE.match(r.text or "") for _, r in pairs)
     folder = recording.workdir or "."
     for call, result in pairs:
-        recording.said_instead(call.said)
+        recording.take_up(call)
+        if call.tool == "Read" and result:
+            _note_what_was_read(recording, call, fields_of(result.details.get("file")))
         if not call.delegated:
             folder = call.folder or folder
         if call.tool in ("Task", "Agent") or (result and result.details.get("status") == "forked"):
@@ -67,9 +69,19 @@ def record_claude_calls(recording: ToolRecording, pairs: Pairs) -> None:
         else:
             with recording.or_left_out(call.tool):
                 if action := file_action(call, result.details):
-                    recording.ran(action, exit_code=0, file_before=file_before(result.details))
+                    before = file_before(result.details)
+                    if before or result.details.get("type") == "create":
+                        recording.saw(edited_path(action), before)
+                    recording.ran(action, exit_code=0, file_before=before)
                 else:
                     recording.leave_out(call.tool, "cannot be replayed")
+
+
+def _note_what_was_read(recording: ToolRecording, call: LoggedCall, file: dict[str, Any]) -> None:
+    counted = file.get("totalLines") is not None
+    is_whole = file.get("numLines") == file["totalLines"] if counted else len(call.arguments) == 1
+    if is_whole and file.get("startLine") == 1 and isinstance(text := file.get("content"), str):
+        recording.saw(call.text("file_path"), text, exact=False)
 
 
 def _of_a_sub_agent(result: LoggedResult | None, has_delegated: bool) -> WhyNot:

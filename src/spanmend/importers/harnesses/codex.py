@@ -8,8 +8,15 @@ from typing import Any
 from spanmend.cases.case import Case
 from spanmend.importers.harnesses.codex_agent import Agent, Entry
 from spanmend.importers.harnesses.codex_events import COMMANDS
-from spanmend.importers.harnesses.codex_rollouts import History, Sessions, header_of, parent_of
+from spanmend.importers.harnesses.codex_rollouts import (
+    History,
+    Sessions,
+    header_of,
+    parent_of,
+    time_of,
+)
 from spanmend.importers.harnesses.codex_tools import SHELLS, record_codex_calls
+from spanmend.importers.harnesses.session import Session
 from spanmend.importers.harnesses.toolbox import ToolRecording, fields_of, text_of
 from spanmend.importers.protocol import Log, Rejected
 
@@ -31,20 +38,30 @@ class Codex:
         document = log.document
         if isinstance(document, dict):
             document = [document["session"], *document["items"]]
-        lines, sessions = list(map(fields_of, document)), Sessions(log.path)
-        header, recording = header_of(lines), ToolRecording()
-        if parent := parent_of(header):
-            if whole := sessions.rollout_that_takes_in(parent):
-                problem = f"a sub-agent's rollout is no case of its own; it is part of {whole.path}"
-                yield Rejected(log.where, problem, harmless=True)
-                return
-            recording.leave_out(f"parent's rollout {parent}", "cannot be replayed")
-        agent, entries = _read(recording, sessions, sessions.history(lines))
-        _record(recording, agent, entries)
-        if _overlap(entries):
-            recording.warnings.append(_AT_ONCE)
-        id = text_of(header.get("id")) or agent.id or log.name
-        yield recording.case(id, agent.task, recording.environment())
+        parent = parent_of(header_of([*map(fields_of, document)]))
+        if parent and (whole := Sessions(log.path).rollout_that_takes_in(parent)):
+            problem = f"a sub-agent's rollout is no case of its own; it is part of {whole.path}"
+            yield Rejected(log.where, problem, harmless=True)
+        else:
+            yield read_session(replace(log, document=document)).case
+
+
+def read_session(log: Log, workdir: str | None = None) -> Session:
+    """With no `workdir`, that is the folder in which the session began."""
+    lines, sessions = [*map(fields_of, log.document)], Sessions(log.path)
+    header, recording = header_of(lines), ToolRecording(workdir=workdir)
+    if parent := parent_of(header):
+        recording.leave_out(f"parent's rollout {parent}", "cannot be replayed")
+    agent, entries = _read(recording, sessions, history := sessions.history(lines))
+    _record(recording, agent, entries)
+    if _overlap(entries):
+        recording.warnings.append(_AT_ONCE)
+    id = text_of(header.get("id")) or agent.id or log.name
+    case = recording.case(id, agent.task, recording.environment())
+    times = [*filter(None, map(time_of, history.lines))] or [0]
+    git = fields_of(header_of(history.lines).get("git"))
+    commit, branch = text_of(git.get("commit_hash")), text_of(git.get("branch"))
+    return Session("Codex", case, recording.copies, min(times), max(times), commit, branch)
 
 
 def _is_its_line(line: dict[str, Any]) -> bool:
@@ -98,7 +115,8 @@ def _record(recording: ToolRecording, main: Agent, entries: Iterable[tuple[Agent
         if entry.why:
             recording.leave_out(entry.call.tool, entry.why)
         else:
-            pairs.append((replace(entry.call, said=said), entry.result))
+            prompt = entry.call.prompt if agent is main else None
+            pairs.append((replace(entry.call, said=said, prompt=prompt), entry.result))
             said = None
     record_codex_calls(recording, pairs)
     recording.said_instead(said if last is main else "")

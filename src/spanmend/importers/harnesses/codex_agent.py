@@ -55,6 +55,7 @@ class _Asked:
     script: Script | None = None
     during: tuple[Script, ...] = ()
     """The scripts that were running when it began, the latest first."""
+    prompt: str | None = None
 
 
 @dataclass
@@ -110,7 +111,8 @@ class Agent:
             if asked.call or (asked.id not in self._asked and asked.id not in of_sub_agents):
                 for entry in self._entries_of(asked, result, ended):
                     why = "changes nothing" if _HARMLESS.fullmatch(entry.call.tool) else entry.why
-                    call, until = replace(entry.call, said=said), self._last_told.get(asked.id, 0)
+                    until = self._last_told.get(asked.id, 0)
+                    call = replace(entry.call, said=said, prompt=asked.prompt, time=until)
                     yield replace(entry, call=call, why=why, until=until)
                     said = None
 
@@ -199,7 +201,10 @@ class Agent:
         if id not in self._events and id not in self._asked:
             during = tuple(reversed(self._running))
             self._calls.call(
-                ("event", id), _Asked(id, _start_of(line), self.speech.take(), during=during)
+                ("event", id),
+                _Asked(
+                    id, _start_of(line), self.speech.take(), during=during, prompt=self.speech.asked
+                ),
             )
             self._told_user_commands += event.get("source") == "user_shell"
         self._events.setdefault(id, {}).update(event, at=_told_start(line))
@@ -210,7 +215,9 @@ class Agent:
         if call.tool == "exec":
             script = Script(call.text("input"), self._commands_are_told, self._is_sandboxed)
         self._asked.add(id)
-        self._calls.call(id, _Asked(id, at, self.speech.take(), call, script))
+        self._calls.call(
+            id, _Asked(id, at, self.speech.take(), call, script, prompt=self.speech.asked)
+        )
         cell = call.text("cell_id") if call.tool == "wait" else None
         waited = (each for each in reversed(self._running) if cell and each.cell == cell)
         self._awaited[id] = script or next(waited, None)
@@ -242,7 +249,7 @@ class Agent:
                 self._by_the_user("user's shell command", at)
         elif not NO_TASK.match(text):
             self.task = self.task or text or None
-            self.speech.prompt()
+            self.speech.prompt(text)
         elif found := _FOLDER.search(text):
             self._move(found[1] or found[2])
 

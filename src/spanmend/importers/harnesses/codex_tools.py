@@ -60,7 +60,7 @@ def record_codex_calls(recording: ToolRecording, pairs: Pairs) -> None:
     calls = [(call, _ending(result) if result else None) for call, result in pairs]
     _follow_processes(calls)
     for call, ending in calls:
-        recording.said_instead(call.said)
+        recording.take_up(call)
         if call.tool == "write_stdin":
             typed = call.text("chars")
             recording.leave_out(call.tool, "cannot be replayed" if typed else "changes nothing")

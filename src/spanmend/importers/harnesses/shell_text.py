@@ -3,11 +3,9 @@
 import posixpath
 import re
 
-import tree_sitter_bash
-from tree_sitter import Language, Parser
+from spanmend.environments.shell.programs import parsed
 
 _PIECE = re.compile(r"""(\s+)|'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)|([^\s'"\\]+)""", re.DOTALL)
-_BASH = Language(tree_sitter_bash.language())
 _OWN_PROCESS = {"subshell", "pipeline", "command_substitution", "process_substitution"}
 
 
@@ -30,8 +28,7 @@ def folder_after(command: str, folder: str) -> str | None:
     """Where a command that succeeded left its shell; None if only running it would tell."""
     if not re.search(r"\b(?:cd|pushd|popd)\b", command):
         return folder
-    root = Parser(_BASH).parse(command.encode(errors="replace")).root_node
-    pending = [(root, True)]
+    pending = [(parsed(command), True)]
     while pending:
         node, certain = pending.pop()
         if node.type == "command":

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from shlex import quote
 from typing import Any, Literal
 
@@ -14,7 +15,8 @@ from pydantic import ValidationError
 from spanmend.cases.actions import Command
 from spanmend.cases.case import MAX_TIMEOUT
 from spanmend.environments.shell.spec import ShellSpec
-from spanmend.importers.recording import Recording
+from spanmend.importers.harnesses.session import Copy
+from spanmend.importers.recording import Recording, whole_text
 
 # In lower case, without underscores: harnesses spell the same tool in several ways.
 _HARMLESS = re.compile(
@@ -37,6 +39,10 @@ class LoggedCall:
     """A sub-agent made it."""
     said: str | None = None
     """The agent's words before it, from `Speech.take`."""
+    prompt: str | None = None
+    """The user's latest one."""
+    time: float | None = None
+    """When it ended, in seconds since 1970."""
 
     def text(self, *names: str) -> str | None:
         """The first of these arguments that is text."""
@@ -61,6 +67,24 @@ class ToolRecording(Recording):
     workdir: str | None = None
     login: bool = False
     longest_limit: float = 0
+    copies: list[Copy] = field(default_factory=list)
+    _served: str | None = None
+
+    def take_up(self, call: LoggedCall) -> None:
+        """Note what describes a call, for the step that it may become."""
+        self.said_instead(call.said)
+        self._served = (self.steps and self.steps[-1].prompt) or self._served
+        prompt = whole_text(call.prompt or "")
+        self._labels = {
+            "tool": whole_text(call.tool),
+            "time": datetime.fromtimestamp(call.time, UTC) if call.time else None,
+            "prompt": prompt if prompt and prompt != self._served else None,
+        }
+
+    def saw(self, path: str | None, text: str | None, *, exact: bool = True) -> None:
+        """Note a whole file as the log shows it before the next step. None is for no file."""
+        if path:
+            self.copies.append(Copy(len(self.steps), whole_text(path), text, exact))
 
     def command(
         self,

@@ -4,10 +4,10 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.protocol import DRIVER_PATH, SandboxOptions
@@ -22,6 +22,7 @@ _CONFINEMENT = (
     "--cap-drop ALL --cap-add CAP_DAC_OVERRIDE --cap-add CAP_FOWNER --cap-add CAP_CHOWN "
     f"--die-with-parent --new-session --clearenv --setenv PATH {DRIVER_PATH} --chdir /"
 )
+ROOT = "root"
 LINKS_INTO_USR = ("bin", "sbin", "lib", "lib32", "lib64")
 
 
@@ -47,19 +48,42 @@ def loader_changes(upper: Path, lower: Path, *, on_host: bool) -> list[Path]:
     return [path for path in (*planted, *links) if os.path.lexists(path)]
 
 
+class Overlay(NamedTuple):
+    """One of a machine's file systems: its root, or the folder of a tool."""
+
+    name: str
+    """A layer keeps this one's changes in a folder of this name."""
+    lower: Path
+    place: str
+    """The path at which the machine sees it, which is empty for the root."""
+
+
+def overlays_of(root: Path, options: SandboxOptions) -> list[Overlay]:
+    """A lower layer cannot be given another place, so each tool needs an overlay of its own."""
+    folders = (tool for tool in options.tools if tool.is_dir() and not tool.is_symlink())
+    tools = (Overlay(f"tool-{n}", each.resolve(), str(each)) for n, each in enumerate(folders))
+    return [Overlay(ROOT, root.resolve(), ""), *tools]
+
+
 def machine_argv(
     *,
-    lowers: Sequence[Path],
+    overlays: Sequence[Overlay],
+    shared: Sequence[Path],
     upper: Path,
     work: Path,
     control: Path,
     options: SandboxOptions,
     on_host: bool,
 ) -> list[str]:
-    argv = [find_bubblewrap(), *_CONFINEMENT.split(), "--as-pid-1"]
-    for lower in lowers:
-        argv += ["--overlay-src", str(lower)]
-    argv += ["--overlay", str(upper), str(work), "/"]
+    """`upper`, `work` and each of the `shared` layers hold a folder for every overlay."""
+
+    def mounting(overlay: Overlay) -> Iterator[str]:
+        name = overlay.name
+        for lower in (overlay.lower, *(layer / name for layer in shared)):
+            yield from ("--overlay-src", str(lower))
+        yield from ("--overlay", str(upper / name), str(work / name), overlay.place or "/")
+
+    argv = [find_bubblewrap(), *_CONFINEMENT.split(), "--as-pid-1", *mounting(overlays[0])]
     # As root, a writable /proc would let a command change the host's /proc/sys.
     argv += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
     argv += ["--ro-bind", str(control), CONTROL]
@@ -69,8 +93,14 @@ def machine_argv(
         shown += ["/etc/resolv.conf", *(["/etc/ssl/certs"] if on_host else [])]
     for optional in shown:
         argv += ["--ro-bind-try", optional, optional]
-    for mount in options.mounts:
-        argv += ["--ro-bind", str(mount), str(mount)]
+    for place, source in options.read_only.items():
+        argv += ["--ro-bind", str(source), str(place)]
+    argv += [word for overlay in overlays[1:] for word in mounting(overlay)]
+    for tool in options.tools:
+        if tool.is_symlink():
+            argv += ["--symlink", str(tool.readlink()), str(tool)]
+        elif not tool.is_dir():
+            argv += ["--ro-bind", str(tool), str(tool)]
     return [*argv, "--share-net"] if options.allow_network else argv
 
 

@@ -34,7 +34,7 @@ from spanmend.sandboxes.bubblewrap.layers import (
 )
 from spanmend.sandboxes.bubblewrap.link import BubblewrapLink
 from spanmend.sandboxes.bubblewrap.renames import RenameWatch
-from spanmend.sandboxes.bubblewrap.writes import LayerWrites
+from spanmend.sandboxes.bubblewrap.writes import MachineWrites
 from spanmend.sandboxes.file_store import FileStore
 from spanmend.sandboxes.output import KEPT_BYTES
 from spanmend.sandboxes.protocol import (
@@ -68,6 +68,7 @@ class Bubblewrap:
             self.scratch = scratch.Scratch()
             root = root or roots.skeleton(self.scratch.new_folder())
         self.lower, self.image = root.path, root.image
+        self.overlays = launch.overlays_of(self.lower, options)
 
     def boot(self) -> "BubblewrapMachine":
         return BubblewrapMachine(self, self.empty_layer())
@@ -77,8 +78,9 @@ class Bubblewrap:
 
     def empty_layer(self) -> Path:
         upper = self.scratch.new_folder() / "upper"
-        upper.mkdir()
-        upper.chmod(0o755)
+        for folder in (upper, *(upper / each.name for each in self.overlays)):
+            folder.mkdir()
+            folder.chmod(0o755)
         return upper
 
     def copy(self, upper: Path, indexes: Iterable[Index | None] = ()) -> Path:
@@ -154,7 +156,7 @@ class BubblewrapMachine:
     ) -> None:
         self._sandbox, self._start = sandbox, start
         self._shared = [start.path] if start else []
-        self._watch = RenameWatch(start.path) if start else None
+        self._watch = RenameWatch(start.path / launch.ROOT) if start else None
         self._clocked = clocked
         self._upper = upper
         self._running: tuple[BubblewrapLink, Session] | None = None
@@ -191,7 +193,7 @@ class BubblewrapMachine:
             follow_remount(self._upper)
 
     def changed(self, paths: Collection[str]) -> list[str]:
-        layers = (self._upper, *self._shared)
+        layers = [layer / launch.ROOT for layer in (self._upper, *self._shared)]
         return sorted({p for p in paths for layer in layers if os.path.lexists(f"{layer}{p}")})
 
     def mark_time(self) -> None:
@@ -228,9 +230,9 @@ class BubblewrapMachine:
                 return StartLayer(self._sandbox, copy, found.size, is_shared).tried_out()
         return None
 
-    def watch_writes(self) -> LayerWrites:
+    def watch_writes(self) -> MachineWrites:
         assert not self._start, "only the lowest layer is looked at for what was removed"
-        return LayerWrites(self._upper, self._sandbox.lower.resolve())
+        return MachineWrites(self._upper, self._sandbox.overlays)
 
     def read(self, paths: Collection[str], store: FileStore) -> Files:
         with _failing():
@@ -242,7 +244,9 @@ class BubblewrapMachine:
 
     def _loader_changes(self) -> list[Path]:
         on_host = self._sandbox.image is None
-        return launch.loader_changes(self._upper, self._sandbox.lower, on_host=on_host)
+        return launch.loader_changes(
+            self._upper / launch.ROOT, self._sandbox.lower, on_host=on_host
+        )
 
     def _stop(self) -> None:
         if self._running:
@@ -254,10 +258,12 @@ class BubblewrapMachine:
             self._boots += 1
             work = self._upper.with_name(f"work-{self._boots}")
             control = self._upper.with_name(f"control-{self._boots}")
-            work.mkdir()
+            for overlay in self._sandbox.overlays:
+                (work / overlay.name).mkdir(parents=True)
             control.mkdir()
             argv = launch.machine_argv(
-                lowers=[self._sandbox.lower, *self._shared],
+                overlays=self._sandbox.overlays,
+                shared=self._shared,
                 upper=self._upper,
                 work=work,
                 control=control,

@@ -7,12 +7,13 @@ files. So the layer is walked by descriptors, and no link is followed.
 import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from spanmend.cases.files import File, Files
 from spanmend.errors import EnvironmentFailure
+from spanmend.sandboxes.bubblewrap.launch import Overlay
 from spanmend.sandboxes.file_store import FileStore
 
 _OPAQUE = "user.overlay.opaque"
@@ -23,7 +24,19 @@ _Version = tuple[int, ...] | None
 """It differs once a file has been written. None stands for a file that is gone."""
 
 
-class LayerWrites:
+class MachineWrites:
+    def __init__(self, layer: Path, overlays: Sequence[Overlay]) -> None:
+        self._parts = {e.place: _OverlayWrites(layer / e.name, e.lower) for e in overlays}
+
+    def since_last_time(self, store: FileStore) -> Files:
+        return {
+            place + path: file
+            for place, part in self._parts.items()
+            for path, file in part.since_last_time(store).items()
+        }
+
+
+class _OverlayWrites:
     def __init__(self, upper: Path, lower: Path) -> None:
         self._upper, self._lower = upper, lower
         with _failing():

@@ -70,7 +70,8 @@ class Docker:
             security_opt=["no-new-privileges"],
             log_config=LogConfig(type="none"),
             mounts=[
-                Mount(str(m), str(m), type="bind", read_only=True) for m in self.options.mounts
+                Mount(str(place), str(source), type="bind", read_only=True)
+                for place, source in self.options.read_only.items()
             ],
         )
         return DockerLink(self.engine, self._id, self._labels, host)
@@ -120,7 +121,7 @@ class DockerMachine:
                 self._link, ContainerCaps(sandbox.options, sandbox.engine, self._link)
             )
             if not sandbox.has_volumes and sandbox.original is None:
-                sandbox.original = Original(self._session, sandbox.options.mounts)
+                sandbox.original = Original(self._session, [*sandbox.options.read_only])
             if changes:
                 apply_changes(self._session, changes)
             cleanup.pop_all()
@@ -188,7 +189,7 @@ class DockerMachine:
         return self._kept(changes) if (changes := self._changes()) else None
 
     def watch_writes(self) -> ContainerWrites:
-        return ContainerWrites(self._session, self._sandbox.options.mounts)
+        return ContainerWrites(self._session, [*self._sandbox.options.read_only])
 
     def read(self, paths: Collection[str], store: FileStore) -> Files:
         with failing_as(_FAILED):

@@ -1,0 +1,1 @@
+"""A coding agent's session in the user's own repository, made into a case."""

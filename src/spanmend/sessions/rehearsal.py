@@ -1,0 +1,95 @@
+"""Run a session's steps once in a sandbox, to learn what they write to the project's files."""
+
+import re
+import stat
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from spanmend.cases.actions import Action
+from spanmend.cases.case import Case, Step
+from spanmend.cases.files import File
+from spanmend.environments.shell.environment import ShellEnvironment
+from spanmend.environments.shell.live import LiveShell
+from spanmend.environments.shell.patched_files import PatchedFile
+from spanmend.environments.shell.spec import ShellSpec
+from spanmend.execution.comparison import compare_step
+from spanmend.sandboxes.file_store import FileStore
+from spanmend.sandboxes.protocol import SandboxOptions
+from spanmend.sandboxes.scratch import scratch_folder
+from spanmend.sessions.start_state import StartState
+
+_A_CACHE = re.compile(r"/(?:\.(?:cache|vite[\w-]*|tmp)|__pycache__)(?:/|$)")
+
+
+class Rehearsal:
+    """Paths are relative to the workdir, and steps are counted from 0."""
+
+    def __init__(self, live: LiveShell, start: StartState, store: FileStore) -> None:
+        self._live, self._start, self._store = live, start, store
+        self._writes = live.machine.watch_writes()
+        self._inside = f"{live.environment.shell.workdir.rstrip('/')}/"
+        self._tools = tuple(f"{tool}/" for tool in live.environment.spec.tools)
+        self._now: dict[str, File | None] = {}
+        self.writers: dict[str, list[int]] = defaultdict(list)
+        """For each path, the agent's steps that wrote it."""
+        self.diverged: set[int] = set()
+        self.removers: dict[str, int] = {}
+        """Each file of a tool that is gone, with the step that removed it."""
+
+    @property
+    def written(self) -> set[str]:
+        return {*self._now}
+
+    def file(self, path: str) -> PatchedFile:
+        if path not in self._now:
+            return self._start.file(path)
+        if not (file := self._now[path]) or file.is_folder:
+            return PatchedFile(path, None)
+        content = self._store.content(file)
+        if stat.S_ISLNK(file.mode):
+            return PatchedFile(path, b"", link=content.decode(errors="surrogateescape"))
+        return PatchedFile(path, content, bool(file.mode & 0o100))
+
+    def take(self, index: int, step: Step) -> bool:
+        """Run one of the agent's steps, and say whether it went as it was recorded."""
+        seen, fidelity = self._live.step(step.action), self._live.environment.fidelity
+        for path, file in self._new_writes():
+            if path.startswith(self._tools):
+                self.removers.pop(path, None)
+                self.removers |= {} if file or _A_CACHE.search(path) else {path: index}
+            elif path.startswith(self._inside):
+                self.writers[path.removeprefix(self._inside)].append(index)
+        self.diverged.discard(index)
+        if compare_step(step, seen, fidelity, strict=False).divergence:
+            self.diverged.add(index)
+        return index not in self.diverged
+
+    def do(self, action: Action) -> None:
+        """Run something that is no step of the agent's."""
+        self._live.step(action)
+        self._new_writes()
+
+    def _new_writes(self) -> list[tuple[str, File | None]]:
+        written = [*self._writes.since_last_time(self._store).items()]
+        self._now |= {
+            path.removeprefix(self._inside): file
+            for path, file in written
+            if path.startswith(self._inside) and not path.startswith(self._tools)
+        }
+        return written
+
+
+@contextmanager
+def rehearsing(case: Case, start: StartState, options: SandboxOptions) -> Iterator[Rehearsal]:
+    """Nothing that it prints is kept, so it needs no redaction."""
+    with scratch_folder() as folder:
+        files = start.write(folder / "start.tar")
+        case = case.model_copy(update={"check": None}).with_environment(files=files)
+        spec = case.environment
+        assert isinstance(spec, ShellSpec)
+        with (
+            closing(ShellEnvironment(case, spec, options)) as environment,
+            closing(environment.start()) as live,
+        ):
+            yield Rehearsal(live, start, FileStore(folder))
