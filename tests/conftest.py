@@ -25,7 +25,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def own_prefect_home(tmp_path_factory):
-    """No test may reach the developer's own Prefect server, model, Docker engine or key."""
+    """No test may reach the developer's own Prefect server, model, engine, key or sessions."""
     with pytest.MonkeyPatch.context() as patch:
         for name in [
             name for name in os.environ if name.startswith(("PREFECT_", "OPENAI_", "DOCKER_"))
@@ -39,6 +39,8 @@ def own_prefect_home(tmp_path_factory):
         patch.setenv("DOCKER_HOST", f"unix://{engine}/docker.sock")
         patch.setenv("DOCKER_CONFIG", str(tmp_path_factory.mktemp("docker")))
         patch.setenv("DO_NOT_TRACK", "1")
+        for store in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+            patch.setenv(store, str(tmp_path_factory.mktemp("no-sessions")))
         patch.setenv("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
         yield
 
