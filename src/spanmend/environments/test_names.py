@@ -3,9 +3,28 @@
 import re
 from collections.abc import Iterable
 
+NESTED = " \u203a "
+"""This joins the file, the suites and the title of a JavaScript test."""
+
+
+def is_a_script(name: str) -> bool:
+    """Say whether it is the name of a JavaScript or TypeScript file."""
+    return NESTED not in name and "::" not in name and bool(re.search(r"\.[cm]?[jt]sx?$", name))
+
+
+def is_javascript(test: str) -> bool:
+    return NESTED in test or is_a_script(test)
+
+
+def path_of(test: str) -> list[str]:
+    """Give a JavaScript test's file or runner, its suites and its title, without its rank."""
+    return re.sub(r" \(#\d+\)$", "", test).split(NESTED)
+
 
 def short_name(test: str) -> str:
     """Give the name that the test has in its source, without its place and its parameters."""
+    if is_javascript(test):
+        return path_of(test)[-1]
     name = test.partition("[")[0]
     if method := re.fullmatch(r"(\w+) \([\w.]+\)", name):
         return method[1]
@@ -35,5 +54,12 @@ def listed_names(test: str) -> set[str]:
 def within(holder: str, tests: Iterable[str]) -> list[str]:
     """List the tests in a file or class, which fails under its own name if it cannot be loaded.
     For a test with parameters, list those that differ from it in nothing else."""
+    if NESTED in holder:
+        return [test for test in tests if test.startswith(holder + NESTED)]
     as_a_part = re.compile(rf"(?:^|[./]){re.escape(holder.partition('[')[0])}[.:/ \[]")
-    return [*filter(as_a_part.search, tests)]
+    return [
+        test
+        for test in tests
+        if test.startswith(holder + NESTED)
+        or (as_a_part.search(test) and not (is_a_script(holder) and NESTED in test))
+    ]

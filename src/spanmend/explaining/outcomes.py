@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from functools import cache
 
 from spanmend.environments.protocol import Verdict
-from spanmend.environments.test_names import short_name, within
+from spanmend.environments.test_names import NESTED, is_javascript, short_name, within
 from spanmend.execution.states import States
+from spanmend.explaining.unnamed_passes import JavaScriptResults, ran
 from spanmend.records.explanation import WHOLE_CHECK
 
 
@@ -19,8 +20,10 @@ class Outcomes:
         self._states, self._end = states, states.end
         self._has_a_runner = any(each.tests_passed is not None for each in (*earlier, self._end))
         self._failing = self._failing_at_the_end(earlier) if failing is None else failing
-        self._most_ran = max(map(_ran, (*earlier, self._end)))
+        self._most_ran = max(map(ran, (*earlier, self._end)))
         self._added_at = cache(self._step_that_added)
+        self._is_sealed = failing is not None
+        self._javascript = JavaScriptResults(states)
 
     @property
     def failing(self) -> tuple[str, ...]:
@@ -44,6 +47,10 @@ class Outcomes:
             return verdict.passed and bool(verdict.tests_passed or not self._has_a_runner)
         if test in self._states.required:
             return test not in verdict.unmet
+        if is_javascript(test):
+            if self._is_sealed and step is not None:  # there is no timeline to compare it with
+                self._states.verdict(min(step + 1, self._states.history.steps))
+            return self._javascript.passes(verdict, test, step)
         if test in verdict.tests:
             return verdict.tests[test] == "passed"
         if inside := [verdict.tests[each] == "passed" for each in within(test, verdict.tests)]:
@@ -70,7 +77,7 @@ class Outcomes:
         """Say whether the check passes, flaky tests aside, with every test of the end state."""
         failures = self._states.failures(verdict)
         passed = verdict.passed or (bool(failures) and failures <= self._states.flaky)
-        has_all = self._states.required or _ran(verdict) >= _ran(self._end)
+        has_all = self._states.required or ran(verdict) >= ran(self._end)
         is_earned = bool(has_all) and not (step is not None and verdict.needs_changed_tests)
         mends_all = len(self.mended(verdict, step)) == len(self.failing)
         return passed and is_earned and mends_all and not self.broken(verdict)
@@ -80,10 +87,13 @@ class Outcomes:
         if end.tampered or end.unmet:
             return end.unmet or (WHOLE_CHECK,)
         failed = [name for name, result in end.tests.items() if result == "failed"]
-        ran = next((each.tests for each in reversed(earlier) if each.tests_passed), {})
-        holders = [name for name in failed if "[" not in name and within(name, ran)]
+        last = next((each for each in reversed(earlier) if each.tests_passed), None)
+        tests = last.tests if last else {}
+        holders = [name for name in failed if "[" not in name and within(name, tests)]
+        if last and self._has_unnamed(last) and any(map(is_javascript, holders)):
+            return (*failed,)  # the tests in those files have no names to give
         if not end.tests_passed and (holders or not failed):  # the runner did not get to them
-            lost = [t for t, result in ran.items() if result != "skipped" and t not in end.tests]
+            lost = [t for t, result in tests.items() if result != "skipped" and t not in end.tests]
             failed = [*lost, *(name for name in failed if name not in holders)] if lost else failed
         return (*failed,) or (WHOLE_CHECK,)
 
@@ -100,10 +110,12 @@ class Outcomes:
         """unittest names only the tests that failed. Another one passed if it was there to run."""
         if not self._has_unnamed(verdict) or any(within(each, [test]) for each in verdict.tests):
             return False
+        if any(NESTED in name for name in verdict.tests):  # the count is another runner's
+            return False
         if step is not None and step < self._added_at(None):
             return step >= self._added_at(short_name(test))
         # A runner may stop at the first failure.
-        return _ran(verdict) >= (self._most_ran if verdict is self._end else _ran(self._end))
+        return ran(verdict) >= (self._most_ran if verdict is self._end else ran(self._end))
 
     def _step_that_added(self, name: str | None) -> int:
         """Find the last step that added or decorated a test of this name; with None, any test."""
@@ -121,7 +133,3 @@ class Outcomes:
                     n for n in steps if not name or headings(path, n) != headings(path, n - 1)
                 ]
         return max(found)
-
-
-def _ran(verdict: Verdict) -> int:
-    return (verdict.tests_passed or 0) + [*verdict.tests.values()].count("failed")

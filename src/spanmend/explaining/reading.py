@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from spanmend.cases.case import Step
-from spanmend.environments.test_names import short_name
+from spanmend.environments.test_names import NESTED, is_javascript, path_of, short_name
 from spanmend.records.explanation import WHOLE_CHECK
 
 _DISTINCTIVE, _MOST_SOUGHT, _LONGEST_LINE = 12, 3, 1000
@@ -18,7 +18,33 @@ _FAILS = r"""
 
 def seen_failing(steps: Sequence[Step], tests: Iterable[str], first: int = 1) -> int | None:
     """Find the first step from `first` on whose output shows a test of such a name failing."""
-    names = {re.escape(short_name(test)) for test in tests if test != WHOLE_CHECK}
+    tests = [test for test in tests if test != WHOLE_CHECK]
+    found = [
+        _seen_by_name(steps, [test for test in tests if not is_javascript(test)], first),
+        *(_seen_by_path(steps, path_of(test), first) for test in tests if is_javascript(test)),
+    ]
+    return min((number for number in found if number is not None), default=None)
+
+
+def _seen_by_path(steps: Sequence[Step], path: list[str], first: int) -> int | None:
+    """A JavaScript test's title is a sentence, which may begin another's, or be in other suites."""
+    ends = (joint.join(path[n:]) for n in range(len(path)) for joint in (NESTED, " > "))
+    fails = re.compile(
+        rf"(?:not ok \d+ -|[\u2715\u2716\u00d7\u25cf]|\d+\)|FAIL) +(?:/\S*/)?"
+        rf"(?:{'|'.join(map(re.escape, ends))})(?::| \(?[\d.]+ ?m?s\)?| \[ .* \])?"
+    )
+    place = re.escape(path[0])
+    file_passed = re.compile(rf"^ ?(?:PASS +{place}|\u2713 {place} \()", re.MULTILINE)
+    for number, step in enumerate(steps[first - 1 :], first):
+        output = step.output or ""
+        lines = (line.strip()[:_LONGEST_LINE] for line in output.split("\n") if path[-1] in line)
+        if any(map(fails.fullmatch, lines)) and not file_passed.search(output):
+            return number
+    return None
+
+
+def _seen_by_name(steps: Sequence[Step], tests: Iterable[str], first: int) -> int | None:
+    names = {re.escape(short_name(test)) for test in tests}
     named = re.compile(rf"(?<!\w)(?:{'|'.join(names)})(?!\w)")
     fails = re.compile(_FAILS.format(name=named.pattern), re.VERBOSE)
     for number, step in enumerate(steps[first - 1 :] if names else (), first):

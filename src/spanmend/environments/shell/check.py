@@ -111,10 +111,10 @@ def run_check(machine: Machine, terms: PreparedCheck) -> Verdict:
     shell = Shell(workdir=workdir, env=variables, timeout=check.timeout)
     ran = machine.run(command, shell, keep=LARGEST_ANSWER)
     junit = _junit_report(machine, terms)
-    report, fault = _report(check, junit, ran.output)
+    report, fault = _report(check, junit, ran.output, workdir)
     unmet = report.not_passed(check.must_pass, check.may_skip)
     failed = unmet or [name for name, result in report.results.items() if result == "failed"]
-    messages = failure_messages(junit, ran.output, failed)
+    messages = failure_messages(junit, ran.output, failed, report.messages)
     if ran.timed_out:
         reason = f"the check timed out after {check.timeout:g} s"
     else:
@@ -170,7 +170,7 @@ def _junit_report(machine: Machine, terms: PreparedCheck) -> str:
     return as_junit(run_internal(machine, "reading the JUnit report", read))
 
 
-def _report(check: Check, junit: str, output: str) -> tuple[TestReport, str]:
+def _report(check: Check, junit: str, output: str, workdir: str) -> tuple[TestReport, str]:
     """Read each test's result, and say why those make the check fail, if they do."""
     if check.runner:
         return _required("output", check, read_runner(check.runner, output))
@@ -180,7 +180,7 @@ def _report(check: Check, junit: str, output: str) -> tuple[TestReport, str]:
             report = read_junit(junit)
             # The output has other names for the same tests, so it does not stand in for none.
             return report if report.results else TestReport(), ""
-        return read_output(output), ""
+        return read_output(output, workdir), ""
     if not junit:
         unshown = "so it did not show that its tests ran"
         return TestReport(), f"the check exited 0 but wrote no JUnit report, {unshown}"

@@ -1,7 +1,7 @@
-"""What each failing test said, from a JUnit report or from a Python runner's output."""
+"""What each failing test said, from a JUnit report or from a runner's output."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from xml.etree import ElementTree
 
@@ -15,13 +15,21 @@ _END = re.compile(r"^(?:={5,}|-+ Captured |-{70}\nRan |[= ]*tests finished:)", r
 _FRAME = re.compile(r'^ *File ".*", line \d+.*\n', re.MULTILINE)
 
 
-def failure_messages(report: str, output: str, failed: Sequence[str]) -> dict[str, str]:
-    """Give a few lines for each of the first tests that failed, where they can be found."""
+def failure_messages(
+    report: str, output: str, failed: Sequence[str], known: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """Give a few lines for each of the first tests that failed, where they can be found.
+
+    `known` holds what was already read along with the tests' names.
+    """
     if not failed:
         return {}
     said = [*_in_junit(report), *_in_output(COLOUR.sub("", output))]
     found = {}
     for test in failed[:_MOST_TESTS]:
+        if known and test in known:
+            found[test] = _shortened(known[test])
+            continue
         parameters = "".join(test.partition("[")[1:])
         named = re.compile(rf"(?<!\w){re.escape(short_name(test))}(?!\w)")
         own = [(heading, text) for heading, text in said if text and named.search(heading)]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from spanmend.environments.protocol import Verdict
 from spanmend.environments.shell.guarded_files import is_a_hook
-from spanmend.environments.test_names import listed_names, within
+from spanmend.environments.test_names import NESTED, is_a_script, listed_names, within
 from spanmend.text import count, name_some
 
 _WERE = {"failed": "still failed", "skipped": "were skipped"}
@@ -41,6 +41,9 @@ def vanished_tests(passed: Verdict, before: Verdict, is_allowed: IsAllowed) -> s
             return f"the check exited 0, but these tests {_WERE[result]}: {name_some(found)}"
     # A test's parameters may come from the code that was mended, so only their number must stay.
     absent = (name for name in kept if name not in passed.tests)
+    if any(name.startswith(f"node{NESTED}") for name in named):
+        # Node does not say which file a test is in, so only the count shows that a file now loads.
+        absent = (name for name in absent if not is_a_script(name))
     if names_all and (gone := [name for name in absent if not within(name, named)]):
         return f"the check exited 0, but these tests were skipped or did not run: {name_some(gone)}"
     unnamed = (before.tests_passed or 0) - [*before.tests.values()].count("passed")
@@ -82,6 +85,7 @@ def _names_of(test: str) -> set[str]:
 def _files_of(test: str) -> Iterator[str]:
     """Guess the files that may hold a test of this name."""
     yield test.partition("::")[0]
+    yield test.partition(NESTED)[0]
     parts = test.split(".")
     for end in range(1, len(parts) + 1):
         yield ".".join(parts[:end])

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 from spanmend.cases.case import TestRunner
 from spanmend.environments.protocol import TestResult
+from spanmend.environments.shell.javascript_output import read_javascript
 from spanmend.environments.test_names import listed_names
 
 _Results = Iterator[tuple[str, TestResult]]
@@ -51,6 +52,8 @@ class TestReport:
     """How many passed, named or not. None if no runner was recognised."""
     aliases: dict[str, TestResult] = field(default_factory=dict)
     """The results under each name by which `must_pass` may know the tests."""
+    messages: dict[str, str] = field(default_factory=dict)
+    """What the failing tests said, where that was read along with their names."""
 
     def not_passed(self, names: Iterable[str], may_skip: Iterable[str] = ()) -> list[str]:
         known = self.results | self.aliases
@@ -85,11 +88,19 @@ def read_runner(runner: TestRunner, output: str) -> TestReport:
     return replace(_counted(results, []), aliases=_merged(listed, _RAN_FIRST))
 
 
-def read_output(output: str) -> TestReport:
-    """Find pytest's or unittest's results in any check's output. A runner that did not get as far
-    as its totals has shown nothing."""
+def read_output(output: str, workdir: str = "") -> TestReport:
+    """Find a known runner's results in any check's output. A runner that did not get as far as its
+    totals has shown nothing. Files in `workdir` are named relative to it."""
     text = "\n".join(line[:_LONGEST_LINE] for line in COLOUR.sub("", output).split("\n"))
-    return _plain_pytest(text) or _plain_unittest(text) or TestReport()
+    return _plain_pytest(text) or _plain_unittest(text) or _plain_javascript(text, workdir)
+
+
+def _plain_javascript(text: str, workdir: str) -> TestReport:
+    if not (found := read_javascript(text, workdir)):
+        return TestReport()
+    tests, passed = found
+    said = {name: test.said for name, test in tests.items() if test.said}
+    return TestReport({name: test.result for name, test in tests.items()}, passed, messages=said)
 
 
 def _counted(
