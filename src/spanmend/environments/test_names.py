@@ -4,26 +4,27 @@ import re
 from collections.abc import Iterable
 
 NESTED = " \u203a "
-"""This joins the file, the suites and the title of a JavaScript test."""
+"""This joins the place, the suites and the title of a test in JavaScript, Go or Rust."""
 
 
 def is_a_script(name: str) -> bool:
-    """Say whether it is the name of a JavaScript or TypeScript file."""
-    return NESTED not in name and "::" not in name and bool(re.search(r"\.[cm]?[jt]sx?$", name))
+    """Say whether it names a JavaScript or TypeScript file. Its project's name may come first."""
+    return bool(re.fullmatch(r"(?:[^\s:]+|\S+ [^\s:]+\.(?:test|spec))\.[cm]?[jt]sx?", name))
 
 
-def is_javascript(test: str) -> bool:
+def is_nested(test: str) -> bool:
+    """Say whether the name is joined by `NESTED`, or is that of a file of such tests."""
     return NESTED in test or is_a_script(test)
 
 
 def path_of(test: str) -> list[str]:
-    """Give a JavaScript test's file or runner, its suites and its title, without its rank."""
+    """Give a nested test's file or runner, its suites and its title, without its rank."""
     return re.sub(r" \(#\d+\)$", "", test).split(NESTED)
 
 
 def short_name(test: str) -> str:
     """Give the name that the test has in its source, without its place and its parameters."""
-    if is_javascript(test):
+    if is_nested(test):
         return path_of(test)[-1]
     name = test.partition("[")[0]
     if method := re.fullmatch(r"(\w+) \([\w.]+\)", name):

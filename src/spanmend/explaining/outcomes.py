@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import cache
 
 from spanmend.environments.protocol import Verdict
-from spanmend.environments.test_names import NESTED, is_javascript, short_name, within
+from spanmend.environments.test_names import NESTED, is_nested, short_name, within
 from spanmend.execution.states import States
-from spanmend.explaining.unnamed_passes import JavaScriptResults, ran
+from spanmend.explaining.nested_results import NestedResults, ran
 from spanmend.records.explanation import WHOLE_CHECK
 
 
@@ -23,7 +23,7 @@ class Outcomes:
         self._most_ran = max(map(ran, (*earlier, self._end)))
         self._added_at = cache(self._step_that_added)
         self._is_sealed = failing is not None
-        self._javascript = JavaScriptResults(states)
+        self._nested = NestedResults(states)
 
     @property
     def failing(self) -> tuple[str, ...]:
@@ -37,7 +37,9 @@ class Outcomes:
 
     def can_tell(self, verdict: Verdict | None) -> bool:
         """A slow machine can cause a timeout, unless hanging is the very failure of the run."""
-        return verdict is not None and (self._end.timed_out or not verdict.timed_out)
+        if verdict is None or (verdict.timed_out and not self._end.timed_out):
+            return False
+        return bool(self._states.required) or not self._nested.is_unclear(verdict, self.failing)
 
     def passes(self, verdict: Verdict, test: str, step: int | None = None) -> bool:
         """Give the `step` for a state of the timeline, in which the test may not exist yet."""
@@ -47,10 +49,10 @@ class Outcomes:
             return verdict.passed and bool(verdict.tests_passed or not self._has_a_runner)
         if test in self._states.required:
             return test not in verdict.unmet
-        if is_javascript(test):
+        if is_nested(test):
             if self._is_sealed and step is not None:  # there is no timeline to compare it with
                 self._states.verdict(min(step + 1, self._states.history.steps))
-            return self._javascript.passes(verdict, test, step)
+            return self._nested.passes(verdict, test, step)
         if test in verdict.tests:
             return verdict.tests[test] == "passed"
         if inside := [verdict.tests[each] == "passed" for each in within(test, verdict.tests)]:
@@ -90,7 +92,7 @@ class Outcomes:
         last = next((each for each in reversed(earlier) if each.tests_passed), None)
         tests = last.tests if last else {}
         holders = [name for name in failed if "[" not in name and within(name, tests)]
-        if last and self._has_unnamed(last) and any(map(is_javascript, holders)):
+        if last and self._has_unnamed(last) and any(map(is_nested, holders)):
             return (*failed,)  # the tests in those files have no names to give
         if not end.tests_passed and (holders or not failed):  # the runner did not get to them
             lost = [t for t, result in tests.items() if result != "skipped" and t not in end.tests]

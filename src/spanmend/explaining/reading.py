@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from spanmend.cases.case import Step
-from spanmend.environments.test_names import NESTED, is_javascript, path_of, short_name
+from spanmend.environments.test_names import NESTED, is_nested, path_of, short_name
 from spanmend.records.explanation import WHOLE_CHECK
 
 _DISTINCTIVE, _MOST_SOUGHT, _LONGEST_LINE = 12, 3, 1000
@@ -20,18 +20,20 @@ def seen_failing(steps: Sequence[Step], tests: Iterable[str], first: int = 1) ->
     """Find the first step from `first` on whose output shows a test of such a name failing."""
     tests = [test for test in tests if test != WHOLE_CHECK]
     found = [
-        _seen_by_name(steps, [test for test in tests if not is_javascript(test)], first),
-        *(_seen_by_path(steps, path_of(test), first) for test in tests if is_javascript(test)),
+        _seen_by_name(steps, [test for test in tests if not is_nested(test)], first),
+        *(_seen_by_path(steps, path_of(test), first) for test in tests if is_nested(test)),
     ]
     return min((number for number in found if number is not None), default=None)
 
 
 def _seen_by_path(steps: Sequence[Step], path: list[str], first: int) -> int | None:
-    """A JavaScript test's title is a sentence, which may begin another's, or be in other suites."""
+    """A nested test's title is a sentence, which may begin another's, or be in other suites."""
     ends = (joint.join(path[n:]) for n in range(len(path)) for joint in (NESTED, " > "))
     fails = re.compile(
-        rf"(?:not ok \d+ -|[\u2715\u2716\u00d7\u25cf]|\d+\)|FAIL) +(?:/\S*/)?"
-        rf"(?:{'|'.join(map(re.escape, ends))})(?::| \(?[\d.]+ ?m?s\)?| \[ .* \])?"
+        r"(?:not ok \d+ -|[\u2715\u2716\u00d7\u25cf]|\d+\)|FAIL|--- FAIL:"
+        r"|test(?=.*FAILED$)) +(?:/\S*/)?"
+        rf"(?:{'|'.join(map(re.escape, ends))})"
+        r"(?::| \(?[\d.]+ ?m?s\)?| \[ .* \]| \.{3} FAILED)?"
     )
     place = re.escape(path[0])
     file_passed = re.compile(rf"^ ?(?:PASS +{place}|\u2713 {place} \()", re.MULTILINE)

@@ -38,7 +38,9 @@ _MISSING = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _MISSING_SCRIPT = re.compile(r": ([^\s:]+): No such file")
-_UNITTEST = re.compile(r"\bpython[\d.]*(?: -\w+)* -m unittest(?: +discover)?(?=\s|;|$)")
+_TAKES_V = re.compile(
+    r"\b(?:python[\d.]*(?: -\w+)* -m unittest(?: +discover)?|go test(?! +-C))(?=\s|;|$)"
+)
 _START_UP_VARIABLES = ("BASH_ENV", "ENV")
 
 # Running Python tests writes __pycache__ beside them, which is no tampering. A link counts both as
@@ -103,10 +105,10 @@ def run_check(machine: Machine, terms: PreparedCheck) -> Verdict:
     _prepare(machine, terms)
     variables = {k: v for k, v in terms.steps.env.items() if k not in _START_UP_VARIABLES}
     if not (check.runner or check.junit or re.search(r"(?<!\|)\|(?!\|)", check.command)):
-        # So pytest and unittest name the tests that passed too. A pipe might search those names.
+        # So these runners name the tests that passed too. A pipe might search those names.
         variables["PYTEST_ADDOPTS"] = f"{variables.get('PYTEST_ADDOPTS', '')} -rpfEx".strip()
         command = (
-            command if re.search("[>`]|\\$\\(", command) else _UNITTEST.sub(r"\g<0> -v", command)
+            command if re.search("[>`]|\\$\\(", command) else _TAKES_V.sub(r"\g<0> -v", command)
         )
     shell = Shell(workdir=workdir, env=variables, timeout=check.timeout)
     ran = machine.run(command, shell, keep=LARGEST_ANSWER)

@@ -55,26 +55,26 @@ class Test:
     said: str = ""
 
 
-_Run = tuple[list[Test], int]
+Run = tuple[list[Test], int]
 """The tests that a run named, and how many passed, named or not."""
 
 
-def read_javascript(text: str, workdir: str) -> tuple[dict[str, Test], int] | None:
-    """Give the tests by name, and how many passed. None means that no runner reached its totals.
+def javascript_runs(text: str, workdir: str) -> list[Run]:
+    """Give the runs that reached their totals."""
+    return [*_node(text, workdir), *_jest(text), *_vitest(text), *_mocha(text)]
 
-    Tests with the same path are ranked, with those that passed first. So the one marked `(#2)`
-    passes whenever two of them do, in whatever order they ran.
+
+def by_name(tests: Iterable[Test]) -> dict[str, Test]:
+    """Name the tests. Those with the same path are ranked, with the ones that passed first.
+
+    So the one marked `(#2)` passes whenever two of them do, in whatever order they ran.
     """
-    text = text.replace("\r\n", "\n") + "\n"
-    if not (runs := [*_node(text, workdir), *_jest(text), *_vitest(text), *_mocha(text)]):
-        return None
     named, seen = {}, Counter[tuple[str, ...]]()
-    tests = (test for tests, _ in runs for test in tests)
     for test in sorted(tests, key=lambda each: ("passed", "failed", "skipped").index(each.result)):
         seen[test.path] += 1
         rank = f" (#{seen[test.path]})" if seen[test.path] > 1 else ""
         named[NESTED.join(test.path) + rank] = replace(test, said=_before_the_stack(test.said))
-    return named, sum(passed for _, passed in runs)
+    return named
 
 
 def _before_the_stack(said: str) -> str:
@@ -94,11 +94,12 @@ def _runs(totals: re.Pattern[str], text: str) -> Iterator[tuple[str, re.Match[st
         yield text[found[n - 1].end() if n else 0 : each.start()], each, text[each.end() : end]
 
 
-def _node(text: str, workdir: str) -> Iterator[_Run]:
+def _node(text: str, workdir: str) -> Iterator[Run]:
     for before, totals, after in _runs(_NODE_TOTALS, text):
         tests = []
         for test in _nested(_tap(before) if totals[0][0] == "#" else _spec(before, after)):
-            if len(test.path) == 1 and is_a_script(file := test.path[0]) and " " not in file:
+            file = test.path[0]
+            if len(test.path) == 1 and is_a_script(file) and re.search("/|test", file):
                 tests.append(replace(test, path=(file.removeprefix(f"{workdir.rstrip('/')}/"),)))
             else:
                 tests.append(replace(test, path=("node", *test.path)))
@@ -159,7 +160,7 @@ def _spec(text: str, summary: str) -> Iterator[tuple[int, Test]]:
             yield indent, Test((title,), "skipped" if is_empty else result, said.get(rest, ""))
 
 
-def _jest(text: str) -> Iterator[_Run]:
+def _jest(text: str) -> Iterator[Run]:
     for before, totals, _ in _runs(_JEST_TOTALS, text):
         listed: list[Test] = []
         failures: dict[tuple[str, ...], str] = {}
@@ -188,7 +189,7 @@ def _jest_listing(file: str, body: str) -> Iterator[Test]:
             suites += [line.lstrip()]
 
 
-def _vitest(text: str) -> Iterator[_Run]:
+def _vitest(text: str) -> Iterator[Run]:
     """The default reporter lists some tests that passed, but not by their whole names."""
     for before, totals, _ in _runs(_VITEST_TOTALS, text):
         progress, *sections = _VITEST_FAILURES.split(before)
@@ -220,7 +221,7 @@ def _counts(totals: str) -> Counter[str]:
 
 def _reconciled(
     listed: list[Test], failures: dict[tuple[str, ...], str], tests: Counter[str], *, is_whole: bool
-) -> _Run:
+) -> Run:
     """Join a verbose listing, if there is a true one, with the failures that were reported in full.
 
     Passes without a name are counted only if the run is whole, and its failures have names.
@@ -237,7 +238,7 @@ def _reconciled(
     return kept, sum(test.result == "passed" for test in kept)
 
 
-def _mocha(text: str) -> Iterator[_Run]:
+def _mocha(text: str) -> Iterator[Run]:
     for before, totals, after in _runs(_MOCHA_TOTALS, text):
         failures = [*islice(_mocha_failures(after), int(totals[2] or 0))]
         # A hook that fails stands for its suite. One outside all suites has no name.

@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 
 from spanmend.cases.case import TestRunner
 from spanmend.environments.protocol import TestResult
-from spanmend.environments.shell.javascript_output import read_javascript
+from spanmend.environments.shell.go_and_rust_output import go_and_rust_runs
+from spanmend.environments.shell.javascript_output import by_name, javascript_runs
 from spanmend.environments.test_names import listed_names
 
 _Results = Iterator[tuple[str, TestResult]]
@@ -92,13 +93,15 @@ def read_output(output: str, workdir: str = "") -> TestReport:
     """Find a known runner's results in any check's output. A runner that did not get as far as its
     totals has shown nothing. Files in `workdir` are named relative to it."""
     text = "\n".join(line[:_LONGEST_LINE] for line in COLOUR.sub("", output).split("\n"))
-    return _plain_pytest(text) or _plain_unittest(text) or _plain_javascript(text, workdir)
+    return _plain_pytest(text) or _plain_unittest(text) or _plain_nested(text, workdir)
 
 
-def _plain_javascript(text: str, workdir: str) -> TestReport:
-    if not (found := read_javascript(text, workdir)):
+def _plain_nested(text: str, workdir: str) -> TestReport:
+    text = text.replace("\r\n", "\n") + "\n"
+    if not (runs := [*javascript_runs(text, workdir), *go_and_rust_runs(text)]):
         return TestReport()
-    tests, passed = found
+    tests = by_name(test for named, _ in runs for test in named)
+    passed = sum(count for _, count in runs)
     said = {name: test.said for name, test in tests.items() if test.said}
     return TestReport({name: test.result for name, test in tests.items()}, passed, messages=said)
 
