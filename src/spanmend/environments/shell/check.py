@@ -38,7 +38,9 @@ _MISSING = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _MISSING_SCRIPT = re.compile(r": ([^\s:]+): No such file")
-_UNITTEST = re.compile(r"\bpython[\d.]*(?: -\w+)* -m unittest(?: +discover)?(?=\s|;|$)")
+_TAKES_V = re.compile(
+    r"\b(?:python[\d.]*(?: -\w+)* -m unittest(?: +discover)?|go test(?! +-C))(?=\s|;|$)"
+)
 _START_UP_VARIABLES = ("BASH_ENV", "ENV")
 
 # Running Python tests writes __pycache__ beside them, which is no tampering. A link counts both as
@@ -103,18 +105,18 @@ def run_check(machine: Machine, terms: PreparedCheck) -> Verdict:
     _prepare(machine, terms)
     variables = {k: v for k, v in terms.steps.env.items() if k not in _START_UP_VARIABLES}
     if not (check.runner or check.junit or re.search(r"(?<!\|)\|(?!\|)", check.command)):
-        # So pytest and unittest name the tests that passed too. A pipe might search those names.
+        # So these runners name the tests that passed too. A pipe might search those names.
         variables["PYTEST_ADDOPTS"] = f"{variables.get('PYTEST_ADDOPTS', '')} -rpfEx".strip()
         command = (
-            command if re.search("[>`]|\\$\\(", command) else _UNITTEST.sub(r"\g<0> -v", command)
+            command if re.search("[>`]|\\$\\(", command) else _TAKES_V.sub(r"\g<0> -v", command)
         )
     shell = Shell(workdir=workdir, env=variables, timeout=check.timeout)
     ran = machine.run(command, shell, keep=LARGEST_ANSWER)
     junit = _junit_report(machine, terms)
-    report, fault = _report(check, junit, ran.output)
+    report, fault = _report(check, junit, ran.output, workdir)
     unmet = report.not_passed(check.must_pass, check.may_skip)
     failed = unmet or [name for name, result in report.results.items() if result == "failed"]
-    messages = failure_messages(junit, ran.output, failed)
+    messages = failure_messages(junit, ran.output, failed, report.messages)
     if ran.timed_out:
         reason = f"the check timed out after {check.timeout:g} s"
     else:
@@ -170,7 +172,7 @@ def _junit_report(machine: Machine, terms: PreparedCheck) -> str:
     return as_junit(run_internal(machine, "reading the JUnit report", read))
 
 
-def _report(check: Check, junit: str, output: str) -> tuple[TestReport, str]:
+def _report(check: Check, junit: str, output: str, workdir: str) -> tuple[TestReport, str]:
     """Read each test's result, and say why those make the check fail, if they do."""
     if check.runner:
         return _required("output", check, read_runner(check.runner, output))
@@ -180,7 +182,7 @@ def _report(check: Check, junit: str, output: str) -> tuple[TestReport, str]:
             report = read_junit(junit)
             # The output has other names for the same tests, so it does not stand in for none.
             return report if report.results else TestReport(), ""
-        return read_output(output), ""
+        return read_output(output, workdir), ""
     if not junit:
         unshown = "so it did not show that its tests ran"
         return TestReport(), f"the check exited 0 but wrote no JUnit report, {unshown}"
