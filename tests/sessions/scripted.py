@@ -152,13 +152,17 @@ class Desk:
 
     def _call(self, name, given, said):
         id, arguments = str(uuid.uuid4()), json.dumps(given)
-        self._codex("response_item", type="function_call", name=name, arguments=arguments, call_id=id)
+        self._codex(
+            "response_item", type="function_call", name=name, arguments=arguments, call_id=id
+        )
         self._codex("response_item", type="function_call_output", call_id=id, output=said)
 
     def _claude(self, role, content, **more):
         if self.harness == "claude":
             about = {"sessionId": self.id, "uuid": str(uuid.uuid4()), "gitBranch": "main"}
-            self._add(type=role, message={"content": content}, cwd=str(self.folder), **about, **more)
+            self._add(
+                type=role, message={"content": content}, cwd=str(self.folder), **about, **more
+            )
 
     def _codex(self, kind, **payload):
         if self.harness == "codex":

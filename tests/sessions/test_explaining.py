@@ -22,7 +22,10 @@ CANARY = "c4n4ry9Zq7Lm2Xw8"
 def everything_in(folder):
     files = (path for path in folder.rglob("*") if not path.is_symlink())
     return {
-        path: (path.stat().st_ctime_ns, path.is_file() and hashlib.sha256(path.read_bytes()).digest())
+        path: (
+            path.stat().st_ctime_ns,
+            path.is_file() and hashlib.sha256(path.read_bytes()).digest(),
+        )
         for path in files
     }
 
@@ -78,7 +81,7 @@ def test_one_command_names_the_step_and_leaves_the_repository_alone(desk):
 @pytest.mark.skipif(not shutil.which("npm"), reason="Node and npm are not installed")
 def test_a_node_package_below_the_root(tmp_path, monkeypatch):
     test = """const { test } = require("node:test"), assert = require("assert");
-        test("%s", () => assert.equal(require("../price").total(%s), %s));"""
+        test("%s", () => assert.equal(require("../price").total(%s), %s));\n"""
     files = {
         ".gitignore": "node_modules/\n",
         "web/package.json": json.dumps({"scripts": {"test": "node --test"}}),
@@ -96,7 +99,7 @@ def test_a_node_package_below_the_root(tmp_path, monkeypatch):
     assert case.check.command == "cd web && npm test"
     assert [step.author for step in case.steps][-2:] == ["agent", "installer"]
     assert "leaves out step 3" in " ".join(case.notes)
-    assert "Step 4 broke adds prices." in result.finding
+    assert 'Step 4 broke "adds prices".' in result.finding
     assert [cause.path for cause in result.explanation.causes] == ["web/price.js"]
 
 
@@ -145,10 +148,10 @@ def test_a_log_of_a_test_run_is_not_compared(claude):
 
 def test_a_named_log_works_alike_and_the_end_state_is_no_start(desk):
     desk.begin().edit("lib.py", "RATE = 2", "RATE = 3")
-    with pytest.raises(InputError, match="ran no tests .* --verify"):
+    with pytest.raises(InputError, match=r"ran no tests .* --verify"):
         desk.explain(desk.log)
     assert desk.explain(desk.log, verify=TESTS)[0].ended == "explained"
-    with pytest.raises(InputError, match="looks like the end state: .* lib.py"):
+    with pytest.raises(InputError, match=r"looks like the end state: .* lib.py"):
         desk.explain(desk.log, verify=TESTS, files=".")
     desk.put(desk.home / "start/lib.py", LIBRARY)
     desk.put(desk.home / "start/test_lib.py", TEST)
@@ -174,7 +177,7 @@ def test_the_list_has_this_projects_sessions_from_both_stores(claude, monkeypatc
 def test_docker_is_told_what_works_there(claude, monkeypatch):
     monkeypatch.setattr(recovery, "uses_docker", lambda options: True)
     claude.begin().run(TESTS)
-    with pytest.raises(InputError, match="macOS. Give --image"):
+    with pytest.raises(InputError, match=r"macOS\. Give --image"):
         claude.explain()
 
 

@@ -20,6 +20,7 @@ def recovered(*inputs, **settings):
         with tarfile.open(case.environment.files) as start:
             files = {e.name: start.extractfile(e).read().decode() for e in start if e.isreg()}
         return case, files
+    raise AssertionError("no case was read")
 
 
 def authors(case):
@@ -118,7 +119,9 @@ def test_the_users_commit_is_there_for_the_agents_checkout(desk):
 
 
 def test_steps_see_the_branches_and_the_history_of_that_time(desk):
-    desk.sh("git checkout -qb old && sed -i s/2/7/ lib.py && git commit -qam Old; git checkout main")
+    desk.sh(
+        "git checkout -qb old && sed -i s/2/7/ lib.py && git commit -qam Old; git checkout main"
+    )
     time.sleep(1)
     desk.begin()
     time.sleep(1)
@@ -146,7 +149,7 @@ def test_a_clone_with_no_reflog_goes_by_the_dates(desk, tmp_path):
 
 def test_several_sessions_are_one_run(desk):
     desk.begin("First.").edit("lib.py", "RATE = 2", "RATE = 3")
-    desk.begin("Second.").edit("lib.py", "'lib'", "\"lib\"")
+    desk.begin("Second.").edit("lib.py", "'lib'", '"lib"')
     desk.begin("Only a question.").say("An answer.")
     alone, _ = desk.explain(verify=TESTS)
     assert alone.ended == "unexplained"

@@ -172,7 +172,7 @@ def name_tests(tests: Sequence[str], *, first: bool = False) -> str:
     """Name tests as their source does. With `first`, the words begin a sentence."""
     if tuple(tests) == (WHOLE_CHECK,):
         return "The check" if first else "the check"
-    names = list(dict.fromkeys(map(short_name, tests)))
+    names = [f'"{e}"' if " " in e else e for e in dict.fromkeys(map(short_name, tests))]
     if len(tests) == 1 or len(names) == len(tests) <= _NAMED:
         return _some(names)
     if len(names) > _NAMED:

@@ -75,9 +75,9 @@ class Project:
         folders = (*homes, *(link.parent for link in links))
         installations = [each.parent for each in folders if _is_an_installation(each.parent)]
         programs = [p for p in links if re.match(r"python|pypy|node|uv", p.name) and p.is_file()]
-        wanted = (*self.environments, *programs, *(p for e in installations for p in _parts(e)))
-        spelt = {each for path in wanted for each in (Path(os.path.normpath(path)), path.resolve())}
-        return outermost(path for path in spelt if self._may_be_shown(path))
+        whole = (*self.environments, *(part for each in installations for part in _parts(each)))
+        wanted = (*programs, *whole, *(path.resolve() for path in whole))
+        return outermost(filter(self._may_be_shown, (Path(os.path.normpath(e)) for e in wanted)))
 
     @property
     def folders_of_programs(self) -> list[Path]:

@@ -5,9 +5,7 @@ otherwise, it held uncommitted work at the start, or the user changed it, or a s
 The first two are put into the case. The last is left as it is, so that the replay diverges.
 """
 
-import re
-from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -17,17 +15,13 @@ from spanmend.environments.shell.patched_files import PatchedFile
 from spanmend.importers.harnesses.file_tools import edit_between
 from spanmend.importers.harnesses.session import Copy, Session
 from spanmend.redaction.secret_files import is_secret_by_name
-from spanmend.sessions.commands import installs, may_write_files, only_looks, runs_tests
-from spanmend.sessions.joining import times_of
+from spanmend.sessions.clues import Clues
+from spanmend.sessions.commands import only_looks, runs_tests
 from spanmend.sessions.rehearsal import Rehearsal
 from spanmend.sessions.sightings import Sightings
 from spanmend.sessions.start_state import StartState, with_line_ends_of
 from spanmend.sessions.working_tree import WorkingTree
 
-_OF_AN_INSTALLER = re.compile(
-    r"(?:^|/)(?:package\.json|pyproject\.toml|Pipfile|Cargo\.toml|Gemfile|go\.(?:mod|sum)"
-    r"|[\w.]+[-.]lock(?:\.json|\.yaml)?)$"
-)
 _LARGEST_STEP = 2 * 1024**2
 
 
@@ -42,12 +36,9 @@ class Reconciliation:
         start: StartState,
         rehearsal: Rehearsal,
     ) -> None:
-        self._session, self._seen, self._tree, self._start = session, seen, tree, start
-        self._rehearsal, self._steps, self._times = rehearsal, session.case.steps, times_of(session)
-        self._known: dict[str, int] = {}
-        """For each file, the last step before which it was shown to be as in the rehearsal."""
-        self._edited: dict[tuple[str, int], PatchedFile] = {}
-        """What each edit found."""
+        self._seen, self._tree, self._start, self._rehearsal = seen, tree, start, rehearsal
+        self._steps, self._clues = session.case.steps, Clues(session, seen, tree, rehearsal)
+        self._found_by_edits: dict[tuple[str, int], PatchedFile] = {}
         self.added: list[tuple[int, Step]] = []
         """The steps that are not the agent's, each with that of the agent's which follows."""
         self.end_state: dict[str, str | None] = {}
@@ -57,9 +48,9 @@ class Reconciliation:
         self.has_changed_the_start = False
 
     def run(self, moves: Mapping[int, Step]) -> None:
-        """`moves` are the user's own uses of git, by the step that each precedes."""
-        changed = (path for path in self._start.changed if self._differs(path))
-        writing = {self._last_written_in(path) for path in changed}
+        """`moves` are the user's own uses of git, by the step that each precedes. Tests are run
+        only where a file was written while they ran, as a snapshot is."""
+        writing = {*map(self._clues.last_written_in, filter(self._differs, self._start.changed))}
         for index, step in enumerate((*self._steps, None)):
             if move := moves.get(index):
                 self.added.append((index, move))
@@ -73,100 +64,78 @@ class Reconciliation:
         self._compare_the_end()
 
     def _take(self, index: int, step: Step) -> None:
+        """An edit that does not fit is tried again on the text that it must have found."""
         paths = [path for path, edits in self._seen.edits.items() if index in edits]
-        if not self._attempt(index, step, paths) and paths:
-            for copy in self._seen.inferred(index):
+        for copies in ((), self._seen.inferred(index)):
+            for copy in copies:
                 self._compare(copy)
-            self._attempt(index, step, paths)
-
-    def _attempt(self, index: int, step: Step, paths: Sequence[str]) -> bool:
-        self._edited |= {(path, index): self._rehearsal.file(path) for path in paths}
-        return self._rehearsal.take(index, step)
+            self._found_by_edits |= {(path, index): self._rehearsal.file(path) for path in paths}
+            if self._rehearsal.take(index, step) or not paths:
+                return
 
     def _compare(self, copy: Copy) -> None:
-        now = self._rehearsal.file(path := copy.path)
+        now, present = self._rehearsal.file(path := copy.path), self._tree.file(copy.path)
         if now.link or (now.content and now.text is None):  # the log does not show it as it is
             return
+        has_lasted = copy.text is not None and self._clues.last_written_in(path) < copy.after
         if _shows(copy, now):
-            self._known[path] = copy.after
-        elif _shows(copy, self._tree.file(path)) and self._has_lasted(copy):
-            self._account_by_its_time(path, copy.after)
+            self._clues.agreed_at[path] = copy.after
+        elif has_lasted and _shows(copy, present):
+            self._account_by_its_time(present, copy.after)
         else:
-            self._account(_file_of(copy, now, self._tree.file(path)), copy.after)
+            self._account(_file_of(copy, now, present), copy.after)
 
     def _compare_the_end(self) -> None:
-        tree, start = self._tree, self._start
-        paths = sorted({*start.changed} | tree.own(self._rehearsal.written))
+        tree, rehearsal = self._tree, self._rehearsal
+        paths = sorted({*self._start.changed} | tree.own(rehearsal.written))
         for path in filter(self._differs, paths):
-            self._account_by_its_time(path, len(self._steps))
-        self.differing = [p for p in paths if p not in self.outputs and self._differs(p)]
+            self._account_by_its_time(tree.file(path), len(self._steps))
+        compared = [path for path in paths if path not in self.outputs]
+        self.differing = [*filter(self._differs, compared)]
         self.end_state = {
-            path: file.digest
-            for path in paths
-            if path not in self.outputs and not (file := tree.file(path)).link
-            if file != start.file(path)
-            or self._rehearsal.file(path) != file
-            or self._rehearsal.writers[path]
-            if not ((tree.root / path).is_dir() and file == self._rehearsal.file(path))
+            file.path: file.digest
+            for file in map(tree.file, compared)
+            if not file.link and (file != self._start.file(file.path) or self._differs(file.path))
         }
 
     def _account(self, real: PatchedFile, at: int) -> None:
         """Account for a file that is known to have been so before a step, but not since when."""
-        path, writers = real.path, self._writers(real.path, at)
-        if self._is_an_installers(path, at):
+        clues, path = self._clues, real.path
+        command = clues.last_command(path, at)
+        if clues.installer(path, at) is not None:
             self._add(real, at, "installer")
-        elif self._has_a_suspect(path, at) or self._was_so_from_the_start(real, at):
+        elif clues.has_a_suspect(path, at) or self._was_so_from_the_start(real, at):
             return
-        elif (
-            not writers
-            or self._is_an_edit(path, writers[-1])
-            or self._was_prompted(writers[-1], at)
-        ):
+        elif command is None or clues.was_prompted(command, at):
             self._add(real, at, "user")
 
-    def _account_by_its_time(self, path: str, at: int) -> None:
+    def _account_by_its_time(self, real: PatchedFile, at: int) -> None:
         """Account for a file of the working tree, which tells when it was last written."""
-        real, last, writers = (
-            self._tree.file(path),
-            self._last_written_in(path),
-            self._writers(path, at),
-        )
-        step = self._steps[last] if 0 <= last < len(self._steps) else None
-        is_by_a_command = writers and not self._is_an_edit(path, writers[-1])
-        is_tracked = path in self._tree.tracked or path in self._start.committed
-        if self._is_an_installers(path, at) and last <= self._last_installer(at):
-            self._add(real, at, "installer", before=self._last_installer(at) + 1)
-        elif self._has_a_suspect(path, at) or (
-            real.content is not None and self._is_a_suspect(last)
-        ):
-            return
-        elif (
-            is_by_a_command
-            and real.content is not None
-            and not is_tracked
-            and (last == writers[-1] or runs_tests(self._steps[writers[-1]].action))
-        ):
+        clues, path, is_gone = self._clues, real.path, real.content is None
+        last, writers = clues.last_written_in(path), clues.writers(path, at)
+        if (installer := clues.installer(path, at)) is not None and last <= installer:
+            self._add(real, at, "installer", before=installer + 1)
+        elif clues.is_an_output(path, at):
             self.outputs.append(path)
-        elif real.content is None:
-            if not (step and self._was_so_from_the_start(real, at)):
+        elif clues.has_a_suspect(path, at):
+            return
+        elif (last < 0 or clues.was_stashed(path)) and not is_gone:
+            self._was_so_from_the_start(real, at)
+        elif is_gone:
+            if last == len(self._steps) or not self._was_so_from_the_start(real, at):
                 self._add(real, at, "user")
         elif writers and last <= writers[-1]:
-            if not (is_by_a_command or self._was_so_from_the_start(real, at)):
+            if clues.is_an_edit(path, writers[-1]) and not self._was_so_from_the_start(real, at):
                 self._add_around_an_edit(real, writers[-1], at)
-        elif last < 0 or (step and "git stash" in str(step.action)):
-            self._was_so_from_the_start(real, at)
-        elif (
-            not (step and step.action.kind == "command" and may_write_files(step.action))
-            or step.prompt
-        ):
+        elif clues.was_written_by_no_step(path) and not clues.went_otherwise(last):
             self._add(real, at, "user", before=min(last, at), time=self._tree.written_at(path))
 
     def _was_so_from_the_start(self, real: PatchedFile, at: int) -> bool:
         """Put the difference into the start state, unless the file has been seen without it."""
-        path, writers = real.path, self._writers(real.path, at)
-        if path in self._known or not all(self._is_an_edit(path, each) for each in writers):
+        clues, path, first = self._clues, real.path, real
+        writers = clues.writers(path, at)
+        if path in clues.agreed_at or not all(clues.is_an_edit(path, each) for each in writers):
             return False
-        first = real
         if writers:
             if (text := self._seen.text_before(path, 0, real.text, at)) is None:
                 return False
@@ -177,9 +146,8 @@ class Reconciliation:
         return True
 
     def _put_into_the_start(self, first: PatchedFile, real: PatchedFile, at: int) -> None:
-        self._rehearsal.do(real.action())
-        self._start.changed[real.path], self._known[real.path] = first, at
-        self.has_changed_the_start = True
+        self._start.changed[real.path], self.has_changed_the_start = first, True
+        self._go_on_with(real, at)
 
     def _add(
         self,
@@ -190,103 +158,60 @@ class Reconciliation:
         before: int | None = None,
         time: float = 0,
     ) -> None:
-        """Add a step that makes the file so. One that may not be stored is there from the start."""
-        if is_secret_by_name(real.path) or len(real.content or b"") > _LARGEST_STEP:
-            if not self._rehearsal.writers[real.path]:
+        """Add a step that makes the file so. One that no step may hold is there from the start."""
+        clues, path = self._clues, real.path
+        if is_secret_by_name(path) or len(real.content or b"") > _LARGEST_STEP:
+            if not self._rehearsal.writers[path]:
                 self._put_into_the_start(real, real, at)
             return
-        step = _change(self._rehearsal.file(real.path), real, author, time)
-        earliest = max(
-            [self._known.get(real.path, 0), *(n + 1 for n in self._writers(real.path, at))]
-        )
+        earliest = max([clues.agreed_at.get(path, 0), *(n + 1 for n in clues.writers(path, at))])
+        step = _change(self._rehearsal.file(path), real, author, time)
         self.added.append((at if before is None else max(before, earliest), step))
-        self._rehearsal.do(real.action())
-        self._known[real.path] = at
+        self._go_on_with(real, at)
 
     def _add_around_an_edit(self, real: PatchedFile, edit: int, at: int) -> None:
         """The edit wrote the file last, so the user came before it, or a hook came with it."""
         text = self._seen.text_before(real.path, edit, real.text, at)
-        if text is None or self._known.get(real.path) == edit:
+        if text is None or self._clues.agreed_at.get(real.path) == edit:
             self._add(real, at, "user", before=edit + 1)
-            return
-        found = replace(real, content=text.encode())
-        self.added.append((edit, _change(self._edited[real.path, edit], found, "user")))
+        else:
+            found = replace(real, content=text.encode())
+            self.added.append((edit, _change(self._found_by_edits[real.path, edit], found, "user")))
+            self._go_on_with(real, at)
+
+    def _go_on_with(self, real: PatchedFile, at: int) -> None:
         self._rehearsal.do(real.action())
-        self._known[real.path] = at
+        self._clues.agreed_at[real.path] = at
 
     def _differs(self, path: str) -> bool:
         return self._rehearsal.file(path) != self._tree.file(path)
-
-    def _has_lasted(self, copy: Copy) -> bool:
-        """Say whether the working tree's file was last written before the log showed it."""
-        return copy.text is not None and self._last_written_in(copy.path) < copy.after
-
-    def _last_written_in(self, path: str) -> int:
-        """Give the step in which or before which that was, -1 for before the session, and the
-        number of steps for after it."""
-        time = self._tree.written_at(path)
-        return -1 if time < self._session.began else bisect_left(self._times, time)
-
-    def _writers(self, path: str, before: int) -> list[int]:
-        since = self._known.get(path, 0)
-        return [each for each in self._rehearsal.writers[path] if since <= each < before]
-
-    def _is_an_edit(self, path: str, step: int) -> bool:
-        return step in self._seen.edits[path]
-
-    def _was_prompted(self, after: int, at: int) -> bool:
-        return any(step.prompt for step in self._steps[after + 1 : at + 1])
-
-    def _last_installer(self, before: int) -> int:
-        return max((n for n in range(before) if installs(self._steps[n].action)), default=-1)
-
-    def _is_an_installers(self, path: str, at: int) -> bool:
-        is_its_file = bool(_OF_AN_INSTALLER.search(path))
-        return is_its_file and self._last_installer(at) >= self._known.get(path, 0)
-
-    def _is_a_suspect(self, step: int) -> bool:
-        """Say whether a step went otherwise, and may so have left a file unwritten."""
-        if step not in self._rehearsal.diverged:
-            return False
-        return (action := self._steps[step].action).kind == "command" and may_write_files(action)
-
-    def _has_a_suspect(self, path: str, at: int) -> bool:
-        """Such a step is suspected for the files that it names or that the session had written."""
-        first = min(self._rehearsal.writers[path], default=at)
-        steps = range(self._known.get(path, 0), at)
-        name = path.rpartition("/")[2]
-        return any(
-            (self._is_a_suspect(n) and (first <= n or name in str(self._steps[n].action)))
-            or (n in self._rehearsal.diverged and self._is_an_edit(path, n))
-            for n in steps
-        )
 
 
 def _shows(copy: Copy, file: PatchedFile) -> bool:
     if copy.text is None or file.text is None:
         return copy.text is None and file.content is None
-    one, other = (
+    texts = (
         each if copy.exact else each.lstrip("\ufeff").strip() for each in (copy.text, file.text)
     )
-    return text_digest(one) == text_digest(other)
+    return len({*map(text_digest, texts)}) == 1
 
 
 def _file_of(copy: Copy, was: PatchedFile, present: PatchedFile) -> PatchedFile:
+    """What a copy does not show is taken from another version of the file."""
     like = present if was.content is None else was
     if (text := copy.text) is None:
         return PatchedFile(copy.path, None)
     if not copy.exact:
         text = text.rstrip("\r\n") + "\n" * (like.content or b"\n").endswith(b"\n")
-    return PatchedFile(
-        copy.path, with_line_ends_of(like, text.encode(errors="replace")), like.executable
-    )
+    content = with_line_ends_of(like, text.encode(errors="replace"))
+    return PatchedFile(copy.path, content, like.executable)
 
 
 def _change(was: PatchedFile, now: PatchedFile, author: Author, time: float = 0) -> Step:
     action = now.action()
-    if isinstance(action, Command):
-        action = Command(text=f"# {' '.join(now.path.split())}\n{action}")
     if was.text and now.text is not None and was.executable == now.executable and not now.link:
         action = edit_between(now.path, was.text, now.text)
+    elif isinstance(action, Command):
+        action = Command(text=f"# {' '.join(now.path.split())}\n{action}")
     when = datetime.fromtimestamp(time, UTC) if time else None
     return Step(action=action, exit_code=0, author=author, time=when)

@@ -8,11 +8,12 @@ from contextlib import closing, contextmanager
 
 from spanmend.cases.actions import Action
 from spanmend.cases.case import Case, Step
-from spanmend.cases.files import File
+from spanmend.cases.files import File, Files
 from spanmend.environments.shell.environment import ShellEnvironment
 from spanmend.environments.shell.live import LiveShell
 from spanmend.environments.shell.patched_files import PatchedFile
 from spanmend.environments.shell.spec import ShellSpec
+from spanmend.environments.shell.workspace import is_kept_by_a_tool
 from spanmend.execution.comparison import compare_step
 from spanmend.sandboxes.file_store import FileStore
 from spanmend.sandboxes.protocol import SandboxOptions
@@ -54,12 +55,13 @@ class Rehearsal:
     def take(self, index: int, step: Step) -> bool:
         """Run one of the agent's steps, and say whether it went as it was recorded."""
         seen, fidelity = self._live.step(step.action), self._live.environment.fidelity
-        for path, file in self._new_writes():
-            if path.startswith(self._tools):
-                self.removers.pop(path, None)
-                self.removers |= {} if file or _A_CACHE.search(path) else {path: index}
-            elif path.startswith(self._inside):
-                self.writers[path.removeprefix(self._inside)].append(index)
+        written = self._writes.since_last_time(self._store)
+        for path in self._follow(written):
+            self.writers[path].append(index)
+        for path, file in written.items():
+            self.removers.pop(path, None)
+            if path.startswith(self._tools) and not (file or _A_CACHE.search(path)):
+                self.removers[path] = index
         self.diverged.discard(index)
         if compare_step(step, seen, fidelity, strict=False).divergence:
             self.diverged.add(index)
@@ -68,16 +70,19 @@ class Rehearsal:
     def do(self, action: Action) -> None:
         """Run something that is no step of the agent's."""
         self._live.step(action)
-        self._new_writes()
+        self._follow(self._writes.since_last_time(self._store))
 
-    def _new_writes(self) -> list[tuple[str, File | None]]:
-        written = [*self._writes.since_last_time(self._store).items()]
-        self._now |= {
+    def _follow(self, written: Files) -> list[str]:
+        """List the project's files that are now otherwise than before."""
+        own = {
             path.removeprefix(self._inside): file
-            for path, file in written
+            for path, file in written.items()
             if path.startswith(self._inside) and not path.startswith(self._tools)
+            if not is_kept_by_a_tool(path)
         }
-        return written
+        before = [*map(self.file, own)]
+        self._now |= own
+        return [file.path for file in before if file != self.file(file.path)]
 
 
 @contextmanager

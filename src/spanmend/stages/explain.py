@@ -13,7 +13,7 @@ from spanmend.proposers.protocol import Donor
 from spanmend.records.donors import load_donors
 from spanmend.records.explanation import Explanation
 from spanmend.records.folder import RunFolder
-from spanmend.sessions.test_runs import WHAT_THEY_MAY_LACK
+from spanmend.sessions.recorded_tests import WHAT_THEY_MAY_LACK
 from spanmend.settings.flows import ExplainingSettings, RepairSettings
 from spanmend.stages.exclusions import Diverged, Excluded
 from spanmend.stages.open_case import OpenCase

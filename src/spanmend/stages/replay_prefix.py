@@ -17,7 +17,7 @@ from spanmend.explaining.wording import name_tests
 from spanmend.records.explanation import Explanation
 from spanmend.records.replay import ReplaySummary, Share
 from spanmend.records.search import Suffix
-from spanmend.sessions.test_runs import WHAT_THEY_MAY_LACK, failing_only_here
+from spanmend.sessions.recorded_tests import WHAT_THEY_MAY_LACK, failing_only_here
 from spanmend.settings.flows import (
     ExplainingSettings,
     ExplainSettings,

@@ -1,0 +1,98 @@
+"""Who may have written a file: what the rehearsal, the log and the files' times each tell."""
+
+import re
+from bisect import bisect_left
+
+from spanmend.cases.case import Step
+from spanmend.importers.harnesses.session import Session
+from spanmend.sessions.commands import installs, may_write_files, runs_tests
+from spanmend.sessions.joining import times_of
+from spanmend.sessions.rehearsal import Rehearsal
+from spanmend.sessions.sightings import Sightings
+from spanmend.sessions.working_tree import WorkingTree
+
+_OF_AN_INSTALLER = re.compile(
+    r"(?:^|/)(?:package\.json|pyproject\.toml|Pipfile|Cargo\.toml|Gemfile|go\.(?:mod|sum)"
+    r"|[\w.]+[-.]lock(?:\.json|\.yaml)?)$"
+)
+_A_TICK = 0.01
+"""In seconds. The clock of files lags by up to this."""
+
+
+class Clues:
+    """Paths are relative to the workdir, and the agent's steps are counted from 0. A question `at`
+    a step is about the time before it, and since the file was last seen to be as rehearsed."""
+
+    def __init__(
+        self, session: Session, seen: Sightings, tree: WorkingTree, rehearsal: Rehearsal
+    ) -> None:
+        self._seen, self._tree, self._rehearsal = seen, tree, rehearsal
+        self._steps, self._began, self._times = session.case.steps, session.began, times_of(session)
+        self.agreed_at: dict[str, int] = {}
+        """For each file, the last step before which it was seen to be as rehearsed."""
+
+    def writers(self, path: str, at: int) -> list[int]:
+        since = self.agreed_at.get(path, 0)
+        return [each for each in self._rehearsal.writers[path] if since <= each < at]
+
+    def last_command(self, path: str, at: int) -> int | None:
+        """Give the step that wrote it last, if that was no edit."""
+        return next((n for n in self.writers(path, at)[-1:] if not self.is_an_edit(path, n)), None)
+
+    def is_an_edit(self, path: str, step: int) -> bool:
+        return step in self._seen.edits[path]
+
+    def last_written_in(self, path: str) -> int:
+        """Give the step in which, or before which, the working tree's file was last written. That
+        is -1 for before the session, and the number of steps for after it."""
+        time = self._tree.written_at(path)
+        return -1 if time < self._began else bisect_left(self._times, time)
+
+    def was_written_by_no_step(self, path: str) -> bool:
+        """Say whether the working tree's file was last written while no command could do that."""
+        if not (step := self._step(last := self.last_written_in(path))):
+            return last >= 0
+        is_just_after = self._times[last] - self._tree.written_at(path) < _A_TICK
+        can_write = step.action.kind == "command" and may_write_files(step.action)
+        return bool(step.prompt) or is_just_after or not can_write
+
+    def was_stashed(self, path: str) -> bool:
+        """`git stash` writes the files with uncommitted work anew."""
+        step = self._step(self.last_written_in(path))
+        return bool(step and step.action.kind == "command" and "git stash" in str(step.action))
+
+    def was_prompted(self, after: int, at: int) -> bool:
+        return any(step.prompt for step in self._steps[after + 1 : at + 1])
+
+    def installer(self, path: str, at: int) -> int | None:
+        """Give the last step that installed packages, if this is a file that such a step writes."""
+        steps = range(self.agreed_at.get(path, 0), at) if _OF_AN_INSTALLER.search(path) else ()
+        return max((n for n in steps if installs(self._steps[n].action)), default=None)
+
+    def is_an_output(self, path: str, at: int) -> bool:
+        """Say whether it is a log or the like, which no two runs of a command leave alike."""
+        file, command = self._tree.file(path), self.last_command(path, at)
+        if command is None or file.content is None or path in self._tree.tracked:
+            return False
+        is_litter = file.text is None or path.endswith((".log", ".out", ".pid"))
+        return is_litter or runs_tests(self._steps[command].action)
+
+    def went_otherwise(self, step: int) -> bool:
+        """Say whether a command diverged, and so may have left a file unwritten."""
+        if step not in self._rehearsal.diverged:
+            return False
+        return (action := self._steps[step].action).kind == "command" and may_write_files(action)
+
+    def has_a_suspect(self, path: str, at: int) -> bool:
+        """Such a command is suspected for the files that it names, and for those that the session
+        had written, which it may have formatted. An edit that did not fit is suspected too."""
+        first, name = min(self._rehearsal.writers[path], default=at), path.rpartition("/")[2]
+        steps = self._rehearsal.diverged.intersection(range(self.agreed_at.get(path, 0), at))
+        return any(
+            self.is_an_edit(path, n)
+            or (self.went_otherwise(n) and (first <= n or name in str(self._steps[n].action)))
+            for n in steps
+        )
+
+    def _step(self, index: int) -> Step | None:
+        return self._steps[index] if 0 <= index < len(self._steps) else None
