@@ -18,6 +18,7 @@ from pathlib import Path
 import spanmend
 from spanmend.errors import SpanmendError
 from spanmend.records.folder import RunFolder
+from spanmend.records.trace import Replayed, read_trace
 from spanmend.sessions.edits import edits_of
 
 BRANCH = "entire/checkpoints/v1"
@@ -43,8 +44,11 @@ def sessions(clone):
 
 
 def replay(clone, commit, transcript, folder):
-    """Give None for a transcript that is not Claude Code's, or that has no edit."""
-    text = git(clone, "show", f"{BRANCH}:{transcript}")
+    """Give None for a transcript that the clone lacks, or that has no edit of Claude Code's."""
+    try:
+        text = git(clone, "show", f"{BRANCH}:{transcript}")
+    except subprocess.CalledProcessError:
+        return None
     if not (b'"sessionId"' in text and EDITS.search(text)):
         return None
     shutil.rmtree(folder, ignore_errors=True)
@@ -52,7 +56,7 @@ def replay(clone, commit, transcript, folder):
     git(project, "checkout", "-q", commit)
     (log := folder / "session.jsonl").write_bytes(text)
     try:
-        run = spanmend.replay(log, project=project, out=folder / "run")
+        run = spanmend.replay(log, project=project, out=folder / "run", check_runs=1)
     except SpanmendError as error:
         return {"ended": "refused", "reason": str(error), "edits": None, "failed": []}
     (made,) = RunFolder(run.path).case_folders()
@@ -62,17 +66,12 @@ def replay(clone, commit, transcript, folder):
         for number, step in enumerate(case.steps, 1)
         if step.author == "agent" and edits_of(step.action)
     }
-    divergences = result.replay.divergences if result.replay else ()
-    exit_codes = {e.step: e.seen for e in made.trace() if getattr(e, "comparison", None)}
+    seen = {e.step: e.seen for e in read_trace(made.trace_file) if isinstance(e, Replayed)}
     return {
         "ended": result.ended,
         "reason": result.reason,
         "edits": len(edits) if result.replay else None,
-        "failed": [
-            (n, edits[n], exit_codes[n].output)
-            for n in edits
-            if divergences and exit_codes[n].exit_code
-        ],
+        "failed": [(n, edits[n], seen[n].output) for n in edits if n in seen and seen[n].exit_code],
         "added": sum(step.author != "agent" for step in case.steps[: max(edits, default=0)]),
         "notes": case.notes,
     }
@@ -91,7 +90,7 @@ def main():
     for id in ids[given.skip :]:
         if not (kept := given.out / f"{id}.json").exists():
             kept.write_text(json.dumps(replay(given.clone, *found[id], given.out.resolve() / id)))
-        if row := json.loads(kept.read_text()):
+        if (row := json.loads(kept.read_text())) and row["edits"] != 0:
             rows.append(row)
             print(
                 id, row["ended"], row["edits"], "edits,", len(row["failed"]), "failed", flush=True

@@ -13,7 +13,7 @@ from spanmend.text import local_time
 _COMMAND_LINES, _DIFF_LINES, _MOST_COMPARED = 3, 16, 2000
 _NOT_THE_AGENTS = {
     "user": "It is no call of the agent's, and stands for a change by you, your editor or a hook.",
-    "installer": "It stands for what an installer wrote while it had the network.",
+    "tool": "It stands for what an installer or a formatter wrote that could not run here.",
 }
 
 

@@ -97,7 +97,7 @@ def test_a_node_package_below_the_root(tmp_path, monkeypatch):
     desk.run("npm install left-pad", "echo '{}' > package-lock.json")
     result, case = desk.explain()
     assert case.check.command == "cd web && npm test"
-    assert [step.author for step in case.steps][-2:] == ["agent", "installer"]
+    assert [step.author for step in case.steps][-2:] == ["agent", "tool"]
     assert "leaves out step 3" in " ".join(case.notes)
     assert 'Step 4 broke "adds prices".' in result.finding
     assert [cause.path for cause in result.explanation.causes] == ["web/price.js"]
@@ -123,6 +123,15 @@ def test_what_a_missing_program_wrote_is_named_and_blames_nobody(desk, is_read):
     assert (result.ended, result.replay.end_state_differs) == ("diverged", ("lib.py",))
     assert "lacks reformat" in result.reason
     assert {step.author for step in case.steps} == {"agent"}
+
+
+def test_a_formatter_that_is_not_there_spoils_nothing(desk):
+    desk.begin().edit("lib.py", "RATE = 2", "RATE=2")
+    desk.run("reformat .", """sed -i "s/=2/ = 2/; s/'/\\"/g" lib.py""")
+    desk.edit("lib.py", "RATE = 2", "RATE = 3")
+    result, case = desk.explain(verify=TESTS)
+    assert [step.author for step in case.steps] == ["agent", "agent", "tool", "agent"]
+    assert [each.step for each in result.explanation.broke] == [4]
 
 
 def test_a_test_that_needs_an_ignored_file_blames_no_step(claude):

@@ -98,6 +98,14 @@ def test_an_edit_that_no_step_saw_goes_where_its_time_says(desk):
     assert case.notes[-1].endswith("by you or by a hook: lib.py, a.py, later.py.")
 
 
+def test_many_files_at_once_are_one_step(claude):
+    claude.begin().edit("lib.py", "RATE = 2", "RATE = 3")
+    claude.sh("for n in {1..20}; do echo $n > $n.txt; done; ln -s lib.py link; printf '\\0' > bin")
+    result, case = claude.explain(verify=TESTS)
+    assert (authors(case), len(case.end_state)) == (["agent", "user", "user"], 21)
+    assert (result.ended, result.replay.end_state_differs) == ("explained", ())
+
+
 def test_a_clean_status_shows_that_an_edit_came_later(desk):
     desk.begin().run("git status --short")
     desk.change("lib.py", "RATE = 2", "RATE = 3")

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 
 from spanmend.cases.case import Step
+from spanmend.environments.shell.patched_files import PatchedFile
 from spanmend.importers.harnesses.session import Session
 from spanmend.sessions.commands import installs, may_write_files, runs_tests
 from spanmend.sessions.joining import times_of
@@ -15,6 +16,7 @@ _OF_AN_INSTALLER = re.compile(
     r"(?:^|/)(?:package\.json|pyproject\.toml|Pipfile|Cargo\.toml|Gemfile|go\.(?:mod|sum)"
     r"|[\w.]+[-.]lock(?:\.json|\.yaml)?)$"
 )
+_LAYOUT = re.compile(r"""[\s'",;()]+""")
 _A_TICK = 0.01
 """In seconds. The clock of files lags by up to this."""
 
@@ -64,10 +66,17 @@ class Clues:
     def was_prompted(self, after: int, at: int) -> bool:
         return any(step.prompt for step in self._steps[after + 1 : at + 1])
 
-    def installer(self, path: str, at: int) -> int | None:
-        """Give the last step that installed packages, if this is a file that such a step writes."""
-        steps = range(self.agreed_at.get(path, 0), at) if _OF_AN_INSTALLER.search(path) else ()
-        return max((n for n in steps if installs(self._steps[n].action)), default=None)
+    def tool_that_wrote(self, real: PatchedFile, at: int) -> int | None:
+        """Give the step whose installer or formatter made a file so, and does not in a sandbox."""
+        steps = range(self.agreed_at.get(path := real.path, 0), at)
+        installers = [n for n in steps if installs(self._steps[n].action)]
+        if installers and _OF_AN_INSTALLER.search(path):
+            newest = max(installers + self.writers(path, at))
+            if real != self._tree.file(path) or self.last_written_in(path) <= newest:
+                return installers[-1]
+        texts = (real.text, self._rehearsal.file(path).text)
+        is_laid_out_anew = all(texts) and len({_LAYOUT.sub("", each or "") for each in texts}) == 1
+        return max(filter(self.went_otherwise, steps), default=None) if is_laid_out_anew else None
 
     def is_an_output(self, path: str, at: int) -> bool:
         """Say whether it is a log or the like, which no two runs of a command leave alike."""

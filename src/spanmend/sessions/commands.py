@@ -40,6 +40,11 @@ _PREPARES = re.compile(r"(?:source|\.|export|unset|conda activate|nvm use) |deac
 _LEAVES_THE_FILES = re.compile(
     r"git(?: -C \S+)? (?:add|commit|branch|tag|remote|config)\b|curl(?!.* -\S*[oO])"
 )
+_ONLY_CHECKS = re.compile(
+    r"(?!.*(?:fix|write))(?:\S*/|npx )?(?:go (?:vet|build)|mypy|pyright|flake8|pylint|eslint"
+    r"|ruff check|golangci-lint run|cargo (?:check|clippy|build)"
+    r"|(?:\w+ run|make|just|task) (?:test|lint|typecheck))\b"
+)
 _UPDATES = re.compile(r" -(?:u\b|-?(?:\S+-)?update|-fix)|UPDATE")
 _IN_A_PROCESS = ("subshell", "command_substitution")
 
@@ -84,7 +89,7 @@ def only_looks(action: Action) -> bool:
 
 def may_write_files(action: Action) -> bool:
     """Say whether it may be meant to change the project's own files, other than an installer's."""
-    kinds = (RUNNER, _TALKS, _LEAVES_THE_FILES, _INSTALLS)
+    kinds = (RUNNER, _TALKS, _LEAVES_THE_FILES, _ONLY_CHECKS, _INSTALLS)
     return _updates(action) or not _has_only(action, *kinds)
 
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from spanmend.cases.actions import edited_path
 from spanmend.cases.case import Case, Step
 from spanmend.environments.shell.workspace import is_kept_by_a_tool
 from spanmend.explaining.wording import name_steps
 from spanmend.importers.harnesses.session import Session
 from spanmend.sessions.commands import NOT_RUN, needing_the_network
+from spanmend.sessions.edits import edits_of
 from spanmend.sessions.history import Start
 from spanmend.sessions.repository import Repository
 from spanmend.sessions.widest_tests import TestRun
@@ -17,7 +17,7 @@ from spanmend.text import count, local_time, name_some, opening_words, without_h
 
 _AUTHORS = {
     "user": "what was changed outside the agent's steps, by you or by a hook",
-    "installer": "what an installer wrote while it had the network",
+    "tool": "what an installer or a formatter wrote that cannot run here",
 }
 
 
@@ -74,5 +74,7 @@ def of_the_steps(case: Case, outputs: Sequence[str]) -> Iterator[str]:
 
 
 def _subject(step: Step) -> str:
-    """Give its file, or for a command its first line's comment."""
-    return edited_path(step.action) or re.sub(r"(?s)^# |\n.*", "", str(step.action))
+    """Give its files, or for a command the comment on its first line."""
+    if paths := [edit.path for edit in edits_of(step.action)]:
+        return paths[0] if len(paths) == 1 else count(len(paths), "file")
+    return re.sub(r"(?s)^# |\n.*", "", str(step.action))

@@ -2,21 +2,20 @@
 
 The log's copies and the working tree show files as they really were. Where a rehearsal has one
 otherwise, it held uncommitted work at the start, or the user changed it, or a step did not replay.
-The first two are put into the case. The last is left as it is, so that the replay diverges.
+The first two are put into the case. The last is left as it is, so that the replay diverges, unless
+all that is missing is a file's layout, or an installer's note of its packages.
 """
 
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
 
-from spanmend.cases.actions import Command
 from spanmend.cases.case import Author, Step, text_digest
 from spanmend.environments.shell.patched_files import PatchedFile
-from spanmend.importers.harnesses.file_tools import edit_between
 from spanmend.importers.harnesses.session import Copy, Session
 from spanmend.redaction.secret_files import is_secret_by_name
 from spanmend.sessions.clues import Clues
 from spanmend.sessions.commands import only_looks, runs_tests
+from spanmend.sessions.outside_steps import Outside, change
 from spanmend.sessions.rehearsal import Rehearsal
 from spanmend.sessions.sightings import Sightings
 from spanmend.sessions.start_state import StartState, with_line_ends_of
@@ -39,8 +38,7 @@ class Reconciliation:
         self._seen, self._tree, self._start, self._rehearsal = seen, tree, start, rehearsal
         self._steps, self._clues = session.case.steps, Clues(session, seen, tree, rehearsal)
         self._found_by_edits: dict[tuple[str, int], PatchedFile] = {}
-        self.added: list[tuple[int, Step]] = []
-        """The steps that are not the agent's, each with that of the agent's which follows."""
+        self.added: list[Outside] = []
         self.end_state: dict[str, str | None] = {}
         self.outputs: list[str] = []
         """Untracked files that commands wrote, and that come out otherwise each time."""
@@ -53,7 +51,7 @@ class Reconciliation:
         writing = {*map(self._clues.last_written_in, filter(self._differs, self._start.changed))}
         for index, step in enumerate((*self._steps, None)):
             if move := moves.get(index):
-                self.added.append((index, move))
+                self.added.append(Outside(index, move))
                 self._rehearsal.do(move.action)
             for copy in self._seen.copies[index]:
                 self._compare(copy)
@@ -102,8 +100,8 @@ class Reconciliation:
         """Account for a file that is known to have been so before a step, but not since when."""
         clues, path = self._clues, real.path
         command = clues.last_command(path, at)
-        if clues.installer(path, at) is not None:
-            self._add(real, at, "installer")
+        if (tool := clues.tool_that_wrote(real, at)) is not None:
+            self._add(real, at, "tool", before=tool + 1)
         elif clues.has_a_suspect(path, at) or self._was_so_from_the_start(real, at):
             return
         elif command is None or clues.was_prompted(command, at):
@@ -113,8 +111,8 @@ class Reconciliation:
         """Account for a file of the working tree, which tells when it was last written."""
         clues, path, is_gone = self._clues, real.path, real.content is None
         last, writers = clues.last_written_in(path), clues.writers(path, at)
-        if (installer := clues.installer(path, at)) is not None and last <= installer:
-            self._add(real, at, "installer", before=installer + 1)
+        if (tool := clues.tool_that_wrote(real, at)) is not None:
+            self._add(real, at, "tool", before=tool + 1)
         elif clues.is_an_output(path, at):
             self.outputs.append(path)
         elif clues.has_a_suspect(path, at):
@@ -160,14 +158,19 @@ class Reconciliation:
     ) -> None:
         """Add a step that makes the file so. One that no step may hold is there from the start."""
         clues, path = self._clues, real.path
-        if is_secret_by_name(path) or len(real.content or b"") > _LARGEST_STEP:
+        if real.content and not self._fits_in_a_step(real):
             if not self._rehearsal.writers[path]:
                 self._put_into_the_start(real, real, at)
             return
         earliest = max([clues.agreed_at.get(path, 0), *(n + 1 for n in clues.writers(path, at))])
-        step = _change(self._rehearsal.file(path), real, author, time)
-        self.added.append((at if before is None else max(before, earliest), step))
+        place = at if before is None else max(before, earliest)
+        self.added.append(change(place, self._rehearsal.file(path), real, author, time))
         self._go_on_with(real, at)
+
+    def _fits_in_a_step(self, file: PatchedFile) -> bool:
+        """Only start files are withheld whole, and searched for secrets if they are binary."""
+        is_secret = is_secret_by_name(file.path) or self._tree.is_private(file.path)
+        return file.text is not None and len(file.text) <= _LARGEST_STEP and not is_secret
 
     def _add_around_an_edit(self, real: PatchedFile, edit: int, at: int) -> None:
         """The edit wrote the file last, so the user came before it, or a hook came with it."""
@@ -176,11 +179,13 @@ class Reconciliation:
             self._add(real, at, "user", before=edit + 1)
         else:
             found = replace(real, content=text.encode())
-            self.added.append((edit, _change(self._found_by_edits[real.path, edit], found, "user")))
+            self.added.append(change(edit, self._found_by_edits[real.path, edit], found, "user"))
             self._go_on_with(real, at)
 
     def _go_on_with(self, real: PatchedFile, at: int) -> None:
-        self._rehearsal.do(real.action())
+        if at < len(self._steps):
+            self._rehearsal.do(real.action())
+        self._rehearsal.assume(real)
         self._clues.agreed_at[real.path] = at
 
     def _differs(self, path: str) -> bool:
@@ -205,13 +210,3 @@ def _file_of(copy: Copy, was: PatchedFile, present: PatchedFile) -> PatchedFile:
         text = text.rstrip("\r\n") + "\n" * (like.content or b"\n").endswith(b"\n")
     content = with_line_ends_of(like, text.encode(errors="replace"))
     return PatchedFile(copy.path, content, like.executable)
-
-
-def _change(was: PatchedFile, now: PatchedFile, author: Author, time: float = 0) -> Step:
-    action = now.action()
-    if was.text and now.text is not None and was.executable == now.executable and not now.link:
-        action = edit_between(now.path, was.text, now.text)
-    elif isinstance(action, Command):
-        action = Command(text=f"# {' '.join(now.path.split())}\n{action}")
-    when = datetime.fromtimestamp(time, UTC) if time else None
-    return Step(action=action, exit_code=0, author=author, time=when)

@@ -19,6 +19,7 @@ from spanmend.sessions import notes
 from spanmend.sessions.commands import NOT_RUN
 from spanmend.sessions.history import find_start, git_setup, moves_by_the_user
 from spanmend.sessions.joining import joined, moved
+from spanmend.sessions.outside_steps import in_order
 from spanmend.sessions.reconciling import Reconciliation
 from spanmend.sessions.rehearsal import rehearsing
 from spanmend.sessions.repository import Repository
@@ -152,8 +153,7 @@ def _reconciled(
         elif may_repeat and found.has_changed_the_start and found.differing:
             may_repeat = False
         else:
-            placed = sorted([*found.added, *enumerate(steps)], key=lambda each: each[0])
-            whole = {"steps": tuple(step for _, step in placed), "end_state": found.end_state}
+            whole = {"steps": (*in_order(steps, found.added),), "end_state": found.end_state}
             return session.case.model_copy(update=whole), found.outputs
 
 

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from spanmend.cases.actions import Action
 from spanmend.cases.case import Case, Step
 from spanmend.cases.files import File, Files
+from spanmend.environments.shell.commands import as_command
 from spanmend.environments.shell.environment import ShellEnvironment
 from spanmend.environments.shell.live import LiveShell
 from spanmend.environments.shell.patched_files import PatchedFile
@@ -31,7 +32,7 @@ class Rehearsal:
         self._writes = live.machine.watch_writes()
         self._inside = f"{live.environment.shell.workdir.rstrip('/')}/"
         self._tools = tuple(f"{tool}/" for tool in live.environment.spec.tools)
-        self._now: dict[str, File | None] = {}
+        self._now: dict[str, File | PatchedFile | None] = {}
         self.writers: dict[str, list[int]] = defaultdict(list)
         """For each path, the agent's steps that wrote it."""
         self.diverged: set[int] = set()
@@ -45,12 +46,18 @@ class Rehearsal:
     def file(self, path: str) -> PatchedFile:
         if path not in self._now:
             return self._start.file(path)
-        if not (file := self._now[path]) or file.is_folder:
+        if isinstance(file := self._now[path], PatchedFile):
+            return file
+        if not file or file.is_folder:
             return PatchedFile(path, None)
         content = self._store.content(file)
         if stat.S_ISLNK(file.mode):
             return PatchedFile(path, b"", link=content.decode(errors="surrogateescape"))
         return PatchedFile(path, content, bool(file.mode & 0o100))
+
+    def assume(self, file: PatchedFile) -> None:
+        """Take a file to be so from now on. After the last step it need not be written."""
+        self._now[file.path] = file
 
     def take(self, index: int, step: Step) -> bool:
         """Run one of the agent's steps, and say whether it went as it was recorded."""
@@ -69,7 +76,8 @@ class Rehearsal:
 
     def do(self, action: Action) -> None:
         """Run something that is no step of the agent's."""
-        self._live.step(action)
+        self._live.pace.wait()
+        self._live.machine.run(as_command(action), self._live.environment.shell)
         self._follow(self._writes.since_last_time(self._store))
 
     def _follow(self, written: Files) -> list[str]:

@@ -67,8 +67,10 @@ class SessionLog:
         if self.began_in(project):
             depth = len(Path(folder).resolve().relative_to(project.root).parts)
             return str([folder, *folder.parents][depth])
-        named = (each for each in (folder, *folder.parents) if each.name == project.root.name)
-        return str(next(named, folder))
+        below = (
+            e for e in reversed(folder.parents) if (project.root / folder.relative_to(e)).is_dir()
+        )
+        return str(next(below, folder))
 
     def read(self, project: Project) -> Session:
         """Raises InputError, which is NoSteps if the agent only talked."""

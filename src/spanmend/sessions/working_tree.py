@@ -47,6 +47,11 @@ class WorkingTree:
             return PatchedFile(path, b"", link=str((self.root / path).readlink()))
         return PatchedFile(path, (self.root / path).read_bytes(), bool(status.st_mode & 0o100))
 
+    def is_private(self, path: str) -> bool:
+        """Say whether it is untracked, and only its owner may read it."""
+        status = self.files.get(path)
+        return bool(status and not status.st_mode & 0o044) and path not in self.tracked
+
     def written_at(self, path: str) -> float:
         """For a file that is gone, give the latest time at which it can have been removed."""
         if status := self.files.get(path):

@@ -6,6 +6,7 @@ from spanmend.execution.harm import weigh_divergences
 from spanmend.execution.replayer import Playback
 from spanmend.records.replay import Comparison
 from spanmend.records.trace import Replayed
+from spanmend.sessions.commands import may_write_files
 from spanmend.settings.flows import RecordingSettings, Settings
 from spanmend.stages.open_case import OpenCase
 
@@ -30,6 +31,13 @@ def compare(
     comparisons = compare_steps(steps, seen, fidelity, strict)
     if played.differences is None and not fidelity.exact:  # or else they are not needed
         comparisons = weigh_divergences(case.replayer, case.stored.actions, comparisons)
+    if case.stored.end_state is not None:  # so that the likely step is named, if that differs
+        comparisons = [
+            each.model_copy(
+                update={"harmful": bool(each.divergence) and may_write_files(step.action)}
+            )
+            for each, step in zip(comparisons, steps, strict=True)
+        ]
     for step, how in played.edits_differing.items():
         differs = {"compared": True, "divergence": how, "harmful": True, "symptoms": None}
         comparisons[step - 1] = comparisons[step - 1].model_copy(update=differs)

@@ -26,7 +26,13 @@ from spanmend.environments.shell.patched_files import (
     as_actions,
     patched_files,
 )
-from spanmend.environments.shell.programs import Reach, is_repeatable, reach_of, script_reach
+from spanmend.environments.shell.programs import (
+    Reach,
+    is_repeatable,
+    reach_of,
+    script_reach,
+    without_messages,
+)
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.environments.shell.workspace import ShellWorkspace
 from spanmend.errors import EnvironmentFailure
@@ -76,7 +82,9 @@ class ShellEnvironment:
             restarts=spec.shell != "script",
             login=spec.login,
         )
-        commands = [each.text for each in case.actions + case.reference if each.kind == "command"]
+        commands = [
+            without_messages(e.text) for e in case.actions + case.reference if e.kind == "command"
+        ]
         check = case.check.command if case.check else ""
         self.forks_differ = any(map(tells_a_fork_apart, (*spec.setup, *commands, check)))
         """Then no state has a key: a snapshot's files grow old, and its pids start anew."""

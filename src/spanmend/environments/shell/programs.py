@@ -44,6 +44,11 @@ _WRITE_IF = {
 """These only read, unless an argument matches."""
 _GIT_READS = _names("blame cat-file diff grep log ls-files ls-tree rev-parse shortlog show status")
 _SHELL_STATE = ("variable_assignment", "declaration_command", "unset_command")
+_MESSAGE = re.compile(
+    r"""\ (?:-[aq]*m|--body|--title)
+    \ (?:'[^']*' | "[^"$`\\]*" | "\$\(cat\ <<'(\w+)'\n(?:.*\n){0,500}?\1\n\)")""",
+    re.VERBOSE,
+)
 _VARIES = re.compile(
     r"RANDOM|EPOCH|SECONDS|\$\$|PID|/dev/(?!null)|/proc|/sys|rand|\s-\w*R\b"
     r"|\b(date|mktemp|ps|free|df|timeout|sleep)\b|(?<![&>])&(?![&>])"
@@ -61,6 +66,15 @@ def script_reach(script: str, persistent: bool = False) -> Reach:
         return Reach.UNKNOWN
     of_the_shell = Reach.WRITES if persistent else Reach.READS
     return max(_reach_of_node(node, of_the_shell) for node in walk(root))
+
+
+def without_messages(script: str) -> str:
+    """Leave out the prose that is given to git or gh, whose words are no programs."""
+    return (
+        _MESSAGE.sub("", script)
+        if re.search(r"\bgit commit|\bgh (?:pr|issue) ", script)
+        else script
+    )
 
 
 def is_repeatable(script: str) -> bool:
