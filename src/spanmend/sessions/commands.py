@@ -100,11 +100,14 @@ def _updates(action: Action) -> bool:
 
 
 def _has_only(action: Action, *kinds: re.Pattern[str]) -> bool:
-    if not isinstance(action, Command):
-        return False
-    # What is left once those calls are taken out must be known to change nothing.
-    script = bytearray(action.text.encode())
-    for node in walk(parsed(action.text)):
+    return isinstance(action, Command) and _rest_only_reads(action.text, kinds)
+
+
+@lru_cache(maxsize=4096)
+def _rest_only_reads(text: str, kinds: tuple[re.Pattern[str], ...]) -> bool:
+    """Say whether what is left, once such calls are taken out, is known to change nothing."""
+    script = bytearray(text.encode())
+    for node in walk(parsed(text)):
         call = str(_call(node) or "")
         has_substitution = re.search(r"`|\$\((?!cat <<)", call)
         if not has_substitution and any(each.match(call) for each in (_PREPARES, *kinds)):

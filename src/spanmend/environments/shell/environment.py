@@ -82,9 +82,8 @@ class ShellEnvironment:
             restarts=spec.shell != "script",
             login=spec.login,
         )
-        commands = [
-            without_messages(e.text) for e in case.actions + case.reference if e.kind == "command"
-        ]
+        actions = (*(each.action for each in case.steps if each.author == "agent"), *case.reference)
+        commands = [without_messages(each.text) for each in actions if each.kind == "command"]
         check = case.check.command if case.check else ""
         self.forks_differ = any(map(tells_a_fork_apart, (*spec.setup, *commands, check)))
         """Then no state has a key: a snapshot's files grow old, and its pids start anew."""
