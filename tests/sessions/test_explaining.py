@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,10 +13,12 @@ import pytest
 from spanmend.errors import InputError
 from spanmend.records.folder import RunFolder
 from spanmend.sessions import recovery
-from tests.helpers import cli, files_with
+from tests.helpers import ROOT, cli, files_with
 from tests.sessions.scripted import FILES, LIBRARY, TEST, TESTS, Desk
 
 pytestmark = pytest.mark.slow
+TUTORIAL = ROOT / "docs/tutorial.md"
+A_TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:]+ [\w+-]+")
 CANARY = "c4n4ry9Zq7Lm2Xw8"
 
 
@@ -68,6 +71,9 @@ def test_one_command_names_the_step_and_leaves_the_repository_alone(desk):
     ):
         assert said in ran.stdout
     assert "%" not in ran.stdout
+    tutorial = re.search(r"\$ spanmend explain\n(.*?)```", TUTORIAL.read_text(), re.S)[1]
+    for line in tutorial.splitlines() if desk.harness == "claude" else ():
+        assert A_TIME.sub("", line) in A_TIME.sub("", ran.stdout)
     run = ran.stdout.split()[-3]
     assert not files_with(RunFolder.existing(desk.root / run), CANARY, "helper.py")
     assert "1 explanation" in cli("verify", run, "--re-execute").stdout

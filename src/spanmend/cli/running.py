@@ -175,7 +175,8 @@ def _summarise(run: RunFolder, *, as_json: bool = False) -> int:
 def _print_summary(run: RunFolder, manifest: Manifest, tables: dict[str, Rows]) -> None:
     is_one = len(manifest.definition.cases) == 1
     is_one_explanation = is_one and manifest.definition.flow == "explain"
-    for view in () if is_one_explanation else _SUMMARY:
+    is_a_session = is_one and run.case_folders()[0].stored_case().notes
+    for view in () if is_one_explanation or is_a_session else _SUMMARY:
         if rows := tables[view]:
             terminal.print_table(*tabulate(view, rows))
             terminal.say()

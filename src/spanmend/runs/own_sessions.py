@@ -12,7 +12,7 @@ from spanmend.sandboxes.project import Project
 from spanmend.sandboxes.scratch import scratch_folder
 from spanmend.sessions.recovery import Terms, recover
 from spanmend.sessions.stores import SessionLog, latest_sessions, stores
-from spanmend.settings.flows import ExplainingSettings, RecordingSettings, Settings
+from spanmend.settings.flows import ExplainingSettings, ExplainSettings, RecordingSettings, Settings
 from spanmend.text import count, without_home
 
 _OR_NAME_ONE = "Name a case file, a log or a folder"
@@ -37,7 +37,11 @@ def own_logs(settings: Settings) -> list[SessionLog]:
 
 
 def is_of_the_project(settings: Settings) -> bool:
-    return not getattr(settings, "inputs", True) or bool(own_logs(settings))
+    return _wants_the_latest(settings) or bool(own_logs(settings))
+
+
+def _wants_the_latest(settings: Settings) -> bool:
+    return isinstance(settings, ExplainSettings) and not settings.inputs
 
 
 def read_sessions(
@@ -47,7 +51,7 @@ def read_sessions(
     logs, last = own_logs(settings), getattr(settings, "last", 0)
     if last and settings.inputs:
         raise InputError("--last would have no effect: it needs no input to be named")
-    if settings.inputs and not logs:
+    if not (logs or _wants_the_latest(settings)):
         if settings.start:
             needs = "a session of Claude Code or Codex, its repository, and no --files"
             raise InputError(f"--start would have no effect: it needs {needs}")
