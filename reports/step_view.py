@@ -12,7 +12,10 @@ from spanmend.text import local_time
 
 _COMMAND_LINES, _DIFF_LINES, _MOST_COMPARED = 3, 16, 2000
 _NOT_THE_AGENTS = {
-    "user": "It is no call of the agent's, and stands for a change by you, your editor or a hook.",
+    "user": "It stands for a change that no step of this session made, "
+    "so it is yours, a hook's or another session's.",
+    "unknown": "It stands for a change that no replayed step made. "
+    "The log is incomplete, so it may be the agent's.",
     "tool": "It stands for what an installer or a formatter wrote that could not run here.",
 }
 
@@ -22,6 +25,8 @@ def tell_of_a_step(case: Case, number: int) -> Paragraph:
     time = f"at {local_time(step.time.timestamp(), 'seconds')}" if step.time else None
     heading = ", ".join(filter(None, (f"Step {number}", step.tool, time)))
     about = _NOT_THE_AGENTS.get(step.author) or " ".join(_its_reasons(case.steps[:number]))
+    if step.author != "agent" and step.time and edits_of(step.action):
+        about += " The time is that of the file's last write, and some of the change may be older."
     lines = quoted(f"$ {step.action}", _COMMAND_LINES)
     if diff := "\n".join(as_diff(step.action, workdir)):
         shown = some_lines(diff, _DIFF_LINES)

@@ -74,7 +74,7 @@ def test_one_command_names_the_step_and_leaves_the_repository_alone(desk):
     tutorial = re.search(r"\$ spanmend explain\n(.*?)```", TUTORIAL.read_text(), re.S)[1]
     for line in tutorial.splitlines() if desk.harness == "claude" else ():
         assert A_TIME.sub("", line) in A_TIME.sub("", ran.stdout)
-    run = ran.stdout.split()[-3]
+    run = re.search(r"To mend it: spanmend show (\S+)", ran.stdout)[1]
     assert not files_with(RunFolder.existing(desk.root / run), CANARY, "helper.py")
     assert "1 explanation" in cli("verify", run, "--re-execute").stdout
     elsewhere = cli("verify", run, "--re-execute", cwd=desk.home)
@@ -114,7 +114,7 @@ def test_the_agent_is_not_blamed_for_the_users_edit(desk):
     desk.write("extra.py", "x = 1\n")
     desk.change("lib.py", "RATE = 2", "RATE = 3")
     result, _ = desk.explain()
-    assert result.finding.startswith("A change from outside the agent's steps broke what had")
+    assert result.finding.startswith("A change from outside the replayed steps broke what had")
     assert result.explanation.outside_steps == (3,)
 
 
@@ -152,6 +152,73 @@ def test_a_test_that_needs_an_ignored_file_blames_no_step(claude):
     claude.edit("lib.py", "'lib'", "'other'")
     found = claude.explain()[0].explanation
     assert [(each.step, each.tests) for each in found.broke] == [(3, ("test_lib.T.test_name",))]
+
+
+@pytest.mark.parametrize("afterwards", ["echo '# why' >> app.py", "git stash -q; git stash pop -q"])
+def test_work_that_the_user_touches_afterwards_is_not_blamed(desk, afterwards):
+    desk.put("app.py", "go = lambda: 2\n")
+    desk.put(
+        "test_app.py",
+        TEST.replace("lib.double(2), 4", "app.go(), 2").replace(
+            "\nimport lib", "\nimport lib, app"
+        ),
+    )
+    desk.sh("git add -A; GIT_COMMITTER_DATE=2021-01-01T00:00:00Z git commit -qm App")
+    desk.put("app.py", "import lib\ngo = lambda: lib.RATE\n")
+    desk.begin().run("sed -i s/RATE/FACTOR/ lib.py")
+    desk.run(TESTS)
+    desk.sh(afterwards)
+    found = desk.explain()[0].explanation
+    assert ([each.step for each in found.broke], found.outside_steps) == ([1], ())
+
+
+@pytest.mark.parametrize("runs_them_again", [False, True])
+def test_a_green_run_shows_that_an_unseen_edit_came_later(desk, runs_them_again):
+    desk.begin().run(TESTS)
+    desk.change("lib.py", "RATE = 2", "RATE = 3")
+    desk.ask("Go on.")
+    desk.run(TESTS if runs_them_again else "ls")
+    desk.edit("lib.py", "'lib'", '"lib"')
+    result, case = desk.explain()
+    (broke,) = result.explanation.broke
+    assert (case.steps[broke.step - 1].author, result.replay.diverged) == ("user", ())
+
+
+def test_a_test_that_was_red_in_the_session_and_not_in_the_replay_blames_no_step(claude):
+    claude.begin().run(TESTS, f"sed -i s/2/3/ lib.py; {TESTS}; sed -i s/3/2/ lib.py; false")
+    claude.edit("lib.py", "RATE = 2", "RATE = 3")
+    result, _ = claude.explain()
+    assert (result.ended, "failed in the session at step 1" in result.reason) == ("diverged", True)
+
+
+def test_discarded_work_comes_back_from_a_diff_or_is_said_to_be_lost(desk):
+    desk.sh("sed -i s/2/3/ lib.py; GIT_COMMITTER_DATE=2021-01-01T00:00:00Z git commit -qam Red")
+    for look, said in (("git status && git diff", "Step 2 broke"), ("ls", "Step 2 may have disc")):
+        desk.change("lib.py", "RATE = 3", "RATE = 2")
+        desk.begin().run(look)
+        desk.run("git checkout -- lib.py")
+        assert said in desk.explain(verify=TESTS)[0].finding
+
+
+@pytest.mark.parametrize("command", ["git stash pop -q", "cp build/lib.py . 2>&- || :"])
+def test_what_a_command_wrote_only_there_is_not_the_users(claude, command):
+    claude.sh("sed -i s/2/3/ lib.py; mkdir build; cp lib.py build; git stash -q")
+    claude.begin().run(f"{command}; sleep 0.1")
+    result, case = claude.explain(verify=TESTS)
+    assert (result.ended, len(case.steps)) == ("diverged", 1)
+
+
+def test_what_the_log_holds_of_ignored_files_is_not_stored(desk):
+    desk.put(".env", "PAY=plainone\n")
+    desk.put("build/local.yaml", "name: plaintwo\n")
+    desk.begin().run("grep -rn plain .")
+    desk.run("cd build && cat local.yaml")
+    desk.edit(".env", "plainone", "plainthree")
+    desk.write("build/notes.txt", "plainfour\n")
+    desk.write("build/fix.sh", "sed -i s/2/3/ lib.py\n")
+    desk.run("sh build/fix.sh")
+    assert desk.explain(verify=TESTS)[0].explanation.broke[0].step == 6
+    assert not files_with(desk.made, "plainone", "plaintwo", "plainthree", "plainfour")
 
 
 def test_a_log_of_a_test_run_is_not_compared(claude):

@@ -63,6 +63,21 @@ def test_what_a_command_wrote_is_no_uncommitted_work(desk):
     assert authors(case) == ["agent"] * 2
 
 
+@pytest.mark.parametrize("command", ["sed -i s/2/3/ lib.py", "git mv lib.py moved.py"])
+def test_work_in_a_file_that_a_command_changes_was_there(claude, command):
+    claude.put("lib.py", f"{LIBRARY}# mine\n")
+    claude.begin().run(command)
+    case, files = recovered()
+    assert (files["lib.py"], authors(case)) == (f"{LIBRARY}# mine\n", ["agent"])
+
+
+def test_a_change_beside_a_background_job_has_no_known_author(claude):
+    claude.begin().run("ls")
+    claude._tool("Bash", {"command": "true", "run_in_background": True}, "", {})
+    claude.change("lib.py", "RATE = 2", "RATE = 3")
+    assert authors(recovered()[0]) == ["agent", "agent", "unknown"]
+
+
 def test_work_that_the_agent_only_stashed_was_there(desk):
     desk.change("lib.py", "'lib'", "'draft'")
     desk.begin().run("git stash -q && ls && git stash pop -q")

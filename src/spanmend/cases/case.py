@@ -25,9 +25,10 @@ MAX_TIMEOUT = 7 * 24 * 3600
 MAX_STEPS = 100_000
 
 WhyNot = Literal["changes nothing", "did not run", "has no result", "cannot be replayed"]
-Author = Literal["agent", "user", "tool"]
-"""The last two are of changes that no step of the agent's makes in a replay: the user's own, with
-those of their editor and hooks, and those of an installer or formatter that cannot run there."""
+Author = Literal["agent", "user", "tool", "unknown"]
+"""The others are of changes that no step of the agent's makes in a replay: the user's own, with
+those of their editor and hooks; those of an installer or formatter that cannot run there; and any
+in a log that is incomplete."""
 Language = Literal["bash", "json", "python", "text"]
 TestRunner = Literal["pytest", "django", "sympy"]
 

@@ -76,7 +76,11 @@ def _flag(name: str, field: FieldInfo, panel: str) -> Any:
         kind, metavar = list[str], "<str>"
     if get_origin(kind) is Literal:
         kind, metavar = str, "|".join(choices := get_args(kind))
-    default = f" Default: {field.default}." if field.default else ""
+    default = (
+        f" Default: {'this folder' if field.default == '.' else field.default}."
+        if field.default
+        else ""
+    )
     option = typer.Option(
         flag(name),
         metavar=metavar,

@@ -117,7 +117,9 @@ def _list_sessions(settings: Settings, *, as_json: bool) -> int:
     if as_json:
         terminal.print_json(rows)
     for number, row in enumerate(() if as_json else rows, 1):
-        terminal.say(f"{number}. {row['began']}, {row['agent']}, {row['steps']} steps")
+        terminal.say(
+            f"{number}. {row['began']}, {row['agent']}, {count(int(str(row['steps'])), 'step')}"
+        )
         terminal.say(f'   "{row["first prompt"]}"\n   {row["log"]}')
     return 0
 
@@ -185,10 +187,7 @@ def _print_summary(run: RunFolder, manifest: Manifest, tables: dict[str, Rows]) 
     path = run.path.relative_to(here) if run.path.is_relative_to(here := Path.cwd()) else run.path
     terminal.say(f"Report: {path / 'report.html'}")
     definition = manifest.definition
-    if is_one_explanation and run.case_folders()[0].patch_file.exists():
-        terminal.say(f"The patch: {join(['spanmend', 'show', str(path), '--format', 'patch'])}")
-    else:
-        terminal.say(f"A case: {join(['spanmend', 'show', str(path), 'CASE'])}")
+    terminal.say(_how_to_go_on(run, path))
     if definition.source and (totals := manifest.totals) and not definition.shards:
         repeated = count(totals.repeated_decisions, "decision")
         terminal.say(f"Repeated {repeated}, and sent {count(totals.requests, 'request')}.")
@@ -198,6 +197,21 @@ def _print_summary(run: RunFolder, manifest: Manifest, tables: dict[str, Rows]) 
             terminal.say(f"Changes: {folder.patch_file}")
     if not definition.shards:
         _print_warnings(run)
+
+
+def _how_to_go_on(run: RunFolder, path: Path) -> str:
+    show = join(["spanmend", "show", str(path)])
+    if len(run.manifest().definition.cases) != 1:
+        return f"A case: {show} CASE"
+    (folder,) = run.case_folders()
+    project = getattr(folder.stored_case().environment, "project", None)
+    if project and folder.result().ended == "already_passing":
+        return (
+            "The check passes on your files as they are now. If another fails, give it as --verify."
+        )
+    if project and folder.patch_file.exists():
+        return f"To mend it: {show} --format patch | {join(['git', '-C', project, 'apply'])}"
+    return f"The case: {show}"
 
 
 def _print_warnings(run: RunFolder) -> None:

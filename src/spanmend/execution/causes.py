@@ -18,7 +18,9 @@ _OTHER_CAUSES = {
         "Could not resolve|Temporary failure in name resolution|Network is unreachable"
     ),
     "the sandbox does not let it write there; see --image": re.compile("Read-only file system"),
-    "the start state lacks a file; see --files and --workdir": re.compile("No such file or dir"),
+    "the start state lacks a file; see --files and --workdir, or --mount": re.compile(
+        "No such file or dir"
+    ),
 }
 
 

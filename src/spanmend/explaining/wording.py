@@ -62,7 +62,7 @@ def headline(explanation: Explanation) -> str:
 
 
 def _headline_with_other_authors(explanation: Explanation) -> str:
-    whose = "a change from outside the agent's steps"
+    whose = "a change from outside the replayed steps"
     if explanation.blamed_steps - {*explanation.outside_steps}:
         whose = f"the agent's work, together with {whose},"
     if explanation.kind == "changed_its_tests":

@@ -120,15 +120,17 @@ class Speech:
     _prompted: bool = False
     asked: str | None = None
     """The user's latest prompt."""
+    prompted_at: list[float] = field(default_factory=list)
 
     def say(self, words: str, by: Hashable = None) -> None:
         if words.strip():
             self._words[by] = words
             self._prompted &= by is not None
 
-    def prompt(self, asked: str | None = None) -> None:
+    def prompt(self, asked: str | None = None, time: float = 0) -> None:
         """Note that the user spoke. The answer to one request explains no step of the next."""
         self._prompted, self.asked = True, asked
+        self.prompted_at.append(time)
 
     def take(self, by: Hashable = None) -> str | None:
         """Gives a call's words. None lets those of an earlier call that became no step stand."""

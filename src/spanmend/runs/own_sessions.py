@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from spanmend.cases.case import Case
 from spanmend.errors import InputError
 from spanmend.importers.harnesses.session import Session
 from spanmend.importers.inputs import Found
@@ -81,7 +82,18 @@ def read_sessions(
                     raise
                 yield Rejected(where, str(error).removeprefix(f"{where}: "))
             else:
-                yield where, case
+                yield where, case if log else _with_a_word_on_others(case, project, sessions)
+
+
+def _with_a_word_on_others(case: Case, project: Project, taken: Sequence[Session]) -> Case:
+    """A change that looks like the user's may be that of a session which ran at the same time."""
+    if all(step.author == "agent" for step in case.steps):
+        return case
+    others = [each for _, each in latest_sessions(project, len(taken) + 1)[len(taken) :]]
+    if not any(each.ended > min(own.began for own in taken) for each in others):
+        return case
+    note = f"Another session ran at the same time. --last {len(taken) + 1} takes its steps too."
+    return case.model_copy(update={"notes": (*case.notes, note)})
 
 
 def no_session(project: Project) -> InputError:

@@ -2,11 +2,12 @@
 
 import re
 from bisect import bisect_left
+from functools import cached_property
 
-from spanmend.cases.case import Step
+from spanmend.cases.case import Author, Step
 from spanmend.environments.shell.patched_files import PatchedFile
 from spanmend.importers.harnesses.session import Session
-from spanmend.sessions.commands import installs, may_write_files, runs_tests
+from spanmend.sessions.commands import installs, may_write_files, runs_tests, stashes
 from spanmend.sessions.joining import times_of
 from spanmend.sessions.rehearsal import Rehearsal
 from spanmend.sessions.sightings import Sightings
@@ -30,6 +31,11 @@ class Clues:
     ) -> None:
         self._seen, self._tree, self._rehearsal = seen, tree, rehearsal
         self._steps, self._began, self._times = session.case.steps, session.began, times_of(session)
+        self._prompts, case = session.prompted_at, session.case
+        is_incomplete = any(each.may_matter for each in case.not_replayed)
+        is_incomplete |= any(re.search("background|cut off", each) for each in case.warnings)
+        self.outsider: Author = "unknown" if is_incomplete else "user"
+        """The author of a change that no step made."""
         self.agreed_at: dict[str, int] = {}
         """For each file, the last step before which it was seen to be as rehearsed."""
 
@@ -50,21 +56,54 @@ class Clues:
         time = self._tree.written_at(path)
         return -1 if time < self._began else bisect_left(self._times, time)
 
+    def window(self, path: str, at: int) -> range:
+        """Give the steps before which a change of the file may have come."""
+        return range(
+            max([self.agreed_at.get(path, 0), *(n + 1 for n in self.writers(path, at))]), at + 1
+        )
+
     def was_written_by_no_step(self, path: str) -> bool:
         """Say whether the working tree's file was last written while no command could do that."""
         if not (step := self._step(last := self.last_written_in(path))):
             return last >= 0
-        is_just_after = self._times[last] - self._tree.written_at(path) < _A_TICK
-        can_write = step.action.kind == "command" and may_write_files(step.action)
-        return bool(step.prompt) or is_just_after or not can_write
+        if step.action.kind != "command" or not may_write_files(step.action):
+            return True
+        time, ended = self._tree.written_at(path), self._times[last]
+        until = self._times[last : last + 2][-1] if ended - time < _A_TICK else ended
+        return any(time <= prompt <= until for prompt in self._prompts)
 
     def was_stashed(self, path: str) -> bool:
-        """`git stash` writes the files with uncommitted work anew."""
-        step = self._step(self.last_written_in(path))
-        return bool(step and step.action.kind == "command" and "git stash" in str(step.action))
+        """`git stash` writes the files with uncommitted work anew, and so does popping that."""
+        step = self._step(last := self.last_written_in(path))
+        is_by_git = step and step.action.kind == "command" and "git stash" in str(step.action)
+        return bool(is_by_git) and any(stashes(each.action) for each in self._steps[: last + 1])
 
-    def was_prompted(self, after: int, at: int) -> bool:
-        return any(step.prompt for step in self._steps[after + 1 : at + 1])
+    def had_uncommitted_work(self, path: str) -> bool:
+        """Say whether a `git status` listed it early on, or the user has stashed it since."""
+        first = min([*self._rehearsal.writers[path], max(0, self.last_written_in(path))])
+        is_stashed = any(
+            self._began < time <= self._tree.written_at(path) for time in self._stashes
+        )
+        return is_stashed or bool(self._seen.was_listed(path, first))
+
+    def may_be_a_commands(self, path: str, at: int) -> bool:
+        """Say whether a command since the user last spoke wrote the file, or may have."""
+        for index in reversed(range(self.agreed_at.get(path, 0), at)):
+            action = self._steps[index].action
+            if self._steps[index + 1 : index + 2] and self._steps[index + 1].prompt:
+                break
+            is_named = path.rpartition("/")[2] in str(action) and may_write_files(action)
+            if action.kind == "command" and (is_named or index in self._rehearsal.writers[path]):
+                return True
+        return False
+
+    @cached_property
+    def _stashes(self) -> list[int]:
+        """Give the times of the user's own."""
+        moves = self._tree.repository.moves("HEAD")
+        is_the_agents = any(stashes(step.action) for step in self._steps)
+        since = self._times[-1] if is_the_agents else 0
+        return [e.time for e in moves if e.why == "reset: moving to HEAD" and e.time > since]
 
     def tool_that_wrote(self, real: PatchedFile, at: int) -> int | None:
         """Give the step whose installer or formatter made a file so, and does not in a sandbox."""

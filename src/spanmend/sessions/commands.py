@@ -45,6 +45,8 @@ _ONLY_CHECKS = re.compile(
     r"|ruff check|golangci-lint run|cargo (?:check|clippy|build)"
     r"|(?:\w+ run|make|just|task) (?:test|lint|typecheck))\b"
 )
+_DISCARDS = re.compile(r"rm |git (?:checkout (?!-[bB])|restore |reset .*--hard|clean |stash drop)")
+_STASHES = re.compile(r"git stash(?: (?:push|save|-).*)?", re.DOTALL)
 _UPDATES = re.compile(r" -(?:u\b|-?(?:\S+-)?update|-fix)|UPDATE")
 _IN_A_PROCESS = ("subshell", "command_substitution")
 
@@ -74,6 +76,14 @@ def runs_tests(action: Action) -> bool:
 
 def installs(action: Action) -> bool:
     return any(_INSTALLS.match(str(call)) for call in calls_in(action))
+
+
+def discards_work(action: Action) -> bool:
+    return any(_DISCARDS.match(str(call)) for call in calls_in(action))
+
+
+def stashes(action: Action) -> bool:
+    return any(_STASHES.fullmatch(str(call)) for call in calls_in(action))
 
 
 def needing_the_network(action: Action) -> str | None:

@@ -56,7 +56,8 @@ def joined(sessions: Sequence[Session]) -> Session:
         timeout=max(e.timeout for e in specs)
     )
     copies = [replace(copy, after=n) for n, (_, own) in enumerate(ordered) for copy in own]
-    return replace(first, case=case, copies=copies, ended=last.ended)
+    prompts = [time for each in sessions for time in each.prompted_at]
+    return replace(first, case=case, copies=copies, ended=last.ended, prompted_at=prompts)
 
 
 def moved(session: Session, workdir: str) -> Session:

@@ -17,6 +17,7 @@ from spanmend.text import count, local_time, name_some, opening_words, without_h
 
 _AUTHORS = {
     "user": "what was changed outside the agent's steps, by you or by a hook",
+    "unknown": "what no replayed step changed, in a log that is incomplete",
     "tool": "what an installer or a formatter wrote that cannot run here",
 }
 
@@ -57,7 +58,7 @@ def of_the_tools(tools: Sequence[str], tree: WorkingTree) -> str:
     return shown.strip()
 
 
-def of_the_steps(case: Case, outputs: Sequence[str]) -> Iterator[str]:
+def of_the_steps(case: Case) -> Iterator[str]:
     numbered = [*enumerate(case.steps, 1)]
     for author, what in _AUTHORS.items():
         if own := {n: _subject(step) for n, step in numbered if step.author == author}:
@@ -69,6 +70,14 @@ def of_the_steps(case: Case, outputs: Sequence[str]) -> Iterator[str]:
             yield f"The sandbox is offline, so this may not work as it did: {name_some(named)}."
     if skipped := [n for n, step in numbered if str(step.action).startswith(NOT_RUN)]:
         yield f"The replay leaves out {name_steps(skipped)}, which would remove the tools."
+
+
+def of_the_files(outputs: Sequence[str], differing: Sequence[str]) -> Iterator[str]:
+    if differing:
+        yield (
+            f"The steps do not make {name_some(differing)} as in your working tree. A command does "
+            "not work here as it did, or a file held uncommitted work that the log never shows."
+        )
     if outputs:
         yield f"Commands write these anew, so they are not compared: {name_some(outputs)}."
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,11 +16,14 @@ from spanmend.sandboxes.choose import NO_TOOLS_IN_DOCKER, require_sandbox, uses_
 from spanmend.sandboxes.project import Project
 from spanmend.sandboxes.protocol import HOST_IMAGE, SandboxOptions
 from spanmend.sessions import notes
-from spanmend.sessions.commands import NOT_RUN
+from spanmend.sessions.commands import NOT_RUN, only_looks, runs_tests
 from spanmend.sessions.history import find_start, git_setup, moves_by_the_user
+from spanmend.sessions.ignored_files import without_ignored_files
 from spanmend.sessions.joining import joined, moved
-from spanmend.sessions.outside_steps import in_order
+from spanmend.sessions.outside_steps import START, Change, in_order, start_files
+from spanmend.sessions.placing import placed_by_the_tests
 from spanmend.sessions.reconciling import Reconciliation
+from spanmend.sessions.recorded_tests import disagreement
 from spanmend.sessions.rehearsal import rehearsing
 from spanmend.sessions.repository import Repository
 from spanmend.sessions.sightings import Sightings
@@ -85,18 +88,19 @@ def recover(sessions: Sequence[Session], terms: Terms, archive: Path, *, may_run
         raise InputError(_NO_TESTS)
     case = terms.overrides.apply(case).with_environment(workdir=workdir)
     start = StartState(tree, found.commit, session.began)
-    outputs: Sequence[str] = ()
+    case = case.model_copy(update={"steps": (*without_ignored_files(case.steps, workdir, tree),)})
+    of_files: Iterable[str] = ()
     if may_run:
         require_sandbox(terms.options)
-        case, outputs = _reconciled(
-            replace(session, case=case), workdir, tree, start, terms.options
-        )
+        case, files = _reconciled(replace(session, case=case), workdir, tree, start, terms.options)
+        of_files = notes.of_the_files(files.outputs, files.differing)
     told = (
         *notes.of_sessions(sessions),
         notes.of_the_start(repository, found, start.uncommitted()),
         notes.of_the_check(case, tests),
         notes.of_the_tools(tools, tree),
-        *notes.of_the_steps(case, outputs),
+        *notes.of_the_steps(case),
+        *of_files,
     )
     case = case.model_copy(update={"notes": tuple(filter(None, told))})
     return case.with_environment(files=start.write(archive))
@@ -133,28 +137,45 @@ def _variables(terms: Terms, tools: Sequence[str], workdir: str) -> dict[str, st
 
 def _reconciled(
     session: Session, workdir: str, tree: WorkingTree, start: StartState, options: SandboxOptions
-) -> tuple[Case, Sequence[str]]:
-    """Give the case with all its steps and its end state, and the files that are left out of that.
+) -> tuple[Case, Reconciliation]:
+    """Give the case with all its steps and its end state.
 
     The steps are rehearsed again once one is taken out, or once the start state is better known.
     """
-    seen, moves = (
-        Sightings(session, workdir, tree),
-        dict(moves_by_the_user(tree.repository, session)),
-    )
-    may_repeat = True
+    seen = Sightings(session, workdir, tree, start)
+    moves = dict(moves_by_the_user(tree.repository, session))
+    old: list[Change] = []
     while True:
-        with rehearsing(session.case, start, options) as rehearsal:
+        with rehearsing(case := session.case, start, options) as rehearsal:
             (found := Reconciliation(session, seen, tree, start, rehearsal)).run(moves)
-        steps = session.case.steps
         if removers := {*rehearsal.removers.values()}:
-            steps = tuple(_not_run(e) if n in removers else e for n, e in enumerate(steps))
-            session = replace(session, case=session.case.model_copy(update={"steps": steps}))
-        elif may_repeat and found.has_changed_the_start and found.differing:
-            may_repeat = False
+            steps = tuple(_not_run(e) if n in removers else e for n, e in enumerate(case.steps))
+            session = replace(session, case=case.model_copy(update={"steps": steps}))
+        elif (
+            found.differing and not old and (old := [e for e in found.changes if e.place == START])
+        ):
+            start.changed |= start_files(old)
         else:
-            whole = {"steps": (*in_order(steps, found.added),), "end_state": found.end_state}
-            return session.case.model_copy(update=whole), found.outputs
+            break
+
+    def disagreements(changes: Sequence[Change], until: int) -> list[int]:
+        start.changed |= start_files(changes)
+        index, differing = 0, []
+        with rehearsing(case, start, options) as again:
+            for step in in_order(case.steps[:until], changes):
+                if not only_looks(step.action) or runs_tests(step.action):
+                    differing += [index] * len(disagreement(step, again.see(step.action)))
+                index += step.author == "agent"
+        return differing
+
+    changes = placed_by_the_tests([*old, *found.changes], case.steps, disagreements)
+    start.changed |= start_files(changes)
+    files = (file for file in map(tree.file, found.compared) if not file.link)
+    end_state = {
+        e.path: e.digest for e in files if e != start.file(e.path) or e.path in found.differing
+    }
+    whole = {"steps": (*in_order(case.steps, changes),), "end_state": end_state}
+    return case.model_copy(update=whole), found
 
 
 def _not_run(step: Step) -> Step:

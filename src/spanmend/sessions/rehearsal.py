@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from spanmend.cases.actions import Action
+from spanmend.cases.actions import Action, Observation
 from spanmend.cases.case import Case, Step
 from spanmend.cases.files import File, Files
 from spanmend.environments.shell.commands import as_command
@@ -73,6 +73,10 @@ class Rehearsal:
         if compare_step(step, seen, fidelity, strict=False).divergence:
             self.diverged.add(index)
         return index not in self.diverged
+
+    def see(self, action: Action) -> Observation:
+        """Run an action, and do not follow what it writes."""
+        return self._live.step(action)
 
     def do(self, action: Action) -> None:
         """Run something that is no step of the agent's."""

@@ -69,11 +69,15 @@ class StartState:
         if file.content is None or not blob:
             return file.content is None and not blob
         content = os.fsencode(file.link) or file.content
-        kind = "sha1" if len(blob.id) == 40 else "sha256"
-        forms = {content, content.replace(b"\r\n", b"\n")}
-        return any(
-            hashlib.new(kind, b"blob %d\0%s" % (len(e), e)).hexdigest() == blob.id for e in forms
+        return blob.id in (
+            blob_id(each, blob) for each in {content, content.replace(b"\r\n", b"\n")}
         )
+
+
+def blob_id(content: bytes, like: Blob | None) -> str:
+    """Give the id that git has for a file, in the repository of another one."""
+    kind = "sha256" if like and len(like.id) == 64 else "sha1"
+    return hashlib.new(kind, b"blob %d\0%s" % (len(content), content)).hexdigest()
 
 
 def with_line_ends_of(file: PatchedFile, content: bytes) -> bytes:

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.caps import with_capped_warnings
-from spanmend.importers.documents import Document, read_documents
+from spanmend.importers.documents import Document, read_documents, suffix_of
 from spanmend.importers.files import EventLines
 from spanmend.importers.harnesses import claude_code, codex
 from spanmend.importers.harnesses.codex_rollouts import payload_of
@@ -37,7 +37,7 @@ class SessionLog:
     @classmethod
     def at(cls, path: Path) -> "SessionLog | None":
         """Give None for any other file, also for the log of a sub-agent."""
-        if not (path.is_file() and ".jsonl" in path.name):
+        if not (path.is_file() and suffix_of(path) in (".jsonl", ".ndjson")):
             return None
         with closing(read_documents(path)) as reads:
             opening = (e.value for e in islice(reads, _OPENING_LINES) if isinstance(e, Document))

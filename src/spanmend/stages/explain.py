@@ -13,17 +13,12 @@ from spanmend.proposers.protocol import Donor
 from spanmend.records.donors import load_donors
 from spanmend.records.explanation import Explanation
 from spanmend.records.folder import RunFolder
-from spanmend.sessions.recorded_tests import WHAT_THEY_MAY_LACK
+from spanmend.sessions.recorded_tests import doubts
 from spanmend.settings.flows import ExplainingSettings, RepairSettings
 from spanmend.stages.exclusions import Diverged, Excluded
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.replay_prefix import contradiction
 from spanmend.stages.results import Replay
-
-_NEVER_PASSED = (
-    "no state of this session does better. If an earlier session broke it, add --last 2. If it "
-    f"passes in your own shell, the sandbox may lack {WHAT_THEY_MAY_LACK}"
-)
 
 
 def explain(case: OpenCase[ExplainingSettings], replay: Replay) -> Finding | None:
@@ -71,7 +66,13 @@ def _for_its_user(found: Explanation, case: Case, states: States) -> Explanation
     """A session in the user's own project has no reference, and some steps are the user's."""
     outside = (n for n in sorted(found.blamed_steps) if case.steps[n - 1].author != "agent")
     has_passed = found.causes or any(each.passing for each in found.timeline)
-    reason = found.reason if has_passed or states.stopped else _NEVER_PASSED
+    never = (
+        "the replay has no state that does better.",
+        "If it was red before this session, add --last 2.",
+        "If it was green, the start was not recovered whole.",
+        *doubts(case.steps),
+    )
+    reason = found.reason if has_passed or states.stopped else " ".join(never)
     return found.model_copy(update={"outside_steps": (*outside,), "reason": reason})
 
 

@@ -13,11 +13,10 @@ from spanmend.execution.comparison import summarise, why_it_does_not_hold
 from spanmend.execution.replayer import Playback
 from spanmend.execution.runner import AttemptRunner
 from spanmend.execution.states import States
-from spanmend.explaining.wording import name_tests
 from spanmend.records.explanation import Explanation
 from spanmend.records.replay import ReplaySummary, Share
 from spanmend.records.search import Suffix
-from spanmend.sessions.recorded_tests import WHAT_THEY_MAY_LACK, failing_only_here
+from spanmend.sessions.recorded_tests import untrusted_tests
 from spanmend.settings.flows import (
     ExplainingSettings,
     ExplainSettings,
@@ -121,23 +120,20 @@ def _replay_whole(case: OpenCase[RecordingSettings]) -> tuple[Replay, Playback]:
         summaries += [summarise(comparisons, again.verdict, case.stored.outcome, again.differences)]
     summary, end = _judge_replays(case, summaries, played)
     if not end and case.stored.end_state is not None and played.verdict:
-        end = _set_aside_tests_that_fail_only_here(case, played.observations, played.verdict)
+        end = _set_aside_untrusted_tests(case, played.observations, played.verdict)
     return Replay(end, summary, seen, unwatched=played.unwatched), played
 
 
-def _set_aside_tests_that_fail_only_here(
+def _set_aside_untrusted_tests(
     case: OpenCase[RecordingSettings], seen: Sequence[Observation], end: Verdict
 ) -> End | None:
-    if not (ours := failing_only_here(case.stored.steps, seen, end)):
+    if not (found := [*untrusted_tests(case.stored.steps, seen, end)]):
         return None
-    why = (
-        f"{name_tests([*ours])} failed in the replay of step {max(ours.values())}, and not in the "
-        f"session. The sandbox may lack {WHAT_THEY_MAY_LACK}"
-    )
+    tests, why = {test for each, _ in found for test in each}, found[0][1]
     searches = isinstance(case.settings, RepairSettings)
-    if searches or not case.states or case.states.failures(end) <= ours.keys():
+    if searches or not case.states or case.states.failures(end) <= tests:
         return End("diverged", why)
-    case.states.flaky |= ours.keys()
+    case.states.flaky |= tests
     case.warnings.append(why)
     return None
 

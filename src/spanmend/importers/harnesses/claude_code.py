@@ -108,7 +108,15 @@ def read_session(log: Log, workdir: str | None = None) -> Session:
     case = recording.case(name, session.task, recording.environment(), model=model)
     began, ended = min(session.times.values(), default=0), max(session.times.values(), default=0)
     branch = text_of(own[0].branch)
-    return Session("Claude Code", case, recording.copies, began, ended, branch=branch)
+    return Session(
+        "Claude Code",
+        case,
+        recording.copies,
+        began,
+        ended,
+        session.speech.prompted_at,
+        branch=branch,
+    )
 
 
 _Calls = Calls[tuple[int, str | None, LoggedCall], tuple[int, LoggedResult]]
@@ -222,7 +230,8 @@ class _Session:
         elif not _NO_TASK.match(text) and not event.started_by:
             self.task = self.task or text
             if not event.speaker:
-                self.speech.prompt(self.speech.asked if event.is_a_summary else text)
+                asked = self.speech.asked if event.is_a_summary else text
+                self.speech.prompt(asked, self.times.get(index, 0))
         if not event.speaker and "parent" in event.model_fields_set:
             first = self._prompts.setdefault(text_of(event.parent), index)
             self._rewinds += [(first, index)] if first < index else []

@@ -61,7 +61,16 @@ def read_session(log: Log, workdir: str | None = None) -> Session:
     times = [*filter(None, map(time_of, history.lines))] or [0]
     git = fields_of(header_of(history.lines).get("git"))
     commit, branch = text_of(git.get("commit_hash")), text_of(git.get("branch"))
-    return Session("Codex", case, recording.copies, min(times), max(times), commit, branch)
+    return Session(
+        "Codex",
+        case,
+        recording.copies,
+        min(times),
+        max(times),
+        agent.speech.prompted_at,
+        commit,
+        branch,
+    )
 
 
 def _is_its_line(line: dict[str, Any]) -> bool:

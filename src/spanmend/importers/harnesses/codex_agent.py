@@ -249,7 +249,7 @@ class Agent:
                 self._by_the_user("user's shell command", at)
         elif not NO_TASK.match(text):
             self.task = self.task or text or None
-            self.speech.prompt(text)
+            self.speech.prompt(text, at)
         elif found := _FOLDER.search(text):
             self._move(found[1] or found[2])
 

@@ -27,6 +27,7 @@ class Session:
     began: float
     ended: float
     """Both are in seconds since 1970, or 0 if the log has no times."""
+    prompted_at: Sequence[float]
     commit: str = ""
     branch: str = ""
     """Both are of its start, if the log names them."""
