@@ -68,7 +68,7 @@ def _for_its_user(found: Explanation, case: Case, states: States) -> Explanation
     has_passed = found.causes or any(each.passing for each in found.timeline)
     never = (
         "the replay has no state that does better.",
-        "If it was red before this session, add --last 2.",
+        "If it was red before this session, look at your uncommitted work, or add --last 2.",
         "If it was green, the start was not recovered whole.",
         *doubts(case.steps),
     )
