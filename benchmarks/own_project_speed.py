@@ -1,4 +1,4 @@
-"""Time `spanmend explain --no-prefect` in the current repository, against one replay and the checks.
+"""Time `spanmend explain --no-prefect` in this repository, against one replay and the checks.
 
 cd my-project && python benchmarks/own_project_speed.py
 """

@@ -12,7 +12,9 @@ import pytest
 
 from spanmend.errors import InputError
 from spanmend.records.folder import RunFolder
+from spanmend.sandboxes.docker.sandbox import DEFAULT_IMAGE
 from spanmend.sessions import recovery
+from tests.docker_engine import both_sandboxes
 from tests.helpers import ROOT, cli, files_with
 from tests.sessions.scripted import FILES, LIBRARY, TEST, TESTS, Desk
 
@@ -261,6 +263,17 @@ def test_docker_is_told_what_works_there(claude, monkeypatch):
     claude.begin().run(TESTS)
     with pytest.raises(InputError, match=r"macOS\. Give --image"):
         claude.explain()
+
+
+@pytest.mark.parametrize("sandbox", both_sandboxes[1:])
+def test_on_docker_an_image_stands_in_for_the_tools(claude, sandbox):
+    with_a_venv(claude)
+    claude.begin().run(f"git log --format=%s | grep -x Start && {TESTS}")
+    claude.edit("lib.py", "RATE = 2", "RATE = 3")
+    claude.put("later.txt", "mine\n")
+    result, case = claude.explain(sandbox=sandbox, image=DEFAULT_IMAGE, workdir="/app")
+    assert (result.explanation.broke[0].step, result.replay.diverged) == (2, ())
+    assert (case.environment.tools, result.ran_on["sandbox"]) == ((), "docker")
 
 
 def test_gits_config_runs_nothing_on_the_host(claude):
