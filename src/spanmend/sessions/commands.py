@@ -46,6 +46,7 @@ _ONLY_CHECKS = re.compile(
     r"|(?:\w+ run|make|just|task) (?:test|lint|typecheck))\b"
 )
 _DISCARDS = re.compile(r"rm |git (?:checkout (?!-[bB])|restore |reset .*--hard|clean |stash drop)")
+_RESTORES = re.compile(r"git (?:checkout|switch|restore|reset|merge|rebase|revert|cherry-pick)\b")
 _STASHES = re.compile(r"git stash(?: (?:push|save|-).*)?", re.DOTALL)
 _UPDATES = re.compile(r" -(?:u\b|-?(?:\S+-)?update|-fix)|UPDATE")
 _IN_A_PROCESS = ("subshell", "command_substitution")
@@ -80,6 +81,11 @@ def installs(action: Action) -> bool:
 
 def discards_work(action: Action) -> bool:
     return any(_DISCARDS.match(str(call)) for call in calls_in(action))
+
+
+def restores_from_git(action: Action) -> bool:
+    """Say whether it may write files whole from the history, whatever they held."""
+    return any(_RESTORES.match(str(call)) for call in calls_in(action))
 
 
 def stashes(action: Action) -> bool:

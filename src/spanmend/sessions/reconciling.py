@@ -15,7 +15,7 @@ from spanmend.environments.shell.patched_files import PatchedFile
 from spanmend.importers.harnesses.session import Copy, Session
 from spanmend.redaction.secret_files import is_secret_by_name
 from spanmend.sessions.clues import Clues
-from spanmend.sessions.commands import only_looks, runs_tests
+from spanmend.sessions.commands import only_looks, restores_from_git, runs_tests
 from spanmend.sessions.edits import edits_between, undone
 from spanmend.sessions.outside_steps import START, Change, step_between
 from spanmend.sessions.rehearsal import Rehearsal
@@ -170,6 +170,8 @@ class Reconciliation:
         was = self._start.file(path)
         if not writers:
             return (was, real) if was == now else None
+        if any(restores_from_git(self._steps[each].action) for each in writers):
+            return None
         if was.content is None and (origin := self._origin(now)):
             return origin, replace(real, path=origin.path)
         by_edits = all(clues.is_an_edit(path, each) for each in writers)
