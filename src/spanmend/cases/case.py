@@ -180,6 +180,11 @@ class EnvironmentSpec(Model):
         """The task's name in its benchmark, if the environment holds that itself."""
         return None
 
+    @property
+    def task_key(self) -> str | None:
+        """Equal for runs of one task, if their own words for it need not be."""
+        return None
+
     def start_state(self) -> JsonValue:
         """Equal for cases that start alike. Their runs may be donors for one another."""
         stored = {name: content_digest(path) for name, path in self if isinstance(path, Path)}

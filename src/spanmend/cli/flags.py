@@ -17,7 +17,19 @@ NoPrefect = Annotated[bool, typer.Option("--no-prefect", help=_NO_PREFECT)]
 AsJson = Annotated[bool, typer.Option("--json", help=_AS_JSON)]
 
 _FIRST = "Common options"
-_COMMON = ("verify", "files", "image", "task", "at", "fix_command", "model", "base_url", "out")
+_COMMON = (
+    "verify",
+    "files",
+    "image",
+    "task",
+    "tools",
+    "mcp",
+    "at",
+    "fix_command",
+    "model",
+    "base_url",
+    "out",
+)
 _SWITCHES = {
     "no_prefect": ("--no-prefect", _NO_PREFECT, _FIRST),
     "dry_run": ("--dry-run", "List what would be done, and stop.", _FIRST),

@@ -1,6 +1,6 @@
 """The one way to open a case for execution."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
@@ -8,6 +8,8 @@ from spanmend.cases.case import Case
 from spanmend.environments.protocol import Environment, check_may_vary, open_environment
 from spanmend.execution.replayer import Replayer
 from spanmend.execution.snapshots import ROOM
+from spanmend.execution.twinning import TwinningEnvironment
+from spanmend.proposers.protocol import Donor
 from spanmend.records.trace import TraceWriter
 from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.redaction.redactor import Redactor
@@ -36,17 +38,20 @@ def open_case(
     options: ExecutionOptions,
     redactor: Redactor | None,
     trace: TraceWriter | None = None,
+    donors: Sequence[Donor] = (),
 ) -> Iterator[Replayer]:
     """Open a stored case's environment, and close it with all its snapshots afterwards.
 
     The redactor puts the case's secrets back for the steps, and takes them out of all that comes
     back. Only a generated case, which can hold no secret, is opened without one.
     """
-    environment: Environment = (
-        RedactingEnvironment(case, options.sandbox, redactor)
-        if redactor
-        else open_environment(case, options.sandbox)
-    )
+    environment: Environment
+    if redactor and "tool_call" in case.environment.action_kinds:
+        environment = TwinningEnvironment(case, options.sandbox, redactor, donors)
+    elif redactor:
+        environment = RedactingEnvironment(case, options.sandbox, redactor)
+    else:
+        environment = open_environment(case, options.sandbox)
     varies = check_may_vary(environment)
     replayer = Replayer(
         environment,

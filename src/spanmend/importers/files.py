@@ -1,6 +1,6 @@
 """The cases in one file, whatever its format."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
@@ -14,6 +14,7 @@ from spanmend.cases.case import Case, NotReplayed, WhyNot
 from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.caps import with_capped_rejections, with_capped_warnings
 from spanmend.importers.contents import NO_MEMORY
+from spanmend.importers.conversations.chat import ChatMessages
 from spanmend.importers.documents import Document, read_documents
 from spanmend.importers.nesting import TOO_DEEP, is_too_deep_to_write
 from spanmend.importers.protocol import Importer, Log, Rejected
@@ -22,23 +23,25 @@ from spanmend.text import clip
 
 _MOST_OPENING_LINES, _FEWEST_OPENING_LINES = 200, 10
 _OPENING_BYTES = 16 * 1024**2
+_OWN_CHAT = "chat messages"
 _CUT_OFF = "the last line is cut off, and only what comes before it was read"
 
 InFile = tuple[str, Case, str] | Rejected
 """A case comes with its place, and the name of the importer that made it, if one did."""
 
 
-def read_file(path: Path, *, named: bool) -> Iterator[InFile]:
-    """A file that was not `named`, but met in a folder, may well be no case and no log."""
-    return _within_limits(path, _read_file(path, named=named))
+def read_file(path: Path, *, named: bool, own_tools: bool = False) -> Iterator[InFile]:
+    """A file that was not `named`, but met in a folder, may well be no case and no log. With
+    `own_tools`, chat messages are not taken for a coding agent's, whatever they call."""
+    return _within_limits(path, _read_file(path, named, partial(_importer_of, own_tools=own_tools)))
 
 
-def _read_file(path: Path, *, named: bool) -> Iterator[InFile]:
+def _read_file(path: Path, named: bool, importer_of: Callable[[Any], str]) -> Iterator[InFile]:
     reads = read_documents(path)
     opening = _opening(reads)
     documents = [read for read in opening if isinstance(read, Document)]
     lines = [each.value for each in documents if each.is_line and not each.problem]
-    if lines and not _importer_of(lines[0]) and (importer := _importer_of(lines)):
+    if lines and not _is_whole(importer_of(lines[0])) and (importer := importer_of(lines)):
         yield from _events(importer, path, chain(opening, reads), named=named)
         return
     of_logs = False
@@ -48,7 +51,7 @@ def _read_file(path: Path, *, named: bool) -> Iterator[InFile]:
         elif read.problem:
             excused = of_logs and read.cut_off
             yield Rejected(read.where, _CUT_OFF if excused else read.problem, harmless=excused)
-        elif importer := _importer_of(read.value):
+        elif importer := importer_of(read.value):
             of_logs = True
             yield from _imported(importer, Log(read.value, path, read.where, named))
         elif not _is_meant_as_cases(read.value, named=named):
@@ -128,8 +131,16 @@ def _importers() -> dict[str, Importer]:
     return {name: plugins.load("importer", name)() for name in plugins.installed("importer")}
 
 
-def _importer_of(document: Any) -> str:
-    return next((name for name, each in _importers().items() if each.recognises(document)), "")
+def _importer_of(document: Any, *, own_tools: bool = False) -> str:
+    found = next((name for name, each in _importers().items() if each.recognises(document)), "")
+    is_open = own_tools and found in ("", "openai-messages", "mini-swe-agent")
+    return _OWN_CHAT if is_open and ChatMessages().recognises(document) else found
+
+
+def _is_whole(importer: str) -> bool:
+    """Say whether a line that this importer knows is a log by itself. One that sets `joins_lines`
+    may find a run spread over several."""
+    return bool(importer) and not getattr(_importers().get(importer), "joins_lines", False)
 
 
 class EventLines:
@@ -180,7 +191,7 @@ def _events(
 
 def _imported(importer: str, log: Log) -> Iterator[InFile]:
     try:
-        for case in _importers()[importer].cases(log):
+        for case in (_importers().get(importer) or ChatMessages()).cases(log):
             yield case if isinstance(case, Rejected) else (log.where, case, importer)
     except ValidationError as error:
         yield Rejected(log.where, describe_invalid(error))

@@ -151,7 +151,8 @@ def _read_folder(folder: Path, reading: _Reading, claimed: set[Path]) -> Iterato
 
 
 def _read_file(path: Path, reading: _Reading, *, named: bool = True) -> Iterator[InFile]:
-    return _each_completed(read_file(path, named=named), path.parent, reading)
+    found = read_file(path, named=named, own_tools=bool(reading.overrides.own_tools))
+    return _each_completed(found, path.parent, reading)
 
 
 def _numbered_events(paths: Iterable[Path]) -> list[Path]:

@@ -3,14 +3,20 @@
 from collections.abc import Sequence
 from os.path import expanduser
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from spanmend.cases.case import Case, Check, EnvironmentSpec
+from spanmend.environments.own_tools.spec import HOW_TO_RUN_THEM, Functions, McpServer, OwnToolsSpec
 from spanmend.environments.shell.spec import ShellSpec, is_an_images_folder, name_or_path
 from spanmend.errors import InputError
 from spanmend.importers.benchmarks.tasks import BenchmarkTasks
 
 _KEPT_OF_A_CHECK = ("files", "patch", "protect", "unprotect", "live", "timeout")
+
+
+class OwnTools(NamedTuple):
+    source: Functions | McpServer
+    files: Path
 
 
 class Overrides:
@@ -27,14 +33,17 @@ class Overrides:
         files: str = "",
         workdir: str = "",
         allow_network: bool = False,
+        own_tools: OwnTools | None = None,
     ) -> None:
-        self._allow_network = allow_network
+        self._allow_network, self.own_tools = allow_network, own_tools
         self._tasks = BenchmarkTasks([*map(Path, task)])
         self._verify = verify
         of_the_check = {"junit": junit, "unprotect": (*unprotect,)}
         self._of_the_check = {name: value for name, value in of_the_check.items() if value}
         self._fields: dict[str, Any] = {"workdir": workdir} if workdir else {}
-        if files:
+        if own_tools:  # it was made of `files` and `verify`
+            self._fields, self._verify = self._fields | own_tools._asdict(), ""
+        elif files:
             self._fields["files"] = _existing("files", files)
         if image:
             is_path = isinstance(name_or_path(image), Path) or is_an_images_folder(Path(image))
@@ -79,6 +88,10 @@ class Overrides:
         return case
 
     def _require_usable(self, spec: EnvironmentSpec) -> None:
+        if isinstance(spec, OwnToolsSpec) and not (spec.source or self.own_tools):
+            raise InputError(f"it has tool calls, and no way to run them; {HOW_TO_RUN_THEM}")
+        if self.own_tools and not isinstance(spec, OwnToolsSpec):
+            raise InputError(f"--tools and --mcp cannot be used with a {spec.kind} case")
         unused = [name for name in self._fields if name not in type(spec).model_fields]
         unused += ["verify"] if self._verify and not spec.takes_check else []
         unused += ["task"] if self._tasks.by_name and not isinstance(spec, ShellSpec) else []

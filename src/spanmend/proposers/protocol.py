@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from pydantic import Field
+
 from spanmend.base import Model
 from spanmend.cases.actions import Actions
 from spanmend.cases.case import Case
@@ -29,6 +31,8 @@ class Donor(Model):
 
     id: str
     actions: Actions
+    outputs: tuple[str | None, ...] = Field((), exclude_if=lambda outputs: not outputs)
+    """What each call gave back, if it succeeded. Only ids and times are read from these."""
 
 
 @dataclass(frozen=True)

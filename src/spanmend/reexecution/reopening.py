@@ -10,6 +10,7 @@ from spanmend.errors import EnvironmentFailure, OutOfBudget
 from spanmend.execution.opening import open_case
 from spanmend.execution.replayer import Replayer
 from spanmend.execution.runner import AttemptRunner
+from spanmend.execution.twinning import in_the_ids_of
 from spanmend.proposers.protocol import Material
 from spanmend.records.donors import load_donors
 from spanmend.records.folder import RunFolder
@@ -30,7 +31,8 @@ class SealedRun:
 
     def __init__(self, folder: RunFolder, grants: SandboxSettings) -> None:
         self.folder, self.grants = folder, grants
-        self._stored = folder.manifest().definition.settings
+        manifest = folder.manifest()
+        self._stored, self._plans = manifest.definition.settings, manifest.plans
 
     @cached_property
     def search(self) -> SearchSettings:
@@ -38,7 +40,9 @@ class SealedRun:
 
     def open(self, case: Case, redactor: Redactor) -> AbstractContextManager[Replayer]:
         options = CheckSettings.of_a_run(self._stored).execution_options(self.grants)
-        return open_case(case, options, redactor)
+        plan = self._plans.get(case.id)
+        donors = load_donors(self.folder, plan.donors if plan else None, case.id)
+        return open_case(case, options, redactor, donors=donors)
 
     @contextmanager
     def failing_again(self, case: Case, max_attempts: int = 0) -> Iterator[AttemptRunner]:
@@ -59,7 +63,9 @@ class SealedRun:
 
     def candidates(self, case: Case, result: Result, replayer: Replayer) -> Candidates:
         """Offer what the run's finite proposers did. No `exact` rests on a model or an adapter."""
-        donors = load_donors(self.folder, result.donors, case.id)
+        donors = in_the_ids_of(
+            replayer.environment, load_donors(self.folder, result.donors, case.id)
+        )
         reference, longest = replayer.environment.reference(), self.search.max_replacement_length
         material = Material(case, reference, donors, longest)
         return load_candidates(self.search.finite_proposers, material)

@@ -43,7 +43,7 @@ def store_donors(jobs: Sequence[Job], ids: Collection[str]) -> dict[str, str]:
 
 def _task_and_start(case: Case) -> str:
     """Where a case states no task, its check is all that says what the task was."""
-    task = case.task or (case.check.command if case.check else None)
+    task = case.environment.task_key or case.task or (case.check.command if case.check else None)
     return digest_of([task, case.environment.kind, case.environment.start_state()])
 
 
@@ -52,7 +52,11 @@ def _as_donor(job: Job) -> Donor | None:
     case = job.folder.case()
     if case.excluded or not case.re_executable or needs_a_file(case) or case.outcome == "failed":
         return None
-    return Donor(id=case.id, actions=case.actions) if case.outcome or _passes(job, case) else None
+    if not (case.outcome or _passes(job, case)):
+        return None
+    outputs = tuple(None if step.exit_code else step.output for step in case.steps)
+    may_vary = "tool_call" in case.environment.action_kinds and not case.environment.in_memory
+    return Donor(id=case.id, actions=case.actions, outputs=outputs if may_vary else ())
 
 
 def _passes(job: Job, case: Case) -> bool:

@@ -16,7 +16,7 @@ from spanmend.environments.protocol import OpenableSpec
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.errors import InputError
 from spanmend.importers.inputs import Found, read_inputs
-from spanmend.importers.overrides import Overrides
+from spanmend.importers.overrides import Overrides, OwnTools
 from spanmend.importers.protocol import Rejected
 from spanmend.logs import tell_early, warn
 from spanmend.records.case_folder import CaseFolder
@@ -26,6 +26,7 @@ from spanmend.redaction.redactor import Redactor
 from spanmend.redaction.supplied import redactor_for, require_supplied
 from spanmend.redaction.withholding import learn_from_files, write_without_secrets
 from spanmend.runs.own_sessions import own_logs, read_sessions
+from spanmend.runs.own_tools import own_tools
 from spanmend.runs.planning import Choice
 from spanmend.sandboxes.image_archive import needs_building
 from spanmend.sessions.misplaced import why_it_looks_like_the_end
@@ -43,6 +44,11 @@ def read_cases(settings: Settings, *skip: Path, may_run: bool = False) -> Iterat
         yield "the goal", _case_to_begin(settings)
         return
     assert isinstance(settings, RecordingSettings)
+    if settings.tools or settings.mcp:
+        with own_tools(settings, skip) as tools:
+            inputs, allowed = ([*map(Path, e)] for e in (settings.inputs, settings.allow_path))
+            yield from read_inputs(inputs, allowed, skip, _overrides(settings, tools))
+        return
     own, overrides = [log.path for log in own_logs(settings)], _overrides(settings)
     inputs = [path for path in map(Path, settings.inputs) if path not in own]
     for path in inputs:
@@ -82,7 +88,7 @@ def content_of(case: Case) -> dict[str, JsonValue]:
     return {**content, "kind": case.environment.kind}
 
 
-def _overrides(settings: Settings) -> Overrides:
+def _overrides(settings: Settings, tools: OwnTools | None = None) -> Overrides:
     return Overrides(
         task=getattr(settings, "task", ()),
         verify=settings.verify,
@@ -92,6 +98,7 @@ def _overrides(settings: Settings) -> Overrides:
         files=settings.files,
         workdir=settings.workdir,
         allow_network=settings.allow_network,
+        own_tools=tools,
     )
 
 

@@ -37,6 +37,20 @@ class Project:
         roots = (each for each in (folder, *folder.parents) if os.path.lexists(each / ".git"))
         return next(map(cls, roots), None)
 
+    @classmethod
+    def at(cls, folder: Path) -> Self:
+        """Take the folder itself, if it lies in no repository."""
+        return cls.around(folder) or cls(folder.resolve())
+
+    @property
+    def python(self) -> Path | None:
+        """Find the interpreter of its own virtual environment, or else of the active one."""
+        active = (Path(os.environ[name]) for name in _ACTIVE if os.environ.get(name))
+        found = (
+            each / "bin/python" for each in (*_listing(self.root), *active) if _is_pythons(each)
+        )
+        return next(filter(Path.exists, found), None)
+
     @cached_property
     def entries(self) -> list[Path]:
         """List its files and folders, the uppermost first, but nothing inside a tool's folder."""
@@ -51,7 +65,7 @@ class Project:
     def environments(self) -> list[Path]:
         """List its virtual environments and node_modules, in the order of their precedence."""
         active = [Path(os.environ[name]) for name in _ACTIVE if os.environ.get(name)]
-        own = sorted(filter(_is_an_environment, self.entries), key=lambda p: p not in active)
+        own = sorted(filter(is_an_environment, self.entries), key=lambda p: p not in active)
         # Poetry and conda keep theirs elsewhere.
         lacks_one = not any(map(_is_pythons, own)) and self._has("*.py", "pyproject.toml")
         return own + [path for path in active if _is_pythons(path) and lacks_one][:1]
@@ -136,10 +150,10 @@ def _text_of(path: Path) -> str:
 
 def _is_a_plain_folder(path: Path) -> bool:
     is_a_folder = path.is_dir() and not path.is_symlink()
-    return is_a_folder and not (os.path.lexists(path / ".git") or _is_an_environment(path))
+    return is_a_folder and not (os.path.lexists(path / ".git") or is_an_environment(path))
 
 
-def _is_an_environment(path: Path) -> bool:
+def is_an_environment(path: Path) -> bool:
     return path.is_dir() and (_is_pythons(path) or path.resolve().name == "node_modules")
 
 

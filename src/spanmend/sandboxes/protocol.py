@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 from spanmend.base import Model
 from spanmend.cases.actions import Observation
@@ -156,6 +156,14 @@ class Machine(Protocol):
 
     def close(self) -> None:
         """Returns once every process inside has ended."""
+
+
+@runtime_checkable
+class Reachable(Protocol):
+    """A Machine may be this too."""
+
+    def seen_from_the_host(self, path: str) -> Path:
+        """Use it only before a case's code has run, since a link there would lead to the host."""
 
 
 class SandboxBackend(Protocol):

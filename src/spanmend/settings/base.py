@@ -21,6 +21,7 @@ PATH_FIELDS = (
     "key",
     "files",
     "task",
+    "tools",
     "questions",
     "state_from",
     "python",
@@ -43,7 +44,7 @@ _NO_BEARING_ON_RESULTS = {
     *("inputs", "out", "jobs", "allow_path", "sandbox_block", "run_store_block", "model_block"),
     *("key", "key_block", "files", "image", "task", "python", "adapter", "secret_files"),
     *("base_url", "questions", "state_from", "case", "fork", "run", "max_snapshot_disk", "dask"),
-    *("project", "start", "last"),
+    *("project", "start", "last", "tools", "judge", "mcp"),
     *("api_key_env", "prompts", "max_concurrent_requests", "request_timeout", "request_retries"),
 }
 

@@ -21,6 +21,15 @@ class InputSettings(SettingsGroup):
     task: list[str] = Field(
         [], description="SWE-bench instances or Harbor tasks, which supply checks and references."
     )
+    tools: str = Field(
+        "", description="A Python file whose public functions are the agent's tools."
+    )
+    judge: str = Field(
+        "", description="That file's function which gives the verdict. Default: judge."
+    )
+    mcp: ShellText = Field(
+        "", description="The command of an MCP server that has the agent's tools."
+    )
     filter: str = Field("", description="Work only on ids in which this regex is found.")
     limit: int = Field(0, ge=0, description="Work only on the first N eligible cases.")
     allow_path: list[str] = Field(

@@ -51,6 +51,20 @@ class Settings(
 class RecordingSettings(InputSettings, ComparisonSettings, WorkerSettings, Settings):
     """The flows that read recorded runs have these."""
 
+    @model_validator(mode="after")
+    def _has_one_kind_of_tools(self) -> Self:
+        if self.tools and (self.mcp or self.verify):
+            raise ValueError(
+                "--tools has its own judge, so it goes with neither --mcp nor --verify"
+            )
+        if self.mcp and not self.verify:
+            raise ValueError("--mcp needs --verify, a command that exits 0 if the files are right")
+        if self.judge and not self.tools:
+            raise ValueError("--judge needs --tools")
+        if (self.tools or self.mcp) and not self.inputs:
+            raise ValueError("--tools and --mcp need logs to be named")
+        return self
+
 
 class ReplaySettings(RecordingSettings):
     flow = "replay"
@@ -148,6 +162,12 @@ class RepairSettings(SearchSettings, AttemptSettings, ExplainingSettings, Regene
         if self.regenerates:
             return []
         return self.proposer or self.finite_proposers + ["model"] * self.has_model
+
+    @property
+    def finite_proposers(self) -> list[str]:
+        """A team's own tools come with no reference, so its passing runs take that place."""
+        wants_donors = bool(self.tools or self.mcp) and not (self.proposer or self.regenerates)
+        return super().finite_proposers + ["donor"] * wants_donors
 
     @property
     def uses_model(self) -> bool:

@@ -19,7 +19,7 @@ class SearchSettings(SettingsGroup):
     proposer: list[str] = Field(
         [],
         description="Any of delete, reference, donor and model, joined by commas. "
-        "Default: delete and reference, and model if one is named.",
+        "Default: delete and reference, donor with --tools or --mcp, and model if one is named.",
     )
     adapter: str = Field("", description="A folder that `train` wrote, whose model also proposes.")
     min_span_length: int = Field(0, ge=0, description="The shortest span to try; 0 inserts.")

@@ -10,9 +10,7 @@ from spanmend.explaining.calls.method import explain_calls
 from spanmend.explaining.files import Finding, explain_files
 from spanmend.explaining.targets import Targets
 from spanmend.proposers.protocol import Donor
-from spanmend.records.donors import load_donors
 from spanmend.records.explanation import Explanation
-from spanmend.records.folder import RunFolder
 from spanmend.sessions.recorded_tests import doubts
 from spanmend.settings.flows import ExplainingSettings, RepairSettings
 from spanmend.stages.exclusions import Diverged, Excluded
@@ -87,7 +85,7 @@ def _explain_calls(case: OpenCase[ExplainingSettings], runs: ChangedRuns) -> Fin
 def _solutions(case: OpenCase[ExplainingSettings]) -> tuple[Actions, tuple[Donor, ...]]:
     """Give the reference and the donors, as far as the run may be compared with them."""
     reference = case.replayer.environment.reference() if case.settings.sees_reference else ()
-    return reference, load_donors(RunFolder(case.job.run), case.job.donors, case.stored.id)
+    return reference, case.donors
 
 
 def _unexplained(reason: str) -> Finding:

@@ -11,11 +11,15 @@ from spanmend.execution.opening import open_case
 from spanmend.execution.replayer import Replayer
 from spanmend.execution.runner import AttemptRunner
 from spanmend.execution.states import States
+from spanmend.execution.twinning import in_the_ids_of
 from spanmend.files import write_model
 from spanmend.fixing.prompts import Templates
 from spanmend.models.exchange import Ask
 from spanmend.models.failures import Refused
 from spanmend.models.questions import Answer
+from spanmend.proposers.protocol import Donor
+from spanmend.records.donors import load_donors
+from spanmend.records.folder import RunFolder
 from spanmend.records.ledger import Ledger
 from spanmend.records.trace import TraceWriter
 from spanmend.redaction.redactor import needs_a_file, secret_variables
@@ -74,12 +78,21 @@ class OpenCase(Generic[S]):
     def replayer(self) -> Replayer:
         if not self.opened:
             options = self.settings.execution_options(self.settings)
-            opening = open_case(self.recording, options, self.redactor, self.trace)
+            opening = open_case(self.recording, options, self.redactor, self.trace, self._donors)
             self.opened = self._resources.enter_context(opening)
             for name in secret_variables(self.stored):
                 if name not in self.job.secrets:
                     self.warnings.append(f"{name} held a placeholder; --secret {name} supplies it")
         return self.opened
+
+    @property
+    def donors(self) -> tuple[Donor, ...]:
+        """Their calls have this case's own ids, so `replay_prefix` comes first."""
+        return in_the_ids_of(self.replayer.environment, self._donors)
+
+    @cached_property
+    def _donors(self) -> tuple[Donor, ...]:
+        return load_donors(RunFolder(self.job.run), self.job.donors, self.stored.id)
 
     @property
     def runner(self) -> AttemptRunner:

@@ -7,8 +7,6 @@ from pathlib import Path
 from spanmend.fixing.loop import Fix
 from spanmend.fixing.model_search import ModelSearch
 from spanmend.proposers.protocol import Material, Span
-from spanmend.records.donors import load_donors
-from spanmend.records.folder import RunFolder
 from spanmend.search.candidates import Candidates, load_candidates
 from spanmend.search.conclusion import conclude
 from spanmend.search.spans import search_spans
@@ -56,9 +54,8 @@ def span_search(case: OpenCase[RepairSettings], replay: Replay, fix_loop: FixLoo
 
 def _candidates(case: OpenCase[RepairSettings]) -> Candidates:
     settings, recording = case.settings, case.recording
-    donors = load_donors(RunFolder(case.job.run), case.job.donors, recording.id)
     reference = case.replayer.environment.reference()
-    material = Material(recording, reference, donors, settings.max_replacement_length)
+    material = Material(recording, reference, case.donors, settings.max_replacement_length)
     candidates = load_candidates(settings.finite_proposers, material)
     if not settings.adapter:
         return candidates

@@ -6,6 +6,7 @@ request is one command that writes a line and reads a line.
 
 import json
 import secrets
+import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from shlex import join
@@ -14,9 +15,11 @@ from typing import Any, TypeVar
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from spanmend.base import Model
+from spanmend.cases.actions import Observation
+from spanmend.environments.bridge.pipes import Pipes
 from spanmend.environments.shell.internal_commands import LARGEST_ANSWER, run_internal
 from spanmend.errors import EnvironmentFailure, describe_invalid
-from spanmend.sandboxes.protocol import DRIVER_PATH, Machine, Shell
+from spanmend.sandboxes.protocol import DRIVER_PATH, Machine, Reachable, Shell
 
 T = TypeVar("T")
 
@@ -26,13 +29,15 @@ _TAIL = 2000
 _SHELL = Shell(workdir=HOME, env={"PATH": DRIVER_PATH}, timeout=60)
 ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 # Once the guest has ended, the loop answers in its place, so that no request waits in vain.
-_LAUNCH = """mkfifo requests replies && exec 3<>requests 4<>replies || exit
+_LAUNCH = """[ -p requests ] || mkfifo requests replies || exit
+exec 3<>requests 4<>replies || exit
 {{
     {{ (cd {world} && exec {guest}); echo $? >status; }} 2>&1 | tail -c {tail} >printed
     while echo >&4 && read -r _ <&3; do :; done
 }} </dev/null &>/dev/null &"""
 # The replies are opened first: if the step kills every writer, a later open would wait for ever.
 _EXCHANGE = "{ cat >requests && head -n 1 <&4; } 4<replies"
+_AWAIT = "head -n 1 <replies"
 
 
 class NoAnswer(EnvironmentFailure):
@@ -46,12 +51,26 @@ class _Reply(Model):
 
 
 class Channel:
-    def __init__(self, machine: Machine, guest: Sequence[str], name: str, patience: float) -> None:
-        """`guest` is its command line, and `patience` the timeout of a call that names none."""
+    def __init__(
+        self,
+        machine: Machine,
+        guest: Sequence[str],
+        name: str,
+        patience: float,
+        *,
+        direct: bool = False,
+    ) -> None:
+        """`guest` is its command line, and `patience` the timeout of a call that names none. With
+        `direct` the host holds the pipes itself, where it can reach them."""
         self._machine = machine
         self._name = name
         self._patience = patience
         self._failure: EnvironmentFailure | None = None
+        self._pipes: Pipes | None = None
+        if direct and isinstance(machine, Reachable):
+            run_internal(machine, "making the pipes", "mkfifo requests replies", shell=_SHELL)
+            self._pipes = Pipes(machine.seen_from_the_host(HOME))
+            weakref.finalize(self, self._pipes.close)
         launch = _LAUNCH.format(guest=join(guest), world=WORLD, tail=_TAIL)
         run_internal(machine, f"starting {name}", launch, shell=_SHELL)
 
@@ -77,7 +96,7 @@ class Channel:
         id = secrets.token_hex(8)
         request = json.dumps({"id": id, "method": method, "arguments": arguments}) + "\n"
         shell = replace(_SHELL, timeout=timeout)
-        seen = self._machine.run(_EXCHANGE, shell, stdin=request.encode(), keep=LARGEST_ANSWER)
+        seen = self._sent(request.encode(), shell)
         what = f"{self._name}, asked to {method},"
         # A child that holds the output open keeps the loop from answering for a dead guest.
         if seen.timed_out and self._machine.run("test -e status", _SHELL).exit_code != 0:
@@ -93,6 +112,13 @@ class Channel:
         except ValidationError as error:
             problem = f"gave {reply.value!r:.200}: {describe_invalid(error)}"
             raise EnvironmentFailure(f"{what} {problem}") from None
+
+    def _sent(self, request: bytes, shell: Shell) -> Observation:
+        if not (self._pipes and self._pipes.send(request)):
+            return self._machine.run(_EXCHANGE, shell, stdin=request, keep=LARGEST_ANSWER)
+        if reply := self._pipes.quick_reply(shell.timeout):
+            return Observation(exit_code=0, output=reply.decode(errors="replace"))
+        return self._machine.run(_AWAIT, shell, keep=LARGEST_ANSWER)
 
     def _fate(self) -> str:
         seen = self._machine.run("cat status printed", _SHELL, keep=2 * _TAIL + 100)

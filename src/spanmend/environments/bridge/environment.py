@@ -4,6 +4,7 @@ A guest's variables cannot be copied, so there are no keys and no snapshots: eac
 machine and a new process.
 """
 
+from collections.abc import Callable
 from contextlib import closing
 from typing import Annotated
 
@@ -102,8 +103,14 @@ class BridgeEnvironment(Launcher):
 
 
 class LiveGuest:
-    def __init__(self, environment: BridgeEnvironment, channel: Channel) -> None:
-        self._environment = environment
+    def __init__(
+        self,
+        environment: BridgeEnvironment,
+        channel: Channel,
+        end: Callable[[], None] | None = None,
+    ) -> None:
+        """`end` is called in place of closing the channel."""
+        self._environment, self._end = environment, end or channel.close
         self._channel: Channel | None = channel
         """None once a step has timed out."""
 
@@ -150,9 +157,9 @@ class LiveGuest:
         return None
 
     def close(self) -> None:
-        if channel := self._channel:
+        if self._channel:
             self._channel = None
-            channel.close()
+            self._end()
 
 
 def is_a_stand_in(action: Action) -> bool:

@@ -15,6 +15,7 @@ from spanmend.environments.shell.environment import BASE_VARIABLES
 from spanmend.environments.shell.internal_commands import run_internal, unpack
 from spanmend.files import outermost
 from spanmend.sandboxes.choose import open_sandbox
+from spanmend.sandboxes.file_store import FileStore
 from spanmend.sandboxes.protocol import Machine, SandboxOptions
 
 _LEAST_PATIENCE = 300
@@ -55,6 +56,8 @@ class GuestDescription(Model):
     instructions: str = ""
     reference: Actions = ()
     versions: dict[str, str] = Field(default_factory=dict)
+    tools: tuple[dict[str, JsonValue], ...] = ()
+    libraries: tuple[str, ...] = ()
 
 
 _DESCRIPTION = TypeAdapter(GuestDescription)
@@ -80,9 +83,8 @@ class Launcher:
             self.ran_on["python"] = f"Python {python.version}"
 
     def new_guest(self) -> Channel:
-        machine = self._sandbox.boot()
+        machine, channel = self.new_process()
         try:
-            channel = Channel(machine, self._install(machine), self._name, self.patience)
             channel.call("start", self.guest.config, gives=ANYTHING)
             if self._description is None:  # before any action, which could change the answers
                 self._description = channel.call("describe", gives=_DESCRIPTION)
@@ -92,6 +94,19 @@ class Launcher:
             machine.close()
             raise
         return channel
+
+    def new_process(self, *, direct: bool = False) -> tuple[Machine, Channel]:
+        """Start the guest's script, but no world in it."""
+        machine = self._sandbox.boot()
+        try:
+            command = self._install(machine)
+            return machine, Channel(machine, command, self._name, self.patience, direct=direct)
+        except BaseException:
+            machine.close()
+            raise
+
+    def new_store(self) -> FileStore:
+        return self._sandbox.new_store()
 
     def description(self) -> GuestDescription:
         if self._description is None:
@@ -112,8 +127,11 @@ class Launcher:
             unpack(machine, self.guest.files, WORLD)
         if isinstance(script := self.guest.script, Path):
             run_internal(
-                machine, "copying the guest's script", f"cat >{WORLD}/world.py", stdin=script
+                machine,
+                "copying the guest's script",
+                f"cat >{HOME}/lib/spanmend_world.py",
+                stdin=script,
             )
-            script = "world.py"
+            script = "../lib/spanmend_world.py"
         variables = (f"{name}={value}" for name, value in {**_VARIABLES, **self.guest.env}.items())
         return ["env", *variables, self._python, f"./{script}"]

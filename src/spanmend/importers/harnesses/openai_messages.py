@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import AliasChoices, AliasPath, Field
 
 from spanmend.cases.case import Case
+from spanmend.environments.own_tools.spec import HOW_TO_RUN_THEM
 from spanmend.environments.shell.spec import ShellSpec
 from spanmend.errors import InputError
 from spanmend.importers.benchmarks import swebench_runs
@@ -28,9 +29,9 @@ from spanmend.importers.harnesses.openhands import OpenHands, environment_of
 from spanmend.importers.harnesses.openhands_calls import history_of
 from spanmend.importers.harnesses.openhands_steps import OpenHandsTerminal
 from spanmend.importers.harnesses.swe_agent_calls import action_in, turns_in_messages
-from spanmend.importers.harnesses.toolbox import ToolRecording, fields_of
+from spanmend.importers.harnesses.toolbox import ToolRecording, fields_of, is_harmless
 from spanmend.importers.protocol import Log, Rejected
-from spanmend.importers.recording import or_rejected, whole_text
+from spanmend.importers.recording import NoSteps, or_rejected, whole_text
 
 # Their logs hold such messages too, and more.
 _OTHERS = (MiniSweAgent(), OpenHands(), swe_agent.SweAgent(), ToolSandboxLog())
@@ -56,7 +57,7 @@ class _Run(Row):
 
 class OpenAiMessages:
     def recognises(self, document: Any) -> bool:
-        run = _rows(document)[0]
+        run = rows_of(document)[0]
         messages = _messages(run)
         is_named = bool(messages and isinstance(run, dict) and run.get("instance_id"))
         return (is_named or any(map(holds_a_call, messages))) and not any(
@@ -64,7 +65,7 @@ class OpenAiMessages:
         )
 
     def cases(self, log: Log) -> Iterator[Case | Rejected]:
-        if (rows := _rows(log.document))[0] is log.document:
+        if (rows := rows_of(log.document))[0] is log.document:
             yield _case(log, log.document)
             return
         for number, row in enumerate(rows, 1):
@@ -84,7 +85,11 @@ def messages_of(run: Any) -> list[ChatMessage]:
     return CHAT_MESSAGES.validate_python(messages)
 
 
-def _rows(document: Any) -> list[Any]:
+def has_messages(run: Any) -> bool:
+    return bool(_messages(run))
+
+
+def rows_of(document: Any) -> list[Any]:
     has_rows = isinstance(document, list) and document and _messages(document[0])
     return document if has_rows else [document]
 
@@ -108,6 +113,14 @@ def _case(log: Log, row: Any) -> Case:
     recording.said_instead(chat.claim)
     for _ in range(chat.lost_calls):
         recording.leave_out(LOST_CALL, "cannot be replayed")
+    if (
+        chat.pairs
+        and not recording.steps
+        and not all(is_harmless(call.tool) for call, _ in chat.pairs)
+    ):
+        raise NoSteps(
+            f"it holds no steps of a coding agent. To run its tool calls, {HOW_TO_RUN_THEM}"
+        )
     verdict = str(run.resolved).lower().removesuffix(".0")
     return recording.case(
         instance or str(run.id or log.name),

@@ -184,6 +184,9 @@ class BubblewrapMachine:
         with self._started()[0].terminal() as terminal:
             self.run(f"setsid --wait --ctty bash -i <>{quote(terminal)} >&0 2>&0", shell)
 
+    def seen_from_the_host(self, path: str) -> Path:
+        return self._started()[0].root / path.lstrip("/")
+
     def reboot(self) -> None:
         was_running = self._running is not None
         self._stop()
