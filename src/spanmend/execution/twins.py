@@ -16,14 +16,19 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from spanmend.cases.actions import Action, ToolCall
+from spanmend.redaction.redactor import holds_secret
 
-_WORD = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]*\d(?:Z|[+-]\d\d:?\d\d)?)?|\w(?:[\w-]|\.(?=\d))*")
+WORD = re.compile(
+    r"\[secret:[^\[\]\s]+\]"  # a token that a tool makes is redacted, and is an id all the same
+    r"|\d{4}-\d\d-\d\d(?:[T ][\d:.]*\d(?:Z|[+-]\d\d:?\d\d)?)?"
+    r"|(?:\w|-(?=[\w-]{10}))(?:[\w-]|\.(?=\d))*"
+)
 _UUID = re.compile(r"(?:\w+[_-])?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _EPOCH = re.compile(r"\d{10}(?:\.\d+)?|\d{13}")
 _NAMES_AN_ID = re.compile(r"(?:^|_)(?:id|uuid|number|ref|reference|code|key)$|[a-z]I[dD]$|^ID$")
 _SHORTEST_NAMED, _SHORTEST = 4, 6
 _A_DAY_OR_SO, _TEN_YEARS = 36 * 3600, 3653 * 24 * 3600
-_LONGEST_OUTPUT = 100_000
+LONGEST_OUTPUT = 100_000
 
 
 class Example(NamedTuple):
@@ -35,7 +40,7 @@ class Example(NamedTuple):
 
 def twins_in(recorded: str, replayed: str, *, both_recorded: bool = False) -> dict[str, str]:
     """Pair the words that stand in the same place of two outputs, and differ only by chance."""
-    if recorded == replayed or max(len(recorded), len(replayed)) > _LONGEST_OUTPUT:
+    if recorded == replayed or max(len(recorded), len(replayed)) > LONGEST_OUTPUT:
         return {}
     theirs = dict(_by_place(replayed))
     pairs = ((label, was, theirs.get((label, nth))) for (label, nth), was in _by_place(recorded))
@@ -55,7 +60,7 @@ def with_words(value: JsonValue, words: Mapping[str, str]) -> JsonValue:
     if isinstance(value, list):
         return [with_words(each, words) for each in value]
     if isinstance(value, str):
-        return _WORD.sub(lambda found: words.get(found[0], found[0]), value)
+        return WORD.sub(lambda found: words.get(found[0], found[0]), value)
     if type(value) in (int, float) and (word := words.get(str(value))):
         with suppress(ValueError):
             return float(word) if "." in word else int(word)
@@ -102,13 +107,14 @@ class Twins:
         ]
         self.on_the_record = done + 1 if done is not None and is_next else None
 
-    def learn(self, call: ToolCall, output: str) -> None:
-        """Take the twins from the output of a call that succeeded. Off the record, a word may
-        differ because the state does, so only one that is known to vary has a twin."""
+    def learn(self, call: ToolCall, output: str) -> Example | None:
+        """Take the twins from the output of a call that succeeded, and give the recorded call that
+        it stands for. Off the record, a word may differ because the state does, so only one that
+        is known to vary has a twin."""
         found: dict[str, str] = {}
         for example in (each for each in self.of_donors if each.call.key == call.key):
             pairs = twins_in(example.output, output).items()
-            found |= {was: now for was, now in pairs if _cannot_be_counted(was)}
+            found |= {was: now for was, now in pairs if not any(was in e.output for e in self.own)}
         if (index := partner(call, self.own, self.taken)) is not None:
             self.taken.add(index)
             own = twins_in(self.own[index].output, output)
@@ -117,6 +123,7 @@ class Twins:
         new = {was: now for was, now in found.items() if now not in self.shown or _seconds(now)}
         self.real |= {was: now for was, now in new.items() if was not in self.real}
         self.shown |= {now: was for was, now in new.items()}
+        return None if index is None else self.own[index]
 
     def as_recorded(self, call: Action, output: str) -> str:
         """Two recorded times may have one twin, so an equal call's own output decides first."""
@@ -131,7 +138,7 @@ def _by_place(text: str) -> Iterator[tuple[tuple[str, int], str]]:
     """A word's place is its label, which is the word before it, and how often that came. A value
     that may vary is no label."""
     label, seen = "", Counter[str]()
-    for word in _WORD.findall(text):
+    for word in WORD.findall(text):
         seen[label] += 1
         yield (label, seen[label]), word
         is_a_value = _NAMES_AN_ID.search(label) and not _NAMES_AN_ID.search(word)
@@ -139,6 +146,8 @@ def _by_place(text: str) -> Iterator[tuple[tuple[str, int], str]]:
 
 
 def _are_twins(label: str, was: str, now: str, both_recorded: bool) -> bool:
+    if holds_secret(was + now):  # one of two random tokens may look like no secret
+        return all(len(word) >= _SHORTEST and not word.isalpha() for word in (was, now))
     if _UUID.fullmatch(was) or _UUID.fullmatch(now):
         return bool(_UUID.fullmatch(was) and _UUID.fullmatch(now))
     if _seconds(was) and (seconds := _seconds(now)):  # a time from the clock is not long ago
@@ -149,10 +158,6 @@ def _are_twins(label: str, was: str, now: str, both_recorded: bool) -> bool:
     if _NAMES_AN_ID.search(label):
         return len(was) >= _SHORTEST_NAMED and (has_digits or label.lower().endswith("id"))
     return len(was) >= _SHORTEST and has_digits and any(map(str.isalpha, was + now))
-
-
-def _cannot_be_counted(word: str) -> bool:
-    return len(word) >= _SHORTEST and not word.isdecimal()
 
 
 def _seconds(word: str) -> float | None:

@@ -11,7 +11,7 @@ from spanmend.execution.opening import open_case
 from spanmend.proposers.protocol import Donor
 from spanmend.records.donors import Donors
 from spanmend.records.folder import RunFolder
-from spanmend.redaction.redactor import needs_a_file
+from spanmend.redaction.redactor import PLACEHOLDER, needs_a_file
 from spanmend.settings.flows import ExplainSettings, RepairSettings, Settings
 from spanmend.stages.job import Job
 
@@ -50,13 +50,28 @@ def _task_and_start(case: Case) -> str:
 def _as_donor(job: Job) -> Donor | None:
     """A donor passed, as recorded or by a replay, and its actions hold no secret of its own."""
     case = job.folder.case()
-    if case.excluded or not case.re_executable or needs_a_file(case) or case.outcome == "failed":
+    may_vary = "tool_call" in case.environment.action_kinds and not case.environment.in_memory
+    has_no_secret = case.re_executable or (may_vary and _takes_only_secrets_that_it_is_given(case))
+    if case.excluded or not has_no_secret or needs_a_file(case) or case.outcome == "failed":
         return None
     if not (case.outcome or _passes(job, case)):
         return None
     outputs = tuple(None if step.exit_code else step.output for step in case.steps)
-    may_vary = "tool_call" in case.environment.action_kinds and not case.environment.in_memory
-    return Donor(id=case.id, actions=case.actions, outputs=outputs if may_vary else ())
+    if not may_vary:
+        return Donor(id=case.id, actions=case.actions)
+    donor = Donor(id=case.id, actions=case.actions, outputs=outputs)
+    # Another case has the same placeholders for its own secrets.
+    return Donor.model_validate_json(PLACEHOLDER.sub(r"[secret:donor-\1]", donor.model_dump_json()))
+
+
+def _takes_only_secrets_that_it_is_given(case: Case) -> bool:
+    """A token that a tool made is made anew in another run, where it has a twin."""
+    given = set[str]()
+    for step in case.steps:
+        if not given.issuperset(PLACEHOLDER.findall(step.action.key)):
+            return False
+        given.update(PLACEHOLDER.findall(step.output or ""))
+    return True
 
 
 def _passes(job: Job, case: Case) -> bool:

@@ -6,7 +6,7 @@ from spanmend.environments.protocol import knows_writes
 from spanmend.errors import EnvironmentFailure, FlakyCheck, TooMuchWritten
 from spanmend.execution.changed_runs import ChangedRuns
 from spanmend.execution.states import States
-from spanmend.explaining.calls.method import explain_calls
+from spanmend.explaining.calls.method import MOST_DONORS, explain_calls
 from spanmend.explaining.files import Finding, explain_files
 from spanmend.explaining.targets import Targets
 from spanmend.proposers.protocol import Donor
@@ -85,7 +85,7 @@ def _explain_calls(case: OpenCase[ExplainingSettings], runs: ChangedRuns) -> Fin
 def _solutions(case: OpenCase[ExplainingSettings]) -> tuple[Actions, tuple[Donor, ...]]:
     """Give the reference and the donors, as far as the run may be compared with them."""
     reference = case.replayer.environment.reference() if case.settings.sees_reference else ()
-    return reference, case.donors
+    return reference, case.donors(MOST_DONORS)
 
 
 def _unexplained(reason: str) -> Finding:

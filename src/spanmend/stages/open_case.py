@@ -85,10 +85,9 @@ class OpenCase(Generic[S]):
                     self.warnings.append(f"{name} held a placeholder; --secret {name} supplies it")
         return self.opened
 
-    @property
-    def donors(self) -> tuple[Donor, ...]:
+    def donors(self, most: int | None = None) -> tuple[Donor, ...]:
         """Their calls have this case's own ids, so `replay_prefix` comes first."""
-        return in_the_ids_of(self.replayer.environment, self._donors)
+        return in_the_ids_of(self.replayer.environment, self._donors[:most])
 
     @cached_property
     def _donors(self) -> tuple[Donor, ...]:

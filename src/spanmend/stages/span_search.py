@@ -55,7 +55,7 @@ def span_search(case: OpenCase[RepairSettings], replay: Replay, fix_loop: FixLoo
 def _candidates(case: OpenCase[RepairSettings]) -> Candidates:
     settings, recording = case.settings, case.recording
     reference = case.replayer.environment.reference()
-    material = Material(recording, reference, case.donors, settings.max_replacement_length)
+    material = Material(recording, reference, case.donors(), settings.max_replacement_length)
     candidates = load_candidates(settings.finite_proposers, material)
     if not settings.adapter:
         return candidates

@@ -20,10 +20,12 @@ from spanmend.sandboxes.project import Project
 from spanmend.sandboxes.protocol import SandboxOptions
 
 _FIDELITY = Fidelity({"notation": values_of})
-_QUIET = {
+_OFFLINE = {
     "PYTHONDONTWRITEBYTECODE": "1",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "OTEL_SDK_DISABLED": "true",
+    # A module that also makes its agent's client cannot be imported without a key.
+    **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY"), "none"),
     "PIP_RETRIES": "0",
     "UV_NO_SYNC": "1",
     "UV_OFFLINE": "1",
@@ -69,7 +71,7 @@ class OwnToolsEnvironment(BridgeEnvironment):
             fidelity=_FIDELITY,
             files=spec.files,
             mounts=mounts,
-            env=_QUIET,
+            env=_OFFLINE,
             timeout=spec.timeout,
         )
         super().__init__(guest, case, options.model_copy(update={"python": python}))

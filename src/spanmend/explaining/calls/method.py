@@ -30,7 +30,7 @@ from spanmend.records.explanation import (
     TargetKind,
 )
 
-_MOST_DONORS = 5
+MOST_DONORS = 5
 _NEAR = 4
 """An alignment with more than this many times the changes of a short cut is not reduced."""
 
@@ -43,7 +43,7 @@ def explain_calls(
     """An empty `reference` may mean that nothing was to be written. None is no reference."""
     search = _Search(case, runs)
     found = search.smallest([] if reference is None else [("reference", None, reference)])
-    found = found or search.smallest([("donor", e.id, e.actions) for e in donors[:_MOST_DONORS]])
+    found = found or search.smallest([("donor", e.id, e.actions) for e in donors])
     (kind, donor, _), changes = found or (("earlier_state", None, ()), search.only_dropping())
     messages = {WHOLE_CHECK: runs.end.reason} if runs.end.reason else {}
     if not changes:
