@@ -67,7 +67,7 @@ class ChangedRuns:
         """Run some actions, and give those that may have changed the state."""
         if (key := keys_of(actions)) not in self._took_effect:
             writing = []
-            with closing(self.replayer.start()) as position:
+            with closing(self.replayer.start_shared()) as position:
                 state = position.live.state_key()
                 for action in actions:
                     seen = position.step(action)
@@ -85,7 +85,7 @@ class ChangedRuns:
         return {index: each.output for index, each in enumerate(seen) if not each.exit_code}
 
     def records_after(self, actions: Actions) -> Mapping[str, Record]:
-        with closing(self.replayer.start()) as position:
+        with closing(self.replayer.start_shared()) as position:
             if records_of(position.live) is None:
                 return {}
             for action in actions:
