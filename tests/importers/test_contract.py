@@ -11,7 +11,7 @@ from spanmend.cases.case import Case
 from spanmend.importers.documents import Script
 from spanmend.importers.protocol import Rejected
 from tests.helpers import shell_case
-from tests.importers.reading import read
+from tests.importers.reading import OF_OWN_TOOLS, read
 
 pytestmark = pytest.mark.parametrize("name", plugins.installed("importer"))
 
@@ -40,7 +40,7 @@ def test_it_recognises_its_own_format_only(name):
 
 
 def test_its_cases_survive_being_stored(name, tmp_path):
-    cases = read(tmp_path, sample(name))
+    cases = read(tmp_path, sample(name), own_tools=name in OF_OWN_TOOLS)
     assert cases
     assert [Case.model_validate_json(case.model_dump_json()) for case in cases] == cases
 
@@ -52,7 +52,7 @@ def test_no_wrong_value_anywhere_raises(name, tmp_path):
         wrong = (None, 5, "x\ud800\0", [5], {"a": 5})
         variants = [replaced(original, path, value) for path in paths(original) for value in wrong]
     for variant in variants:
-        found = read(tmp_path, variant)
+        found = read(tmp_path, variant, own_tools=name in OF_OWN_TOOLS)
         assert found
         for each in found:
             assert str(each) if isinstance(each, Rejected) else json.loads(each.model_dump_json())

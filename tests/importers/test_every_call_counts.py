@@ -8,13 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spanmend import plugins
+from tests.importers import test_anthropic_messages as anthropic
 from tests.importers import test_atif as atif
 from tests.importers import test_claude_code as claude
 from tests.importers import test_codex as codex
 from tests.importers import test_inspect as inspect
 from tests.importers import test_mini_swe_agent as mini
 from tests.importers import test_openai_messages as chat
+from tests.importers import test_openai_responses as responses
 from tests.importers import test_openhands as openhands
+from tests.importers import test_opentelemetry as otel
 from tests.importers.reading import read
 
 SHELL, UNKNOWN = None, "frobnicate"
@@ -99,6 +102,12 @@ LOGS = {
     "openai-messages": lambda calls: {"messages": chat_messages(calls)},
     "openhands": openhands_log,
 }
+# Each of these writes a log from calls, given as an id, a number to pay, and a result or None.
+CONVERSATIONS = {
+    "anthropic-messages": anthropic.conversation,
+    "openai-responses": responses.conversation,
+    "opentelemetry": otel.conversation,
+}
 every_format = pytest.mark.parametrize("name", LOGS)
 
 
@@ -108,7 +117,8 @@ def imported(folder, name, *calls):
 
 
 def test_no_importer_escapes_the_rule():
-    assert {*plugins.installed("importer")} == {*LOGS, *ALL_ARE_STEPS, *OF_OTHER_LOGS}
+    held = {*LOGS, *CONVERSATIONS, *ALL_ARE_STEPS, *OF_OTHER_LOGS}
+    assert {*plugins.installed("importer")} == held
 
 
 @every_format
@@ -141,3 +151,19 @@ def test_every_call_is_counted_once_and_steps_keep_their_order(tmp_path_factory,
     ran = [(command, code) for tool, command, code in calls if tool is SHELL and code is not None]
     assert [(str(each.action), each.exit_code) for each in case.steps[1:]] == ran
     assert sum(each.count for each in case.not_replayed) == len(calls) - len(ran)
+
+
+@pytest.mark.parametrize("name", CONVERSATIONS)
+@settings(max_examples=15)
+@given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(1, 2), st.booleans()), max_size=6))
+def test_every_call_of_a_teams_own_tools_is_counted_once(tmp_path_factory, name, drawn):
+    """Ids repeat here, and so do whole calls."""
+    calls = [
+        (id, cents, f"paid {number}") if is_answered else (str(number), cents, None)
+        for number, (id, cents, is_answered) in enumerate(drawn)
+    ]
+    log = CONVERSATIONS[name]([("a", 1, "first"), *calls])
+    (case,) = read(tmp_path_factory.mktemp("log"), log, own_tools=True)
+    ran = [(cents, text) for _, cents, text in calls if text]
+    assert [(each.action.arguments["cents"], each.output) for each in case.steps[1:]] == ran
+    assert sum(each.count for each in case.not_replayed if each.may_matter) == len(calls) - len(ran)

@@ -1,5 +1,7 @@
 """A conversation with tool calls, whatever log it came from, and its case."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,12 +9,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from spanmend.cases.actions import ToolCall, Turn
-from spanmend.cases.case import Case
+from spanmend.cases.case import Case, WhyNot
 from spanmend.environments.own_tools.outputs import A_REFUSAL
 from spanmend.environments.own_tools.spec import OwnToolsSpec
+from spanmend.errors import InputError
 from spanmend.importers.harnesses.chat import LOST_CALL
-from spanmend.importers.harnesses.toolbox import fields_of
+from spanmend.importers.harnesses.toolbox import fields_of, text_of
 from spanmend.importers.recording import Calls, Recording, whole_text
+
+_ONLY_READS = re.compile(r"web_search|web_fetch|file_search|tool_search(?:_tool_\w+)?|clock")
+_TEXT = ("text", "input_text", "output_text")
+_MEDIA = ("image", "document", "search_result", "input_image", "input_file")
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,31 @@ class Answered:
     is_error: bool = False
 
 
-Event = Said | Called | Answered
+@dataclass(frozen=True)
+class LeftOut:
+    """A call that is none of the team's tools, or a part of the run that the log does not hold."""
+
+    tool: str
+    why: WhyNot = "cannot be replayed"
+
+
+Event = Said | Called | Answered | LeftOut
+
+
+def hosted(tool: str) -> LeftOut:
+    """Account for a call that the model's provider ran."""
+    return LeftOut(tool, "changes nothing") if _ONLY_READS.fullmatch(tool) else LeftOut(tool)
+
+
+def result_text(content: Any) -> str | None:
+    """Give a result as text, or None if it holds a picture or a file, which no replay matches."""
+    if content is None or isinstance(content, str):
+        return content
+    kinds = [fields_of(part).get("type") for part in content] if isinstance(content, list) else []
+    if any(kind in _MEDIA for kind in kinds):
+        return None
+    is_text = kinds and all(kind in _TEXT for kind in kinds)
+    return (is_text and text_of(content)) or json.dumps(content, ensure_ascii=False)
 
 
 @dataclass(frozen=True)
@@ -49,22 +80,22 @@ class Conversation:
     """Their declarations, in the form of any of the APIs."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
     model: str | None = None
-    lost: Sequence[str] = ()
-    """The tools of calls that may have changed something, and that the log does not hold whole."""
 
     def case(self) -> Case:
-        """Raises ValidationError. A run in which the agent called nothing is a case too."""
+        """Raises InputError or ValidationError. A run without calls is a case too."""
         recording, turns = Recording(may_be_empty=True), list[Turn]()
         results = iter(self._results(recording))
         for event in self.events:
             if isinstance(event, Called):
                 _record(recording, event, next(results))
+            elif isinstance(event, LeftOut):
+                recording.leave_out(event.tool, event.why)
             elif isinstance(event, Said) and event.role != "system" and event.text.strip():
+                if event.role not in ("user", "assistant"):
+                    raise InputError(f"a message has the unknown role {event.role!r:.40}")
                 turn = {"speaker": event.role, "text": whole_text(event.text)}
                 turns.append(Turn.model_validate({**turn, "after": len(recording.steps)}))
                 recording.said_instead(event.text if event.role == "assistant" else "")
-        for tool in self.lost:
-            recording.leave_out(tool, "cannot be replayed")
         system = (
             each.text for each in self.events if isinstance(each, Said) and each.role == "system"
         )

@@ -34,7 +34,7 @@ from spanmend.importers.protocol import Log, Rejected
 from spanmend.importers.recording import NoSteps, or_rejected, whole_text
 
 # Their logs hold such messages too, and more.
-_OTHERS = (MiniSweAgent(), OpenHands(), swe_agent.SweAgent(), ToolSandboxLog())
+HARNESSES = (MiniSweAgent(), OpenHands(), swe_agent.SweAgent(), ToolSandboxLog())
 _COLUMNS = ("messages", "trajectory")
 _OPENHANDS = re.compile(r"^\[(?:Command finished|The command completed) with exit code ", re.M)
 _SWE_AGENT = re.compile(r"OBSERVATION:\n|Observation: |Your command ran successfully and did not")
@@ -58,10 +58,10 @@ class _Run(Row):
 class OpenAiMessages:
     def recognises(self, document: Any) -> bool:
         run = rows_of(document)[0]
-        messages = _messages(run)
+        messages = raw_messages(run)
         is_named = bool(messages and isinstance(run, dict) and run.get("instance_id"))
         return (is_named or any(map(holds_a_call, messages))) and not any(
-            other.recognises(document) for other in _OTHERS
+            other.recognises(document) for other in HARNESSES
         )
 
     def cases(self, log: Log) -> Iterator[Case | Rejected]:
@@ -77,7 +77,7 @@ def messages_of(run: Any) -> list[ChatMessage]:
 
     Raises InputError or ValidationError.
     """
-    if not (messages := _messages(run)):
+    if not (messages := raw_messages(run)):
         raise InputError(f"it has no list of chat messages as {' or '.join(_COLUMNS)}")
     match run:
         case {"response": {"choices": [{"message": dict(reply)}, *_]}}:
@@ -85,16 +85,13 @@ def messages_of(run: Any) -> list[ChatMessage]:
     return CHAT_MESSAGES.validate_python(messages)
 
 
-def has_messages(run: Any) -> bool:
-    return bool(_messages(run))
-
-
 def rows_of(document: Any) -> list[Any]:
-    has_rows = isinstance(document, list) and document and _messages(document[0])
+    has_rows = isinstance(document, list) and document and raw_messages(document[0])
     return document if has_rows else [document]
 
 
-def _messages(run: Any) -> list[Any]:
+def raw_messages(run: Any) -> list[Any]:
+    """Give a run's messages before they are validated, or none if it is no such run."""
     for value in map(unpacked, map(run.get, _COLUMNS)) if isinstance(run, dict) else [run]:
         match value:
             case [{"role": str()}, *_] if all(isinstance(each, dict) for each in value):
