@@ -20,6 +20,7 @@ test: setup
 
 test-rest: extras browser skopeo
 	@sh scripts/appworld.sh
+	@sh scripts/frameworks.sh
 	scripts/with_docker.sh $(BIN)/pytest -n 3 -m "$(HEAVY)"
 
 test-all: test test-rest

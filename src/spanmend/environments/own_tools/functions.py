@@ -7,6 +7,7 @@ frameworks' tools by their attributes, and imports a framework only if the modul
 from __future__ import annotations
 
 import dataclasses
+import enum
 import importlib
 import inspect
 import json
@@ -15,12 +16,14 @@ import sys
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from spanmend_bridge import serve  # type: ignore[import-not-found]
 
+_CALL_ID = "replay"
 _TYPES = {
     str: "string",
     int: "integer",
@@ -40,7 +43,7 @@ class Tool(NamedTuple):
 
 class Functions:
     def __init__(self, config: dict[str, Any]) -> None:
-        self._config, self._loop = config, typing.cast(Any, None)
+        self._config = config
         self._module = _imported(Path(config["module"]))
         self._judge = getattr(self._module, config["judge"], None)
         if not callable(self._judge):
@@ -54,10 +57,12 @@ class Functions:
         return [dict(zip(Tool._fields[:3], tool)) for tool in self._tools.values()]  # noqa: B905
 
     def step(self, action: dict[str, Any]) -> tuple[int, str]:
+        if action["name"] not in self._tools:  # A toolset may offer it only after other calls.
+            self._tools |= {tool.name: tool for tool in self._found()}
         if action["name"] not in self._tools:
             return 127, f"Error: {self._config['module']} has no tool {action['name']}"
         try:
-            value = self._awaited(self._tools[action["name"]].call(action["arguments"]))
+            value = _awaited(self._tools[action["name"]].call(action["arguments"]))
         except Exception as error:
             return 1, f"Error: {type(error).__name__}: {error}"
         is_text = isinstance(value, str) or self._config["as_repr"]
@@ -69,7 +74,7 @@ class Functions:
         judge: Any = self._judge
         takes_one = bool(inspect.signature(judge).parameters)
         try:
-            verdict = self._awaited(judge(*[self._config["metadata"]] * takes_one))
+            verdict = _awaited(judge(*[self._config["metadata"]] * takes_one))
         except AssertionError as failure:
             return False, str(failure)
         passed, *why = verdict if isinstance(verdict, (tuple, list)) and verdict else [verdict]
@@ -78,13 +83,6 @@ class Functions:
                 f"{self._config['judge']} should give a bool, or a bool and why: {verdict!r:.200}"
             )
         return bool(passed), "".join(str(each) for each in why if each is not None)
-
-    def _awaited(self, value: Any) -> Any:
-        """One loop serves all calls, since a connection may belong to the loop that opened it."""
-        if not inspect.isawaitable(value):
-            return value
-        self._loop = self._loop or importlib.import_module("asyncio").new_event_loop()
-        return self._loop.run_until_complete(value)
 
     def _found(self) -> Iterator[Tool]:
         """A tool may also stand in a list. A wrapped one wins over its bare function."""
@@ -95,9 +93,25 @@ class Functions:
         for name, value in public.items():
             if inspect.isroutine(value) and _is_the_projects(value) and name != "main":
                 yield _of_a_function(name, value, context)
+        seen: set[int] = set()
         for value in public.values():
             for each in value if isinstance(value, (list, tuple)) else [value]:
-                yield from _wrapped(each, context)
+                yield from _wrapped(each, context, seen)
+
+
+def _awaited(value: Any) -> Any:
+    return _loop().run_until_complete(value) if inspect.isawaitable(value) else value
+
+
+@cache
+def _loop() -> Any:
+    """One loop serves all calls, since a connection may belong to the loop that opened it."""
+    return _named("asyncio.new_event_loop")()
+
+
+def _named(path: str) -> Any:
+    module, _, name = path.rpartition(".")
+    return getattr(importlib.import_module(module), name)
 
 
 def _imported(file: Path) -> Any:
@@ -116,44 +130,110 @@ def _is_the_projects(function: Any) -> bool:
     return bool(file) and Path(str(file)).absolute().is_relative_to(Path.cwd())
 
 
-def _wrapped(tool: Any, context: Any) -> Iterator[Tool]:
-    kinds = {f"{each.__module__.partition('.')[0]}.{each.__name__}" for each in type(tool).__mro__}
+def _wrapped(value: Any, context: Any, seen: set[int]) -> Iterator[Tool]:
+    """Find the tools that a framework's object is or holds. Agents may hand off in a circle."""
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    kinds = {f"{each.__module__.partition('.')[0]}.{each.__name__}" for each in type(value).__mro__}
     if "agents.FunctionTool" in kinds:
-        yield Tool(
-            tool.name, tool.description, tool.params_json_schema, _of_the_agents_sdk(tool, context)
-        )
-    elif "langchain_core.BaseTool" in kinds:
-        schema = tool.tool_call_schema
-        parameters = schema if isinstance(schema, dict) else schema.model_json_schema()
-        call = tool.ainvoke if getattr(tool, "coroutine", None) else tool.invoke
-        yield Tool(tool.name, tool.description, parameters, call)
-    elif "pydantic_ai.Tool" in kinds:
-        schema = tool.function_schema
-        about = SimpleNamespace(deps=context, retry=0)
-
-        def validated(arguments: dict[str, Any]) -> Any:
-            return schema.call(schema.validator.validate_python(arguments), about)
-
-        yield Tool(tool.name, tool.description or "", schema.json_schema, validated)
-    elif "pydantic_ai.Agent" in kinds or "pydantic_ai.FunctionToolset" in kinds:
-        for toolset in getattr(tool, "toolsets", [tool]):
-            for each in getattr(toolset, "tools", {}).values():
-                yield from _wrapped(each, context)
+        call = partial(_call_in_the_agents_sdk, value, context)
+        yield Tool(value.name, value.description, value.params_json_schema, call)
     elif "agents.Agent" in kinds:
-        for each in tool.tools:
-            yield from _wrapped(each, context)
+        for each in value.handoffs:
+            yield _of_a_handoff(each, context)
+        for each in (*value.tools, *value.handoffs):
+            yield from _wrapped(each, context, seen)
+    elif "langchain_core.BaseTool" in kinds:
+        schema = value.tool_call_schema
+        parameters = schema if isinstance(schema, dict) else schema.model_json_schema()
+        call = partial(_call_in_langchain, value, context)
+        yield Tool(value.name, value.description, parameters, call)
+    elif "pydantic_ai.Tool" in kinds:
+        yield from _of_a_toolset(_named("pydantic_ai.toolsets.FunctionToolset")([value]), context)
+    elif "pydantic_ai.AbstractToolset" in kinds:
+        yield from _of_a_toolset(value, context)
+    elif "pydantic_ai.AbstractAgent" in kinds:
+        for toolset in value.toolsets:
+            yield from _of_a_toolset(toolset, context)
 
 
-def _of_the_agents_sdk(tool: Any, context: Any) -> Callable[[dict[str, Any]], Any]:
+def _call_in_the_agents_sdk(tool: Any, context: Any, arguments: dict[str, Any]) -> Any:
+    given = json.dumps(arguments)
+    about = _named("agents.tool_context.ToolContext")(
+        context=context, tool_name=tool.name, tool_call_id=_CALL_ID, tool_arguments=given
+    )
+    for guardrail in getattr(tool, "tool_input_guardrails", None) or ():
+        data = _named("agents.ToolInputGuardrailData")(context=about, agent=None)
+        if (ruling := _awaited(guardrail.run(data)).behavior)["type"] != "allow":
+            return ruling.get("message") or "Error: a guardrail stopped the run"
+    return tool.on_invoke_tool(about, given)
+
+
+def _of_a_handoff(target: Any, context: Any) -> Tool:
+    """The model hands off by a call, and the project may have a function that runs then."""
+    handoff = target if hasattr(target, "on_invoke_handoff") else _named("agents.handoff")(target)
+
     def call(arguments: dict[str, Any]) -> Any:
-        kind = importlib.import_module("agents.tool_context").ToolContext
-        given = json.dumps(arguments)
-        about = kind(
-            context=context, tool_name=tool.name, tool_call_id="replay", tool_arguments=given
-        )
-        return tool.on_invoke_tool(about, given)
+        about = _named("agents.RunContextWrapper")(context)
+        agent = _awaited(handoff.on_invoke_handoff(about, json.dumps(arguments)))
+        return handoff.get_transfer_message(agent)
 
-    return call
+    return Tool(handoff.tool_name, handoff.tool_description, handoff.input_json_schema, call)
+
+
+def _call_in_langchain(tool: Any, context: Any, arguments: dict[str, Any]) -> Any:
+    """Given a whole call, a tool answers with the message that the model would get."""
+    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+    for name, parameter in inspect.signature(function).parameters.items():
+        if "ToolRuntime" in str(parameter.annotation):
+            runtime = _named("langgraph.prebuilt.ToolRuntime")(
+                state={},
+                context=context,
+                config={},
+                stream_writer=lambda _: None,
+                tool_call_id=_CALL_ID,
+                store=None,
+            )
+            arguments = {**arguments, name: runtime}
+    has_arun = type(tool)._arun is not _named("langchain_core.tools.BaseTool")._arun
+    invoke = tool.ainvoke if getattr(tool, "coroutine", has_arun) else tool.invoke
+    call = {"type": "tool_call", "id": _CALL_ID, "name": tool.name, "args": arguments}
+    if not hasattr(message := _awaited(invoke(call)), "content"):
+        sys.exit(f"{tool.name} changes the state of its graph, which a replay does not have")
+    if message.status == "error":
+        raise RuntimeError(message.content)
+    blocks = message.content if isinstance(message.content, list) else []
+    is_text = blocks and all(isinstance(each, dict) and "text" in each for each in blocks)
+    return "\n".join(each["text"] for each in blocks) if is_text else message.content
+
+
+def _of_a_toolset(toolset: Any, context: Any) -> Iterator[Tool]:
+    """A toolset may rename or hide its tools. One that needs a server has none here."""
+    run = _named("pydantic_ai.RunContext")(
+        deps=context,
+        model=_named("pydantic_ai.models.test.TestModel")(),
+        usage=_named("pydantic_ai.usage.RunUsage")(),
+        tool_call_id=_CALL_ID,
+    )
+
+    def call(name: str, tool: Any, arguments: dict[str, Any]) -> Any:
+        about = dataclasses.replace(run, tool_name=name)
+        valid = tool.args_validator.validate_json(json.dumps(arguments))
+        if validator := getattr(tool, "args_validator_func", None):
+            _awaited(validator(about, **valid))
+        value = _awaited(toolset.call_tool(name, valid, about, tool))
+        value = value.return_value if type(value).__name__ == "ToolReturn" else value
+        return _named("pydantic_core.to_jsonable_python")(value, fallback=str)
+
+    tools = {}
+    with suppress(Exception):
+        tools = _awaited(toolset.get_tools(run))
+    for name, tool in tools.items():
+        told = tool.tool_def
+        yield Tool(
+            name, told.description or "", told.parameters_json_schema, partial(call, name, tool)
+        )
 
 
 def _of_a_function(name: str, function: Any, context: Any) -> Tool:
@@ -199,6 +279,8 @@ def _plain(value: Any) -> Any:
         return value.model_dump(mode="json")
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
+    if isinstance(value, enum.Enum):
+        return value.value
     if isinstance(value, (set, frozenset)):
         return [*value]
     return value.isoformat() if hasattr(value, "isoformat") else str(value)

@@ -9,6 +9,7 @@ A_REFUSAL = re.compile(
 )
 """The replay tests its outputs with this too, so a tool that returns such a text has refused."""
 _PREAMBLE = re.compile(r"\A\s*Error: (?:\w+: )?")
+_A_CLASS = re.compile(r"\b[A-Z]\w*\((?=\w+=)")
 _LITERALS = {"None": "null", "True": "true", "False": "false"}
 _ESCAPE = re.compile(r"\\+(?:u[0-9a-fA-F]{4}(?:\\u[dD][0-9a-fA-F]{3})?|[nrt])")
 _A_REPR = re.compile(
@@ -24,5 +25,6 @@ def is_a_repr(output: str) -> bool:
 def values_of(output: str) -> str:
     """Keep the words and numbers in their order, whether they were written as JSON or as Python."""
     text = _ESCAPE.sub(lambda found: json.loads('"\\' + found[0].lstrip("\\") + '"'), output)
-    words = re.findall(r"(?:(?<!\w)-(?=\d))?\w+(?:[.@]\w+)*", _PREAMBLE.sub("", text))
+    text = _A_CLASS.sub("", _PREAMBLE.sub("", text))
+    words = re.findall(r"(?:(?<!\w)-(?=\d))?\w+(?:[.@]\w+)*", text)
     return " ".join(_LITERALS.get(word, word) for word in words)
