@@ -48,12 +48,13 @@ def write_logs(folder, logs):
     return folder / "logs"
 
 
-def run_on(folder, source, logs, kind=ExplainSettings, **settings):
+def run_on(folder, source, logs, kind=ExplainSettings, inputs=(), **settings):
     """A log is a document, its calls, or an agent to record."""
     logs = {n: recorded(source, e) if isinstance(e, str) else e for n, e in logs.items()}
     written = write_logs(team := folder / "team", logs)
     (team / "tools.py").write_text(dedent(source))
-    return run(kind, folder, written, tools=str(team / "tools.py"), project=str(team), **settings)
+    settings |= {"tools": str(team / "tools.py"), "project": str(team)}
+    return run(kind, folder, *(inputs or [written]), **settings)
 
 
 def results(made):

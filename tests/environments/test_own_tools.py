@@ -96,6 +96,18 @@ def test_a_broken_module_gives_no_verdict(tmp_path, ending, said):
     assert (result.ended, said in result.reason) == ("error", True)
 
 
+def test_a_log_of_every_request_gives_each_run_once(tmp_path):
+    whole = chat(recorded(COUNTER, "add(amount=2); add(amount=3)"))["messages"]
+    gave_up = chat(recorded(COUNTER, "add(amount=2)"))["messages"]
+    requests = [{"messages": each} for each in (whole[:4], gave_up, whole[:6], whole)]
+    (log := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, requests)))
+    found = results(run_on(tmp_path, WANTS_FIVE, {}, inputs=[log]))
+    assert {id: each.ended for id, each in found.items()} == {
+        "log-2": "explained",
+        "log-4": "already_passing",
+    }
+
+
 def test_a_log_with_no_way_to_run_its_calls_names_the_flags():
     ran = cli("explain", EXAMPLE / "logs/passes.json", "--no-prefect")
     assert (ran.returncode, "--tools" in ran.stderr, "--mcp" in ran.stderr) == (2, True, True)

@@ -85,7 +85,8 @@ def test_what_cannot_be_replayed_is_counted(tmp_path, block, may_matter):
 
 @pytest.mark.parametrize("name", ["log.json", "log.jsonl"])
 def test_a_first_run_without_calls_hides_no_call_of_the_next(tmp_path, name):
-    cases = read(tmp_path, [{"messages": [ASKED]}, SAMPLE], name, own_tools=True)
+    refused = {"messages": [ASKED, {"role": "assistant", "content": "No."}]}
+    cases = read(tmp_path, [refused, SAMPLE], name, own_tools=True)
     assert [(case.id, len(case.steps)) for case in cases] == [("log-1", 0), ("log-2", 1)]
 
 

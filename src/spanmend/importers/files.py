@@ -15,6 +15,7 @@ from spanmend.errors import InputError, describe_invalid
 from spanmend.importers.caps import with_capped_rejections, with_capped_warnings
 from spanmend.importers.contents import NO_MEMORY
 from spanmend.importers.conversations.chat import ChatMessages
+from spanmend.importers.conversations.growing import without_beginnings
 from spanmend.importers.documents import Document, read_documents
 from spanmend.importers.nesting import TOO_DEEP, is_too_deep_to_write
 from spanmend.importers.protocol import Importer, Log, Rejected
@@ -33,7 +34,8 @@ InFile = tuple[str, Case, str] | Rejected
 def read_file(path: Path, *, named: bool, own_tools: bool = False) -> Iterator[InFile]:
     """A file that was not `named`, but met in a folder, may well be no case and no log. With
     `own_tools`, chat messages are not taken for a coding agent's, whatever they call."""
-    return _within_limits(path, _read_file(path, named, partial(_importer_of, own_tools=own_tools)))
+    found = _read_file(path, named, partial(_importer_of, own_tools=own_tools))
+    return _within_limits(path, without_beginnings(found) if own_tools else found)
 
 
 def _read_file(path: Path, named: bool, importer_of: Callable[[Any], str]) -> Iterator[InFile]:

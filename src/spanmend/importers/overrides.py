@@ -89,7 +89,7 @@ class Overrides:
 
     def _require_usable(self, spec: EnvironmentSpec) -> None:
         if isinstance(spec, OwnToolsSpec) and not (spec.source or self.own_tools):
-            raise InputError(f"it has tool calls, and no way to run them; {HOW_TO_RUN_THEM}")
+            raise InputError(f"nothing runs its agent's tools; {HOW_TO_RUN_THEM}")
         if self.own_tools and not isinstance(spec, OwnToolsSpec):
             raise InputError(f"--tools and --mcp cannot be used with a {spec.kind} case")
         unused = [name for name in self._fields if name not in type(spec).model_fields]
