@@ -60,12 +60,14 @@ class Step(Model):
     tool: str | None = Field(default=None, exclude_if=lambda name: name is None)
     time: AwareDatetime | None = Field(default=None, exclude_if=lambda time: time is None)
     """When it ended."""
+    parallel: bool | None = Field(default=None, exclude_if=lambda parallel: not parallel)
+    """The call was made in the same message as that of the step before."""
     author: Author = Field(default="agent", exclude_if=lambda author: author == "agent")
     file_before: _Digest = Field(default=None, exclude_if=lambda digest: digest is None)
     file_after: _Digest = Field(default=None, exclude_if=lambda digest: digest is None)
     """These two are the `text_digest` of the file that it edits, where the log holds that file."""
 
-    labels: ClassVar[tuple[str, ...]] = ("said", "prompt", "tool", "time")
+    labels: ClassVar[tuple[str, ...]] = ("said", "prompt", "tool", "time", "parallel")
     """These fields only describe it. No result and no digest depends on them."""
 
     @classmethod

@@ -57,6 +57,10 @@ class Recording:
             self._said = None
             self.said(words)
 
+    def in_parallel(self, is_so: bool) -> None:
+        """Note whether the next step's call is in the same message as the last step's."""
+        self._labels["parallel"] = is_so or None
+
     def ran(
         self,
         action: Action,

@@ -279,12 +279,14 @@ def _steps(messages: list[_Message]) -> Iterator[Step]:
     A last call with no reply never ran: the simulation ended first.
     """
     waiting: list[tuple[str, ToolCall]] = []
+    parallel = None
     for number, message in enumerate(messages, 1):
         if message.role == "assistant" or message.role == "user":
             if waiting:
                 raise InputError(
                     f"messages[{number}]: the reply to {waiting[0][1].name} is missing"
                 )
+            parallel = None
             waiting = [
                 (call.id, ToolCall(name=call.name, arguments=call.arguments, caller=message.role))
                 for call in message.tool_calls or []
@@ -296,7 +298,8 @@ def _steps(messages: list[_Message]) -> Iterator[Step]:
                     raise InputError(f"messages[{number}].id: no tool call awaits {reply.id!r}")
                 _, call = waiting.pop(ids.index(reply.id or ""))
                 exit_code = None if reply.error is None else int(reply.error)
-                yield Step(action=call, exit_code=exit_code, output=reply.content)
+                yield Step(action=call, exit_code=exit_code, output=reply.content, parallel=parallel)
+                parallel = True
 
 
 def _mismatch(simulation: _Simulation, task: _Task) -> str | None:

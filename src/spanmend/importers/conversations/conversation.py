@@ -55,11 +55,14 @@ class Conversation:
     def case(self) -> Case:
         """Raises ValidationError. A run in which the agent called nothing is a case too."""
         recording, turns = Recording(may_be_empty=True), list[Turn]()
-        results = iter(self._results(recording))
+        results, earlier = iter(self._results(recording)), 0
         for event in self.events:
             if isinstance(event, Called):
+                recording.in_parallel(len(recording.steps) > earlier)
                 _record(recording, event, next(results))
-            elif isinstance(event, Said) and event.role != "system" and event.text.strip():
+                continue
+            earlier = len(recording.steps)  # those of earlier messages
+            if isinstance(event, Said) and event.role != "system" and event.text.strip():
                 turn = {"speaker": event.role, "text": whole_text(event.text)}
                 turns.append(Turn.model_validate({**turn, "after": len(recording.steps)}))
                 recording.said_instead(event.text if event.role == "assistant" else "")
