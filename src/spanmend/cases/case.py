@@ -161,6 +161,8 @@ class EnvironmentSpec(Model):
     """Whether its steps are mere function calls, so that many of its cases can share a task."""
     takes_check: ClassVar[bool] = False
     """Whether the verdict comes from the case's `check`, not from the environment itself."""
+    is_a_chat: ClassVar[bool] = False
+    """Whether its agent is a chat model that calls tools. Its environment then has a `briefing`."""
 
     @property
     def language(self) -> Language:
@@ -176,6 +178,10 @@ class EnvironmentSpec(Model):
 
     def with_turns(self, turns: tuple[Turn, ...]) -> Self:
         return self
+
+    def task_as_told(self, task: str | None) -> str | None:
+        """Give what the agent knew of a case's `task`, which may be a simulated user's secret."""
+        return task
 
     @property
     def own_task_id(self) -> str | None:

@@ -189,7 +189,7 @@ def _shown(failure: _Failure, split: Split, output_chars: int) -> ShownFailure:
         id=failure.id,
         split=split,
         environment=case.environment.kind,
-        task=case.task,
+        task=case.environment.task_as_told(case.task),
         dialogue=case.environment.turns,
         steps=tuple(steps),
         claim=case.claim,

@@ -27,8 +27,8 @@ Messages = tuple[ChatMessage, ...]
 
 
 def ask(case: Case, seen: Sequence[Observation], output_chars: int) -> Messages:
-    """Neither the reference nor anything of the check is shown."""
-    parts = (case.task, write_run(case.actions, seen, output_chars))
+    """Neither the reference, nor the check, nor a simulated user's instructions are shown."""
+    parts = (case.environment.task_as_told(case.task), write_run(case.actions, seen, output_chars))
     return (
         ChatMessage(role="system", content=_SYSTEM),
         ChatMessage(role="user", content="\n\n".join(filter(None, parts))),

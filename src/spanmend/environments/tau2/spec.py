@@ -28,6 +28,7 @@ class Tau2Spec(OpenableSpec):
 
     action_kinds = frozenset({"tool_call", "utterance"})
     in_memory = True
+    is_a_chat = True
 
     @property
     def turns(self) -> tuple[Turn, ...]:
@@ -35,6 +36,12 @@ class Tau2Spec(OpenableSpec):
 
     def with_turns(self, turns: tuple[Turn, ...]) -> Self:
         return self.model_copy(update={"dialogue": turns})
+
+    def task_as_told(self, task: str | None) -> str | None:
+        """The agent had the ticket if it worked alone, and otherwise only what the user said."""
+        if self.solo:
+            return str(self.task.get("ticket") or "") or None
+        return "\n".join(turn.text for turn in self.dialogue if turn.speaker == "user") or None
 
     @property
     def own_task_id(self) -> str | None:

@@ -298,7 +298,9 @@ def _steps(messages: list[_Message]) -> Iterator[Step]:
                     raise InputError(f"messages[{number}].id: no tool call awaits {reply.id!r}")
                 _, call = waiting.pop(ids.index(reply.id or ""))
                 exit_code = None if reply.error is None else int(reply.error)
-                yield Step(action=call, exit_code=exit_code, output=reply.content, parallel=parallel)
+                yield Step(
+                    action=call, exit_code=exit_code, output=reply.content, parallel=parallel
+                )
                 parallel = True
 
 
