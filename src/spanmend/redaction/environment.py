@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from spanmend.cases.actions import Action, Actions, Observation, Speaker, ToolCall
 from spanmend.cases.case import Case
 from spanmend.cases.files import Files
+from spanmend.environments.chat import Briefing, briefing_of
 from spanmend.environments.dialogue import Conversing, Dialogue, DialogueLine
 from spanmend.environments.file_states import Workspace, files_of, start_with, workspace_of
 from spanmend.environments.protocol import (
@@ -83,6 +84,10 @@ class RedactingEnvironment:
 
     def instructions(self) -> str:
         return self._redactor.redact(self.inner.instructions())
+
+    def briefing(self) -> Briefing:
+        with _redacting_failures(self._redactor):
+            return self._redactor.redact_model(briefing_of(self.inner))
 
     def beyond_repair(self) -> str | None:
         """Of an output that the reason quotes only the end is kept. It is cut after it is redacted,

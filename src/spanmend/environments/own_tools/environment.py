@@ -11,6 +11,7 @@ from spanmend.cases.case import Case
 from spanmend.environments.bridge.environment import BridgeEnvironment, Guest, LiveGuest
 from spanmend.environments.bridge.interpreter import ask
 from spanmend.environments.bridge.warm import WarmGuests
+from spanmend.environments.chat import Briefing
 from spanmend.environments.own_tools.outputs import A_REFUSAL, is_a_repr, values_of
 from spanmend.environments.own_tools.spec import HOW_TO_RUN_THEM, Functions, OwnToolsSpec
 from spanmend.environments.protocol import Fidelity
@@ -78,6 +79,9 @@ class OwnToolsEnvironment(BridgeEnvironment):
     def schemas(self) -> tuple[dict[str, JsonValue], ...]:
         """Give the tools as the agent was shown them, or else as they describe themselves."""
         return self.spec.schemas or self.description().tools
+
+    def briefing(self) -> Briefing:
+        return Briefing(system_prompt=self.spec.system_prompt, tools=self.schemas())
 
     def instructions(self) -> str:
         tools = "\n".join(json.dumps(each, ensure_ascii=False) for each in self.schemas())

@@ -44,6 +44,7 @@ class OwnToolsSpec(OpenableSpec):
     dialogue: tuple[Turn, ...] = ()
 
     action_kinds = frozenset({"tool_call"})
+    is_a_chat = True
 
     @property
     def turns(self) -> tuple[Turn, ...]:

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from spanmend.cases.actions import Action, Actions, Observation, ToolCall, Utterance, keys_of
 from spanmend.cases.case import Case
+from spanmend.environments.chat import Briefing
 from spanmend.environments.protocol import Fidelity, Verdict
 from spanmend.environments.tau2 import guards, library, records, versions
 from spanmend.environments.tau2.dialogue import Tau2Dialogue, tools_of
@@ -82,6 +83,22 @@ class Tau2Environment:
             for tool in tools_of(toolkit)
         )
         return "\n".join((env.get_policy(), "\nThe tools:", *tools))
+
+    def briefing(self) -> Briefing:
+        """Ask tau2's own agent, which is given no model to call."""
+        env, solo = self._start_world().env, self._spec.solo
+        tools, policy = tools_of(env.tools) + tools_of(env.user_tools) * solo, env.get_policy()
+        with _as_failure("brief its agent"):
+            agent = (
+                library.LLMSoloAgent(tools, policy, self._task)
+                if solo
+                else library.LLMAgent(tools, policy)
+            )
+        return Briefing(
+            system_prompt=agent.system_prompt,
+            tools=tuple(tool.openai_schema["function"] for tool in agent.tools),
+            stop_tool=agent.STOP_FUNCTION_NAME if solo else None,
+        )
 
     def dialogue(self) -> Tau2Dialogue:
         return Tau2Dialogue(self._spec, self._task, self._start_world().env)

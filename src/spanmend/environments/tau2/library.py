@@ -9,6 +9,7 @@ os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 os.environ["PYTHON_DOTENV_DISABLED"] = "1"
 logger.disable("tau2")
 
+from tau2.agent.llm_agent import LLMAgent, LLMSoloAgent  # noqa: E402
 from tau2.data_model.message import (  # noqa: E402
     AssistantMessage,
     ToolCall,
@@ -31,6 +32,8 @@ __all__ = [
     "AssistantMessage",
     "CommunicateEvaluator",
     "EnvironmentEvaluator",
+    "LLMAgent",
+    "LLMSoloAgent",
     "Task",
     "ToolCall",
     "ToolMessage",
