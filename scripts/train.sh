@@ -1,6 +1,6 @@
 #!/bin/sh
-# Adds the train extra to .venv with a CPU build of torch. The lock file's is a CUDA build of
-# several GB, so `uv sync` must not be given this extra afterwards; without it, it leaves torch be.
+# Adds the train extra, and TRL for a test, to .venv with a CPU build of torch. The lock file's is a
+# CUDA build of several GB, so `uv sync` must not be given either; without them, it leaves torch be.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -30,7 +30,8 @@ fi
 
 locked=$(mktemp)
 trap 'rm -f "$locked"' EXIT
-"$uv" export --frozen --quiet --extra train --prune torch --no-emit-project --no-hashes >"$locked"
+"$uv" export --frozen --quiet --extra train --group trl --prune torch --no-emit-project \
+    --no-hashes >"$locked"
 "$uv" pip install --quiet --python "$python" --no-deps --requirements "$locked"
 # torch is there already, so this adds only what it needs.
 "$uv" pip install --quiet --python "$python" --constraints "$locked" torch
