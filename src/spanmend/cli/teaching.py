@@ -59,13 +59,22 @@ def _benchmark(settings: DatasetSettings) -> int:
 
 def _describe(description: DatasetDescription) -> int:
     sizes = dict.fromkeys(map(str, description.sets), description.examples)
-    sizes["preferences"] = description.preferences
+    if description.sets:
+        sizes["preferences"] = description.preferences
+    if pairs := description.call_pairs:
+        sizes["call_pairs"] = pairs.pairs
     rows = ((name, size["train"], size["eval"]) for name, size in sizes.items())
     terminal.print_table(("set", "train", "eval"), rows)
-    terminal.say(f"\nHeld out for `evaluate`: {count(description.held_out, 'failure')}.")
+    terminal.say()
+    if description.sets:
+        terminal.say(f"Held out for `evaluate`: {count(description.held_out, 'failure')}.")
     for reason, cases in description.left_out.items():
         terminal.say(f"Left out of the sets, {count(cases, 'case')}: {reason}.")
-    return 3 if description.errors else 0
+    for reason, cases in pairs.left_out.items() if pairs else ():
+        terminal.say(f"No pair from {count(cases, 'case')}: {reason}.")
+    if pairs and pairs.pairs["eval"] and not pairs.pairs["train"]:
+        terminal.say("Every pair's task is held out. --eval-share 0 keeps them for training.")
+    return 3 if description.has_errors else 0
 
 
 def _train(settings: TrainSettings) -> int:

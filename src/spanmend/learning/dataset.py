@@ -1,21 +1,25 @@
-"""`spanmend dataset`: sealed repairs as matched training sets, split by task."""
+"""`spanmend dataset`: repairs as matched sets, and explained calls as pairs, split by task."""
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
-from typing import get_args
+from typing import TypeVar, get_args
+
+import jinja2
 
 from spanmend import progress
 from spanmend.base import digest_of
 from spanmend.environments.bridge.environment import is_a_stand_in
 from spanmend.errors import EnvironmentFailure, FlakyCheck, InputError
 from spanmend.execution.replacement import SpanReplacement
-from spanmend.files import write_model
+from spanmend.files import write_model, write_text
 from spanmend.learning.files import (
     NOT_EXECUTED,
+    CallPairCounts,
     DatasetDescription,
     DatasetFolder,
     Example,
@@ -25,6 +29,7 @@ from spanmend.learning.files import (
     require_ours,
     write_lines,
 )
+from spanmend.learning.pairs import PairedFailure, paired_failure
 from spanmend.learning.settings import DatasetSettings, Supervision
 from spanmend.learning.sources import LeftOut, SourceRun, split_by_task, task_digests
 from spanmend.learning.supervision import Supervisor
@@ -39,6 +44,11 @@ from spanmend.studies.trials import trials_as_searched
 from spanmend.tuned.prompt import ChatMessage, Messages, ask
 
 _ADMITTED = get_args(ExampleOrigin.model_fields["certificate"].annotation)
+_CARD = Path(__file__).with_name("templates") / "call_pairs_card.md.jinja"
+_ONLY_CHATS = (
+    "A run of explain gives pairs only for tau2, --tools and --mcp. "
+    "Give a run of repair, or add --for-judges"
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,13 @@ class _Failure:
     failed_answer: str | None
     split: Split | None
     """If a study has chosen one."""
+
+    @property
+    def key(self) -> Hashable:
+        return self.origin.tasks[-1], self.prompt
+
+
+F = TypeVar("F", _Failure, PairedFailure)
 
 
 def build_dataset(settings: DatasetSettings, *, reuse: bool = False) -> DatasetDescription:
@@ -68,44 +85,56 @@ def build_dataset(settings: DatasetSettings, *, reuse: bool = False) -> DatasetD
     own = OwnFiles(folder.path)
     own.require_unchanged([folder.description_file, folder.held_out_file])  # before the long work
     left_out: Counter[str] = Counter()
-    failures = _failures([*sources.values()], settings, left_out)
+    unpaired: Counter[str] = Counter()
+    cases = [(each, case) for each in sources.values() for case in each.folder.case_folders()]
+    searched = [(source, case) for source, case in cases if source.has_repairs]
+    chats = [(source, case) for source, case in cases if case.stored_case().environment.is_a_chat]
+    failures = _gathered(searched, partial(_failure, settings=settings), left_out)
+    pairs = split_by_task(_gathered(chats, paired_failure, unpaired), settings.eval_share, unpaired)
     splits = split_by_task(failures, settings.eval_share, left_out)
     matched = {split: list(_matched(each, settings, left_out)) for split, each in splits.items()}
-    if not (matched["train"] or splits["eval"]):
-        reasons = "; ".join(f"{count}: {reason}" for reason, count in left_out.most_common())
-        raise InputError(f"no case gives an example. {reasons}")
+    if not (matched["train"] or splits["eval"] or any(pairs.values())):
+        reasons = "; ".join(f"{n}: {reason}" for reason, n in (left_out | unpaired).most_common())
+        raise InputError(f"no case gives an example. {reasons or _ONLY_CHATS}")
+    counts = CallPairCounts(
+        pairs={split: len(each) for split, each in pairs.items()},
+        left_out=dict(unpaired.most_common()),
+    )
     description = DatasetDescription(
         definition=definition,
         runs={record: os.path.relpath(s.folder.path, folder.path) for record, s in sources.items()},
-        sets=tuple(settings.sets),
+        sets=tuple(settings.sets) if searched else (),
         output_chars=settings.output_chars,
         examples={split: len(each) for split, each in matched.items()},
         preferences={s: sum(bool(f.failed_answer) for f in each) for s, each in matched.items()},
         held_out=len(splits["eval"]),
         left_out=dict(left_out.most_common()),
         commonest_spans=_commonest_spans(matched["train"]),
+        call_pairs=counts if chats else None,
     )
     with scratch_folder() as draft:
-        _write(DatasetFolder(draft), description, matched, splits["eval"])
+        if searched:
+            _write_sets(DatasetFolder(draft), description, matched, splits["eval"])
+        _write_pairs(DatasetFolder(draft), pairs)
+        write_model(DatasetFolder(draft).description_file, description)
         folder.path.mkdir(0o700, parents=True, exist_ok=True)  # it holds what the runs do
         own.publish(draft, definition)
     return description
 
 
-def _failures(
-    sources: Sequence[SourceRun], settings: DatasetSettings, left_out: Counter[str]
-) -> list[_Failure]:
-    found: dict[tuple[str, Messages], _Failure] = {}
-
-    cases = [(source, folder) for source in sources for folder in source.folder.case_folders()]
+def _gathered(
+    cases: Sequence[tuple[SourceRun, CaseFolder]],
+    read: Callable[[SourceRun, CaseFolder], F],
+    left_out: Counter[str],
+) -> list[F]:
+    found: dict[Hashable, F] = {}
 
     def reading() -> Iterator[None]:
         for source, folder in cases:
             try:
-                failure = _failure(source, folder, settings)
-                if (key := (failure.origin.tasks[-1], failure.prompt)) in found:
+                if (failure := read(source, folder)).key in found:
                     raise LeftOut("it is the same failure as an earlier one")
-                found[key] = failure
+                found[failure.key] = failure
             except LeftOut as reason:
                 left_out[str(reason)] += 1
             except (EnvironmentFailure, FlakyCheck) as error:
@@ -163,7 +192,7 @@ def _commonest_spans(failures: Sequence[_Failure]) -> dict[str, Span]:
     return {kind: spans.most_common(1)[0][0] for kind, spans in sorted(counts.items()) if spans}
 
 
-def _write(
+def _write_sets(
     folder: DatasetFolder,
     description: DatasetDescription,
     matched: dict[Split, list[_Failure]],
@@ -181,7 +210,15 @@ def _write(
     write_lines(
         folder.held_out_file, (HeldOut(**dict(f.origin), prompt=f.prompt) for f in held_out)
     )
-    write_model(folder.description_file, description)
+
+
+def _write_pairs(folder: DatasetFolder, pairs: dict[Split, list[PairedFailure]]) -> None:
+    """An empty split gets no file, since `datasets` cannot load one."""
+    if splits := [split for split, each in pairs.items() if each]:
+        for split in splits:
+            write_lines(folder.file("call_pairs", split), (each.origin for each in pairs[split]))
+        card = jinja2.Template(_CARD.read_text("utf-8"), keep_trailing_newline=True)
+        write_text(folder.path / "call_pairs/README.md", card.render(splits=splits))
 
 
 def _preference(failure: _Failure) -> Preference:

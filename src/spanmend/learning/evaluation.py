@@ -87,6 +87,8 @@ def _contenders(settings: EvaluateSettings) -> dict[Contender, Path | None]:
 def _questions(dataset: DatasetFolder, grants: SandboxSettings) -> list[_Question]:
     """What an answer is scored against comes from the sealed run, not from the dataset."""
     description, questions = dataset.description(), []
+    if not description.sets:
+        raise InputError(f"{dataset.path} holds no repairs; make one from runs of repair")
     if not (held_out := read_lines(dataset.held_out_file, HeldOut)):
         raise InputError(f"{dataset.path} holds no task out; make one with a higher --eval-share")
     for record in dict.fromkeys(each.run for each in held_out):

@@ -12,7 +12,9 @@ from spanmend.base import Model
 from spanmend.errors import InputError, describe_invalid
 from spanmend.files import read_model, replacing
 from spanmend.learning.settings import Supervision
+from spanmend.learning.transcript import Message
 from spanmend.proposers.protocol import Span
+from spanmend.records.explanation import CauseKind
 from spanmend.records.measures import Split
 from spanmend.tuned.prompt import Messages
 
@@ -45,6 +47,23 @@ class Preference(ExampleOrigin):
     rejected: Messages
 
 
+class CallPair(CaseOrigin):
+    """A run up to its first wrong message, with that message and the corrected one."""
+
+    cause: CauseKind
+    prompt: tuple[Message, ...]
+    chosen: tuple[Message]
+    rejected: tuple[Message]
+    tools: str
+    """Their schemas as JSON text, which TRL parses. No loader can then change their shape."""
+
+
+class CallPairCounts(Model):
+    pairs: dict[Split, int]
+    left_out: dict[str, int]
+    """A chat agent's cases that give no pair, by reason."""
+
+
 class HeldOut(ExampleOrigin):
     prompt: Messages = Field(min_length=2)
 
@@ -56,6 +75,7 @@ class DatasetDescription(Model):
     runs: dict[str, str]
     """By the digest of its record, each run's path from the dataset."""
     sets: tuple[Supervision, ...]
+    """There are none if its runs are all of `explain`."""
     output_chars: int = Field(ge=2)
     examples: dict[Split, int]
     """In each set."""
@@ -65,10 +85,13 @@ class DatasetDescription(Model):
     """Cases that are in no set, by reason."""
     commonest_spans: dict[str, Span]
     """By kind of environment, the span that is minimal for the most training examples."""
+    call_pairs: CallPairCounts | None = Field(None, exclude_if=lambda counts: counts is None)
+    """None if no case is a chat agent's."""
 
     @property
-    def errors(self) -> int:
-        return sum(n for reason, n in self.left_out.items() if reason.startswith(NOT_EXECUTED))
+    def has_errors(self) -> bool:
+        reasons = (*self.left_out, *(self.call_pairs.left_out if self.call_pairs else ()))
+        return any(reason.startswith(NOT_EXECUTED) for reason in reasons)
 
 
 @dataclass(frozen=True)
@@ -89,7 +112,7 @@ class DatasetFolder:
     def held_out_file(self) -> Path:
         return self.path / "held_out.jsonl"
 
-    def file(self, name: Supervision | Literal["preferences"], split: Split) -> Path:
+    def file(self, name: Supervision | Literal["preferences", "call_pairs"], split: Split) -> Path:
         return self.path / name / f"{split}.jsonl"
 
     def description(self) -> DatasetDescription:

@@ -68,7 +68,7 @@ class _Asking(SandboxSettings):
 class DatasetSettings(_Examples):
     runs: list[str] = Field(
         min_length=1,
-        description="Finished runs of repair, or studies. With --for-judges, of explain or repair.",
+        description="Finished runs of explain or repair, or studies (not with --for-judges).",
     )
     out: str = Field("dataset", min_length=1, description="A new folder, or a dataset to replace.")
     for_judges: bool = Field(

@@ -34,10 +34,10 @@ F = TypeVar("F", bound=_FromATask)
 
 
 class SourceRun(SealedRun):
-    """A finished run of `repair`, or a study, whose seals verify."""
+    """A finished run of `explain` or `repair`, or a study, whose seals verify."""
 
-    flows: ClassVar[tuple[str, ...]] = ("repair", "study")
-    otherwise: ClassVar[str] = "not of repair, and no study"
+    flows: ClassVar[tuple[str, ...]] = ("explain", "repair", "study")
+    otherwise: ClassVar[str] = "not of explain or repair, and no study"
 
     def __init__(self, path: Path, grants: SandboxSettings) -> None:
         run = RunFolder.existing(path.resolve())
@@ -50,6 +50,7 @@ class SourceRun(SealedRun):
             raise InputError(f"{path} is a run of {flow}, {self.otherwise}")
         super().__init__(run, grants)
         self.record = file_digest(run.path / RECORD)
+        self.has_repairs = flow != "explain"
 
 
 class ExplainedRun(SourceRun):
@@ -82,8 +83,5 @@ def task_digests(case: Case) -> tuple[str, ...]:
     """The first decides the split. The last knows a task again that has lost or changed its id."""
     kind, text = case.environment.kind, case.task or (case.check and case.check.command)
     by_content = digest_of([kind, text or None, case.environment.start_state()])[:16]
-    return (
-        (digest_of([kind, case.task_id])[:16], by_content)
-        if case.task_id and "task_id" not in case.labels
-        else (by_content,)
-    )
+    id = ("task_id" not in case.labels and case.task_id) or case.environment.task_key
+    return (digest_of([kind, id])[:16], by_content) if id else (by_content,)

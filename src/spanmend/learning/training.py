@@ -30,7 +30,12 @@ class _Tokens(NamedTuple):
 def train_adapter(settings: TrainSettings) -> Card:
     """Given its own folder again, it goes on from the last checkpoint."""
     dataset, out = DatasetFolder.existing(Path(settings.dataset)), Path(settings.out)
-    if settings.set not in (description := dataset.description()).sets:
+    if not (description := dataset.description()).sets:
+        raise InputError(
+            f"{dataset.path} holds no repairs; make one from runs of repair. "
+            "Its call_pairs are for a preference trainer, such as TRL's DPOTrainer"
+        )
+    if settings.set not in description.sets:
         raise InputError(f"{dataset.path} has no set {settings.set}")
     if not (examples := read_lines(file := dataset.file(settings.set, "train"), Example)):
         raise InputError(f"{file} has no example: every task is held out")
