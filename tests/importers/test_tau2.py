@@ -34,6 +34,7 @@ def test_calls_meet_their_replies_though_ids_repeat():
         ("second", "assistant", 1, "two"),
         ("third", "user", 0, "three"),
     ]
+    assert [step.parallel for step in case.steps] == [None, True, None]
     assert case.outcome == "failed"
     assert [(turn.speaker, turn.text, turn.after) for turn in case.environment.dialogue] == [
         ("assistant", "Hello.", 0)

@@ -118,6 +118,20 @@ def test_a_missing_call_has_the_id_that_the_prompt_shows_and_not_the_donors(data
     assert an_id(1) in pair["prompt"][-1]["content"]
 
 
+def test_a_missing_call_goes_before_the_call_that_shuts_it_out(tmp_path):
+    task = {
+        "asked": "Keep Emma. Mail me on May 2 and 9 May.",
+        "mails": [[311, MAY_2], [311, MAY_9]],
+    }
+    logs = {
+        "passes": log(search(), hold(311, 21), mail(1, MAY_2), mail(1, MAY_9), **task),
+        "late": log(search(), hold(311, 21, 2), mail(2, MAY_9), "Done.", **task),
+    }
+    pair = pairs_in(dataset_of(tmp_path, explained(tmp_path, logs), eval_share=0))["late"]
+    assert calls(pair["rejected"]) == [("mail", an_id(2), MAY_9)]
+    assert calls(pair["chosen"]) == [("mail", an_id(2), MAY_2)]
+
+
 def test_calls_of_one_message_stay_together_and_are_all_corrected(dataset):
     pair = pairs_in(dataset)["parallel"]
     assert [each["role"] for each in pair["prompt"][2:]] == ["assistant", "tool", "tool"]
