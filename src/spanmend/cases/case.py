@@ -60,12 +60,14 @@ class Step(Model):
     tool: str | None = Field(default=None, exclude_if=lambda name: name is None)
     time: AwareDatetime | None = Field(default=None, exclude_if=lambda time: time is None)
     """When it ended."""
+    parallel: bool | None = Field(default=None, exclude_if=lambda parallel: not parallel)
+    """The call was made in the same message as that of the step before."""
     author: Author = Field(default="agent", exclude_if=lambda author: author == "agent")
     file_before: _Digest = Field(default=None, exclude_if=lambda digest: digest is None)
     file_after: _Digest = Field(default=None, exclude_if=lambda digest: digest is None)
     """These two are the `text_digest` of the file that it edits, where the log holds that file."""
 
-    labels: ClassVar[tuple[str, ...]] = ("said", "prompt", "tool", "time")
+    labels: ClassVar[tuple[str, ...]] = ("said", "prompt", "tool", "time", "parallel")
     """These fields only describe it. No result and no digest depends on them."""
 
     @classmethod
@@ -159,6 +161,8 @@ class EnvironmentSpec(Model):
     """Whether its steps are mere function calls, so that many of its cases can share a task."""
     takes_check: ClassVar[bool] = False
     """Whether the verdict comes from the case's `check`, not from the environment itself."""
+    is_a_chat: ClassVar[bool] = False
+    """Whether its agent is a chat model that calls tools. Its environment then has a `briefing`."""
 
     @property
     def language(self) -> Language:
@@ -174,6 +178,10 @@ class EnvironmentSpec(Model):
 
     def with_turns(self, turns: tuple[Turn, ...]) -> Self:
         return self
+
+    def task_as_told(self, task: str | None) -> str | None:
+        """Give what the agent knew of a case's `task`, which may be a simulated user's secret."""
+        return task
 
     @property
     def own_task_id(self) -> str | None:

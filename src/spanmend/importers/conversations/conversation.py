@@ -84,11 +84,14 @@ class Conversation:
     def case(self) -> Case:
         """Raises InputError or ValidationError. A run without calls is a case too."""
         recording, turns = Recording(may_be_empty=True), list[Turn]()
-        results = iter(self._results(recording))
+        results, earlier = iter(self._results(recording)), 0
         for event in self.events:
             if isinstance(event, Called):
+                recording.in_parallel(len(recording.steps) > earlier)
                 _record(recording, event, next(results))
-            elif isinstance(event, LeftOut):
+                continue
+            earlier = len(recording.steps)  # those of earlier messages
+            if isinstance(event, LeftOut):
                 recording.leave_out(event.tool, event.why)
             elif isinstance(event, Said) and event.role != "system" and event.text.strip():
                 if event.role not in ("user", "assistant"):
