@@ -27,6 +27,7 @@ NOW = datetime.now(UTC).isoformat()
         ('{"at": "%s"}', "2024-05-01T10:00:00+00:00", NOW),
         ('{"at": %s}', "1714557600.25", f"{time.time():.3f}"),
     ],
+    ids=["uuid", "prefixed", "hex", "cursor", "iso-time", "epoch-time"],
 )
 def test_what_differs_by_chance_has_a_twin(text, was, now):
     ((one, other),) = twins_in(text % was, text % now).items()
