@@ -75,7 +75,7 @@ def test_reading_commands_never_import_prefect_and_help_imports_no_pydantic(tmp_
         assert imported(command[0], made, *command[1:]) & {"prefect", "pydantic"} == {"pydantic"}
 
 
-@pytest.mark.parametrize("command", ["replay", "repair", "fix", "run"])
+@pytest.mark.parametrize("command", ["replay", "explain", "repair", "fix", "run"])
 def test_the_first_screen_of_help_is_enough_for_a_first_run(monkeypatch, command):
     monkeypatch.setenv("COLUMNS", "80")
     lines = cli(command, "--help").stdout.splitlines()

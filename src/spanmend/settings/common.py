@@ -21,15 +21,11 @@ class InputSettings(SettingsGroup):
     task: list[str] = Field(
         [], description="SWE-bench instances or Harbor tasks, which supply checks and references."
     )
-    tools: str = Field(
-        "", description="A Python file whose public functions are the agent's tools."
-    )
+    tools: str = Field("", description="A Python file whose functions are the agent's tools.")
     judge: str = Field(
         "", description="That file's function which gives the verdict. Default: judge."
     )
-    mcp: ShellText = Field(
-        "", description="The command of an MCP server that has the agent's tools."
-    )
+    mcp: ShellText = Field("", description="The command that starts the agent's MCP server.")
     filter: str = Field("", description="Work only on ids in which this regex is found.")
     limit: int = Field(0, ge=0, description="Work only on the first N eligible cases.")
     allow_path: list[str] = Field(
@@ -60,7 +56,7 @@ class OverrideSettings(SettingsGroup):
         description="For every case: an image by name or saved, a root file system, a Dockerfile's "
         "folder, or `host` for this machine's /usr.",
     )
-    files: str = Field("", description="For every case: a folder or tar file to copy into workdir.")
+    files: str = Field("", description="For every case: a folder or tar file for the workdir.")
     workdir: ShellText = Field("", pattern="^$|^/", description="For every case: where steps run.")
     verify: ShellText = Field(
         "", pattern=r"^$|\S", description="For every case: the check, a command that exits 0."
@@ -160,7 +156,7 @@ class OutputSettings(SettingsGroup):
 
     panel = "Output"
 
-    out: str = Field("", description="A new folder, or a run to resume. Default: new, under runs/.")
+    out: str = Field("", description="A new folder, or a run to resume. Default: under runs/.")
     key: str = Field(
         "",
         title="Key File",
