@@ -234,3 +234,50 @@ def test_runs_against_the_reference_memory_server(tmp_path):
     )
     assert causes(results(made)["bad"]) == [("wrong", 2, ("relations[0].to", "A", "B"))]
     assert not (team / "graph").exists()
+
+
+STORE = """
+    taken = []
+    def log_in(password):
+        return "welcome"
+    def take(item):
+        taken.append(item)
+    def judge():
+        assert taken == ["nut"]
+"""
+
+
+@pytest.mark.slow
+def test_a_judge_may_only_assert(tmp_path):
+    logs = {"extra": "take(item='nut'); take(item='bolt')"}
+    assert causes(results(run_on(tmp_path, STORE, logs))["extra"]) == [("harmful", 2)]
+
+
+@pytest.mark.slow
+def test_a_judge_that_breaks_on_a_changed_run_is_named_as_the_reason(tmp_path):
+    source = STORE.replace('assert taken == ["nut"]', 'if taken != ["nut"]: return False')
+    logs = {"extra": "take(item='nut'); take(item='bolt')"}
+    found = results(run_on(tmp_path, source, logs))["extra"]
+    assert (found.ended, "judge should give a bool" in found.reason) == ("unexplained", True)
+
+
+@pytest.mark.slow
+def test_a_passing_run_with_a_password_serves_the_runs_that_have_it_too(tmp_path):
+    ours, other = "hunter2-Zq81xv", "swordfish-Lm42pq"
+    logs = {
+        name: f"log_in(password={password!r}); take(item={item!r})"
+        for name, password, item in [("ok", ours, "nut"), ("a", ours, "bolt"), ("b", other, "bolt")]
+    }
+    found = results(made := run_on(tmp_path, STORE, logs))
+    assert causes(found["a"]) == [("wrong", 2, ("item", "bolt", "nut"))]
+    assert found["b"].ended == "unexplained"
+    assert any("the passing run ok was not used" in each for each in found["b"].warnings)
+    assert not files_with(made, ours, other)
+
+
+@pytest.mark.slow
+def test_an_error_in_the_module_shows_only_its_own_frames(tmp_path):
+    logs = {"a": [("take", {"item": "nut"}, "null")]}
+    reason = results(run_on(tmp_path, "import nowhere", logs))["a"].reason
+    assert reason.startswith("tools.py, asked to start,")
+    assert (reason.count('File "'), "No module named 'nowhere'" in reason) == (1, True)

@@ -160,3 +160,27 @@ def test_another_start_state_still_diverges(tmp_path):
         before="cards[1] = 'old', ''",
     )
     assert results(run_on(tmp_path, BOARD, {"a": log}, ReplaySettings))["a"].ended == "diverged"
+
+
+BOOKING = """
+    import datetime
+    late, skus, booked = 0, {"nut": "NT2002"}, []
+    def add_days(day, n):
+        return {"date": str(datetime.date.fromisoformat(day) + datetime.timedelta(n + late))}
+    def look_up(name):
+        return {"sku": skus[name]}
+    def book(date, sku):
+        booked.append((date, sku))
+    def judge():
+        return booked == [("2033-01-08", "NT2002")]
+"""
+
+
+@pytest.mark.slow
+def test_a_changed_tool_or_catalogue_is_not_taken_for_chance(tmp_path):
+    agent = "book(date=add_days(day='2033-01-01', n=7)['date'], sku=look_up(name='nut')['sku'])"
+    changes = ["late = 1", "late = -1", "skus['nut'] = 'ZZ9999'", "skus['nut'] = 'NT2001'"]
+    logs = {str(n): recorded(BOOKING, agent, before=each) for n, each in enumerate(changes)}
+    *changed, counted = (e for _, e in sorted(results(run_on(tmp_path, BOOKING, logs)).items()))
+    assert [each.ended for each in changed] == ["diverged"] * 3
+    assert "look_up now gives NT2002 where the log has NT2001" in counted.warnings[0]

@@ -20,6 +20,8 @@ class ChangedRuns:
         """It is called before each new run is judged, and may raise OutOfBudget."""
         self.stopped: str | None = None
         """The cap that was reached."""
+        self.failure: str | None = None
+        """Why the first run that could not be judged could not."""
         self._memo = Memo(replayer) if replayer.snapshots else None
         self._passed: dict[tuple[str, ...], bool | None] = {keys_of(actions): self.end.passed}
         self._took_effect: dict[tuple[str, ...], Actions] = {}
@@ -39,8 +41,8 @@ class ChangedRuns:
                 self.charge()
                 with closing(self.start()) as position:
                     self._passed[key] = self._earned(self.replayer.play(position, actions))
-            except EnvironmentFailure:
-                self._passed[key] = None
+            except EnvironmentFailure as failure:
+                self._passed[key], self.failure = None, self.failure or str(failure)
             except OutOfBudget as cap:
                 self.stopped = str(cap)
         return self._passed.get(key)

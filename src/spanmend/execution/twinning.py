@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from spanmend.base import digest_of
 from spanmend.cases.actions import Action, Actions, Observation, ToolCall
@@ -10,7 +11,16 @@ from spanmend.cases.case import Case, Step
 from spanmend.environments.protocol import Environment, Verdict, start_shared
 from spanmend.errors import EnvironmentFailure
 from spanmend.execution.counted_ids import CountedIds, Id, Notation, in_ids
-from spanmend.execution.twins import Example, Twins, call_with, partner, twins_in, with_words
+from spanmend.execution.twins import (
+    Example,
+    Twins,
+    call_with,
+    is_surely_made_anew,
+    may_be_counted_or_dated,
+    partner,
+    twins_in,
+    with_words,
+)
 from spanmend.proposers.protocol import Donor
 from spanmend.redaction.environment import RedactingEnvironment, RedactingLive, RedactingSnapshot
 from spanmend.redaction.redactor import Redactor
@@ -25,9 +35,16 @@ class TwinningEnvironment(RedactingEnvironment):
     ) -> None:
         super().__init__(case, options, redactor)
         of_donors = [each for donor in donors for each in _examples(_steps_of(donor))]
-        self._first = Twins(_examples(case.steps), of_donors, set(), case.actions)
+        self._first = Twins(
+            _examples(case.steps), of_donors, set(), case.actions, self._is_by_chance
+        )
+        self._assumed: dict[str, None] = {}
         more = [action for donor in donors for action in donor.actions]
         self._counted = CountedIds.of(case.actions, self._first.own, more)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (*super().warnings, *self._assumed)
 
     def start(self, *, confirming: bool = False) -> RedactingLive:
         return self._twinning(super().start(confirming=confirming))
@@ -70,6 +87,24 @@ class TwinningEnvironment(RedactingEnvironment):
                     for made, output in _examples([step]):
                         ids = notation.pairs(made.name, output, seen.output) | ids
         return (*actions,)
+
+    def _is_by_chance(self, call: ToolCall, was: str, now: str) -> bool:
+        if is_surely_made_anew(was, now) or now not in self._words_of_another_replay:
+            return True
+        if is_assumed := may_be_counted_or_dated(call, was, now):
+            said = f"{call.name} now gives {now} where the log has {was}"
+            self._assumed[f"{said}, which was taken for the same id or date"] = None
+        return is_assumed
+
+    @cached_property
+    def _words_of_another_replay(self) -> set[str]:
+        first = self._first
+        twins = Twins(first.own, (), set(), first.recorded)
+        with closing(super().start_shared()) as live:
+            replay = _Live(live.inner, live.redactor, twins, self._counted.copy())
+            for action in first.recorded:
+                replay.step(action)
+        return {*twins.shown}
 
     def _twinning(self, live: RedactingLive) -> RedactingLive:
         if self.fidelity.exact:

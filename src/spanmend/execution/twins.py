@@ -7,7 +7,7 @@ twins, and outputs come back with the recorded ids. So the rest sees a run that 
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -81,6 +81,22 @@ def partner(call: ToolCall, examples: Sequence[Example], taken: set[int]) -> int
     return next((n for n in free if examples[n].call.key == call.key), free[0] if free else None)
 
 
+def is_surely_made_anew(was: str, now: str) -> bool:
+    """Any other pair may only show that a tool, or its data, has changed since the recording."""
+    if seconds := _seconds(now):
+        return (_seconds(was) or 0) < seconds and abs(seconds - time.time()) < _A_DAY_OR_SO
+    return holds_secret(was + now) or bool(_UUID.fullmatch(now))
+
+
+def may_be_counted_or_dated(call: ToolCall, was: str, now: str) -> bool:
+    """Say whether a value that every replay gives alike may still come from a counter or from
+    today's date. Time goes forward, and a call that is given a date probably works from that."""
+    if seconds := _seconds(now):
+        is_given_one = any(map(_seconds, WORD.findall(call.key)))
+        return (_seconds(was) or 0) < seconds and not is_given_one
+    return re.sub(r"\d", "", was) == re.sub(r"\d", "", now)
+
+
 @dataclass
 class Twins:
     """Those of one run."""
@@ -90,6 +106,8 @@ class Twins:
     varying: set[str]
     """The recorded words that had twins when the recording was replayed. All runs share this."""
     recorded: Sequence[Action]
+    is_by_chance: Callable[[ToolCall, str, str], bool] = lambda call, was, now: True
+    """Is asked before a recorded word is taken to vary."""
     real: dict[str, str] = field(default_factory=dict)
     shown: dict[str, str] = field(default_factory=dict)
     """These two lead from a recorded word to its twin, and back."""
@@ -118,7 +136,9 @@ class Twins:
         if (index := partner(call, self.own, self.taken)) is not None:
             self.taken.add(index)
             own = twins_in(self.own[index].output, output)
-            self.varying.update(own if self.on_the_record else ())
+            for was, now in own.items() if self.on_the_record else ():
+                if was not in self.varying and self.is_by_chance(call, was, now):
+                    self.varying.add(was)
             found |= {was: now for was, now in own.items() if was in self.varying}
         new = {was: now for was, now in found.items() if now not in self.shown or _seconds(now)}
         self.real |= {was: now for was, now in new.items() if was not in self.real}

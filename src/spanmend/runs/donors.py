@@ -1,7 +1,7 @@
 """Which of a run's cases can lend their steps to which."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from operator import methodcaller
 
 from spanmend.base import digest_of
@@ -33,11 +33,16 @@ def store_donors(jobs: Sequence[Job], ids: Collection[str]) -> dict[str, str]:
     for group in (group for group in groups.values() if len(group) > 1):
         if ids.isdisjoint(job.case_id for job in group):
             continue
-        if donors := tuple(filter(None, map(_as_donor, group))):
-            stored = run.add_input(
-                methodcaller("write", Donors(donors=donors).model_dump_json().encode())
-            )
-            names.update({job.case_id: stored.name for job in group})
+        lenders = [(job, donor) for job in group if (donor := _as_donor(job))]
+        secrets = {job.case_id: _secrets_of_its_own(job) for job, _ in lenders}
+        files: dict[str, str] = {}
+        for job in group if lenders else ():
+            its = {value.get_secret_value(): name for name, value in job.secrets.items()}
+            shared = {id: {n: its.get(v) for n, v in own.items()} for id, own in secrets.items()}
+            if (key := str(shared)) not in files:
+                lent = _lent([donor for _, donor in lenders], shared).model_dump_json().encode()
+                files[key] = run.add_input(methodcaller("write", lent)).name
+            names[job.case_id] = files[key]
     return names
 
 
@@ -48,30 +53,47 @@ def _task_and_start(case: Case) -> str:
 
 
 def _as_donor(job: Job) -> Donor | None:
-    """A donor passed, as recorded or by a replay, and its actions hold no secret of its own."""
+    """A donor passed, as recorded or by a replay. Only one of tool calls may hold secrets."""
     case = job.folder.case()
     may_vary = "tool_call" in case.environment.action_kinds and not case.environment.in_memory
-    has_no_secret = case.re_executable or (may_vary and _takes_only_secrets_that_it_is_given(case))
-    if case.excluded or not has_no_secret or needs_a_file(case) or case.outcome == "failed":
+    is_whole = (case.re_executable or may_vary) and not needs_a_file(case)
+    if case.excluded or not is_whole or case.outcome == "failed":
         return None
     if not (case.outcome or _passes(job, case)):
         return None
-    outputs = tuple(None if step.exit_code else step.output for step in case.steps)
     if not may_vary:
         return Donor(id=case.id, actions=case.actions)
-    donor = Donor(id=case.id, actions=case.actions, outputs=outputs)
-    # Another case has the same placeholders for its own secrets.
-    return Donor.model_validate_json(PLACEHOLDER.sub(r"[secret:donor-\1]", donor.model_dump_json()))
+    outputs = tuple(None if step.exit_code else step.output for step in case.steps)
+    return Donor(id=case.id, actions=case.actions, outputs=outputs)
 
 
-def _takes_only_secrets_that_it_is_given(case: Case) -> bool:
-    """A token that a tool made is made anew in another run, where it has a twin."""
-    given = set[str]()
-    for step in case.steps:
-        if not given.issuperset(PLACEHOLDER.findall(step.action.key)):
-            return False
+def _secrets_of_its_own(job: Job) -> dict[str, str]:
+    """Give those that its calls hold, such as a password. A token that a tool made is not among
+    them, since it is made anew in another run, where it has a twin."""
+    given, own = set[str](), set[str]()
+    for step in job.folder.case().steps:
+        own.update({*PLACEHOLDER.findall(step.action.key)} - given)
         given.update(PLACEHOLDER.findall(step.output or ""))
-    return True
+    known = job.redactor().secrets
+    return {name: known.get(name, "") for name in sorted(own)}
+
+
+def _lent(donors: Sequence[Donor], shared: Mapping[str, Mapping[str, str | None]]) -> Donors:
+    """`shared` gives, for each donor's own secrets, their names in the case that borrows."""
+    withheld = tuple(each.id for each in donors if None in shared[each.id].values())
+    usable = (_renamed(each, shared[each.id]) for each in donors if each.id not in withheld)
+    return Donors(donors=(*usable,), withheld=withheld)
+
+
+def _renamed(donor: Donor, names: Mapping[str, str | None]) -> Donor:
+    """Another case has the same placeholders for other secrets."""
+    if not donor.outputs:
+        return donor
+    text = PLACEHOLDER.sub(
+        lambda found: f"[secret:{names.get(found[1]) or f'donor-{found[1]}'}]",
+        donor.model_dump_json(),
+    )
+    return Donor.model_validate_json(text)
 
 
 def _passes(job: Job, case: Case) -> bool:

@@ -2,6 +2,7 @@
 
 import copy
 
+from spanmend.cases.case import Case
 from spanmend.cases.files import File
 from spanmend.errors import EnvironmentFailure, FlakyCheck
 from spanmend.execution.changed_runs import ChangedRuns
@@ -20,7 +21,7 @@ from spanmend.logs import tell_early
 from spanmend.records.explanation import Explanation, FileCause, mended_run
 from spanmend.records.trace import Confirmed
 from spanmend.redaction.patches import changed_lines, redact_patch
-from spanmend.redaction.redactor import Redactor, holds_lost_secret
+from spanmend.redaction.redactor import PLACEHOLDER, Redactor, holds_lost_secret
 from spanmend.redaction.secret_files import is_secret_by_name, values_in
 from spanmend.settings.flows import ExplainingSettings, RepairSettings
 from spanmend.stages.open_case import OpenCase
@@ -71,6 +72,8 @@ def verify_explanation(case: OpenCase[ExplainingSettings], found: Finding) -> Ex
         if not isinstance(case.settings, RepairSettings):
             raise FlakyCheck(why)
         explanation = explanation.model_copy(update={**_WITHOUT_CAUSES, "reason": why})
+    if _needs_a_lost_secret(explanation, case.stored):
+        explanation = explanation.model_copy(update={"re_executable": False})
     explanation = _clipped(redactor.redact_model(explanation))
     explanation = explanation.model_copy(update={"signature": signature_of(explanation)})
     if not isinstance(case.settings, RepairSettings):
@@ -80,6 +83,15 @@ def verify_explanation(case: OpenCase[ExplainingSettings], found: Finding) -> Ex
     if explanation.failing and explanation.causes and not case.job.small:
         tell_early(f"{case.stored.id}: {describe(explanation)} The search for a span begins.")
     return Explained(None, explanation)
+
+
+def _needs_a_lost_secret(explanation: Explanation, case: Case) -> bool:
+    """A donor's call may hold a password of the case's. A token that a tool gave is made anew."""
+    outputs = "".join(step.output or "" for step in case.steps)
+    held = PLACEHOLDER.finditer("".join(str(each.call) for each in explanation.call_causes))
+    return any(
+        holds_lost_secret(e[0]) and e[0] not in outputs for e in held if "donor-" not in e[1]
+    )
 
 
 def _learn_from_secret_files(history: History, redactor: Redactor) -> None:

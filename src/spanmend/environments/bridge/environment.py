@@ -51,7 +51,7 @@ class BridgeEnvironment(Launcher):
 
     def __init__(self, guest: Guest, case: Case, options: SandboxOptions) -> None:
         kind = case.environment.kind
-        super().__init__(guest, f"the {kind} guest", options)
+        super().__init__(guest, guest.name or f"the {kind} guest", options)
         self.case = case
         self.fidelity = guest.fidelity
         self.judges: Launcher = self

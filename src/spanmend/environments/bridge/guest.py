@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import signal
 import socket
 import sys
@@ -70,7 +71,7 @@ class _Guest:
             return json.dumps({"id": request["id"], "value": value}, ensure_ascii=False)
         except BaseException as error:  # sys.exit too, whose words are all there is to say
             has_words = isinstance(error, SystemExit) and isinstance(error.code, str)
-            return _failure(request, str(error) if has_words else traceback.format_exc())
+            return _failure(request, str(error) if has_words else _told(error))
 
     def start(self, config: dict[str, Any]) -> None:
         self._world = self._make_world(config)
@@ -133,6 +134,14 @@ class _Guest:
         return [
             name for name, file in files if isinstance(file, str) and file.startswith(installed)
         ]
+
+
+def _told(error: BaseException) -> str:
+    """Leave out the frames that only lead here, or through Python's importing."""
+    told = traceback.TracebackException.from_exception(error)
+    theirs = [e for e in told.stack if not re.search(r"importlib|/spanmend_\w+\.py$", e.filename)]
+    told.stack[:] = theirs or told.stack[-1:]
+    return "".join(told.format())
 
 
 def _failure(request: dict[str, Any], why: str) -> str:

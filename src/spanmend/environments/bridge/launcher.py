@@ -45,6 +45,8 @@ class Guest:
     """Seconds a step."""
     protects_reference: bool = False
     """Its reference may not be stored in the clear, so a run gets only its digest."""
+    name: str = ""
+    """What messages call it, if its user knows it by a name."""
     judge: "Guest | None" = None
     """Another guest, which judges what this one saves and gives the reference. It runs no action,
     so its mounts may hold the answers."""

@@ -68,6 +68,7 @@ class OwnToolsEnvironment(BridgeEnvironment):
             config |= _where_its_programs_are(project, options)
         guest = Guest(
             script=Path(__file__).with_name(script),
+            name=spec.source.module if isinstance(spec.source, Functions) else "the MCP server",
             config=config,
             fidelity=_FIDELITY,
             files=spec.files,

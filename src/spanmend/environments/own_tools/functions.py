@@ -6,6 +6,7 @@ frameworks' tools by their attributes, and imports a framework only if the modul
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import enum
 import importlib
@@ -13,6 +14,7 @@ import inspect
 import json
 import re
 import sys
+import textwrap
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -77,6 +79,8 @@ class Functions:
             verdict = _awaited(judge(*[self._config["metadata"]] * takes_one))
         except AssertionError as failure:
             return False, str(failure)
+        if verdict is None and _only_asserts(judge):
+            return True, ""
         passed, *why = verdict if isinstance(verdict, (tuple, list)) and verdict else [verdict]
         if type(passed).__name__ not in ("bool", "bool_") or len(why) > 1:
             sys.exit(
@@ -97,6 +101,16 @@ class Functions:
         for value in public.values():
             for each in value if isinstance(value, (list, tuple)) else [value]:
                 yield from _wrapped(each, context, seen)
+
+
+def _only_asserts(function: Any) -> bool:
+    """Of any other judge, None may mean that a branch forgot to return."""
+    try:
+        nodes = [*ast.walk(ast.parse(textwrap.dedent(inspect.getsource(function))))]
+    except (OSError, TypeError, SyntaxError):
+        return False
+    returns = any(isinstance(each, ast.Return) and each.value for each in nodes)
+    return not returns and any(isinstance(each, ast.Assert) for each in nodes)
 
 
 def _awaited(value: Any) -> Any:

@@ -203,6 +203,8 @@ def _kind(causes: Sequence[CallCause]) -> ExplanationKind:
 def _why_unexplained(runs: ChangedRuns, *, has_targets: bool) -> str:
     if runs.stopped:
         return f"it stopped at {runs.stopped}"
+    if runs.failure:
+        return f"a changed run could not be judged: {runs.failure}"
     if has_targets:
         return "it still fails with its writing calls made like a passing run's"
     return (
