@@ -55,7 +55,7 @@ def _fault(run: SealedRun, folder: CaseFolder, result: Result, redactor: Redacto
     case, claims_success = folder.case(), result.ended in _SUCCESSES
     found = result.explanation if result.explanation and result.explanation.causes else None
     if found and not found.re_executable and not claims_success:
-        return "a secret was taken out of its patch, so it cannot be re-executed"
+        return "a secret was taken out of its causes, so it cannot be re-executed"
     if not result.re_executable:
         return "a secret was taken out of its actions, so it cannot be re-executed"
     try:
