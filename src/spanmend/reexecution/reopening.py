@@ -41,7 +41,7 @@ class SealedRun:
     def open(self, case: Case, redactor: Redactor) -> AbstractContextManager[Replayer]:
         options = CheckSettings.of_a_run(self._stored).execution_options(self.grants)
         plan = self._plans.get(case.id)
-        donors = load_donors(self.folder, plan.donors if plan else None, case.id)
+        donors = load_donors(self.folder, plan.donors if plan else None, case.id).donors
         return open_case(case, options, redactor, donors=donors)
 
     @contextmanager
@@ -64,7 +64,7 @@ class SealedRun:
     def candidates(self, case: Case, result: Result, replayer: Replayer) -> Candidates:
         """Offer what the run's finite proposers did. No `exact` rests on a model or an adapter."""
         donors = in_the_ids_of(
-            replayer.environment, load_donors(self.folder, result.donors, case.id)
+            replayer.environment, load_donors(self.folder, result.donors, case.id).donors
         )
         reference, longest = replayer.environment.reference(), self.search.max_replacement_length
         material = Material(case, reference, donors, longest)

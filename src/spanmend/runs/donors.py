@@ -9,7 +9,7 @@ from spanmend.cases.case import Case
 from spanmend.errors import EnvironmentFailure
 from spanmend.execution.opening import open_case
 from spanmend.proposers.protocol import Donor
-from spanmend.records.donors import Donors
+from spanmend.records.donors import OF_A_DONOR, Donors
 from spanmend.records.folder import RunFolder
 from spanmend.redaction.redactor import PLACEHOLDER, needs_a_file
 from spanmend.settings.flows import ExplainSettings, RepairSettings, Settings
@@ -34,7 +34,9 @@ def store_donors(jobs: Sequence[Job], ids: Collection[str]) -> dict[str, str]:
         if ids.isdisjoint(job.case_id for job in group):
             continue
         lenders = [(job, donor) for job in group if (donor := _as_donor(job))]
-        secrets = {job.case_id: _secrets_of_its_own(job) for job, _ in lenders}
+        secrets = {
+            e.id: own for job, e in lenders if e.outputs and (own := _secrets_of_its_own(job))
+        }
         files: dict[str, str] = {}
         for job in group if lenders else ():
             its = {value.get_secret_value(): name for name, value in job.secrets.items()}
@@ -80,8 +82,8 @@ def _secrets_of_its_own(job: Job) -> dict[str, str]:
 
 def _lent(donors: Sequence[Donor], shared: Mapping[str, Mapping[str, str | None]]) -> Donors:
     """`shared` gives, for each donor's own secrets, their names in the case that borrows."""
-    withheld = tuple(each.id for each in donors if None in shared[each.id].values())
-    usable = (_renamed(each, shared[each.id]) for each in donors if each.id not in withheld)
+    withheld = tuple(each.id for each in donors if None in shared.get(each.id, {}).values())
+    usable = (_renamed(each, shared.get(each.id, {})) for each in donors if each.id not in withheld)
     return Donors(donors=(*usable,), withheld=withheld)
 
 
@@ -90,7 +92,7 @@ def _renamed(donor: Donor, names: Mapping[str, str | None]) -> Donor:
     if not donor.outputs:
         return donor
     text = PLACEHOLDER.sub(
-        lambda found: f"[secret:{names.get(found[1]) or f'donor-{found[1]}'}]",
+        lambda found: f"[secret:{names.get(found[1]) or OF_A_DONOR + found[1]}]",
         donor.model_dump_json(),
     )
     return Donor.model_validate_json(text)

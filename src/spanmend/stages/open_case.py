@@ -18,7 +18,7 @@ from spanmend.models.exchange import Ask
 from spanmend.models.failures import Refused
 from spanmend.models.questions import Answer
 from spanmend.proposers.protocol import Donor
-from spanmend.records.donors import load_donors, withheld_donors
+from spanmend.records.donors import load_donors
 from spanmend.records.folder import RunFolder
 from spanmend.records.ledger import Ledger
 from spanmend.records.trace import TraceWriter
@@ -91,10 +91,11 @@ class OpenCase(Generic[S]):
 
     @cached_property
     def _donors(self) -> tuple[Donor, ...]:
-        for id in withheld_donors(run := RunFolder(self.job.run), self.job.donors):
+        found = load_donors(RunFolder(self.job.run), self.job.donors, self.stored.id)
+        for id in found.withheld:
             why = "its calls hold a secret that this run does not"
             self.warnings.append(f"the passing run {id} was not used, since {why}")
-        return load_donors(run, self.job.donors, self.stored.id)
+        return found.donors
 
     @property
     def runner(self) -> AttemptRunner:

@@ -18,6 +18,7 @@ from spanmend.explaining.regions import LARGEST_RESTORED
 from spanmend.explaining.signatures import signature_of
 from spanmend.explaining.wording import describe
 from spanmend.logs import tell_early
+from spanmend.records.donors import OF_A_DONOR
 from spanmend.records.explanation import Explanation, FileCause, mended_run
 from spanmend.records.trace import Confirmed
 from spanmend.redaction.patches import changed_lines, redact_patch
@@ -90,7 +91,7 @@ def _needs_a_lost_secret(explanation: Explanation, case: Case) -> bool:
     outputs = "".join(step.output or "" for step in case.steps)
     held = PLACEHOLDER.finditer("".join(str(each.call) for each in explanation.call_causes))
     return any(
-        holds_lost_secret(e[0]) and e[0] not in outputs for e in held if "donor-" not in e[1]
+        holds_lost_secret(e[0]) and e[0] not in outputs for e in held if OF_A_DONOR not in e[1]
     )
 
 
