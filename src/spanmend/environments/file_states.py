@@ -28,6 +28,10 @@ class Workspace(Protocol):
     def check_needs_only_files(self) -> bool:
         """If it does not, a state can be judged only by replaying the steps up to it."""
 
+    @property
+    def is_isolated(self) -> bool:
+        """Whether two of its sandboxes can run at once without meeting, as on a network."""
+
     def role(self, path: str) -> Role: ...
 
     def lasting_caches(self, written: Files) -> Files:
@@ -65,6 +69,9 @@ class HoldingFiles(Protocol):
 
     def write(self, files: Files) -> None:
         """A folder that is removed takes all that is in it along."""
+
+    def end_processes(self) -> None:
+        """Leave only the files, as a check that is not live does first."""
 
 
 def workspace_of(environment: Environment) -> Workspace | None:

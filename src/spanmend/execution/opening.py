@@ -5,7 +5,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 from spanmend.cases.case import Case
+from spanmend.environments.file_states import workspace_of
 from spanmend.environments.protocol import Environment, check_may_vary, open_environment
+from spanmend.execution.idle_cores import IdleCores
 from spanmend.execution.replayer import Replayer
 from spanmend.execution.snapshots import ROOM
 from spanmend.execution.twinning import TwinningEnvironment
@@ -30,6 +32,7 @@ class ExecutionOptions:
     snapshots: bool = True
     snapshot_room: float = ROOM
     """The cap on the snapshots' bytes."""
+    cores: int = 1
 
 
 @contextmanager
@@ -64,4 +67,6 @@ def open_case(
         trace=trace,
     )
     with closing(environment), replayer.resources:
+        if options.cores > 1 and (files := workspace_of(environment)) and files.is_isolated:
+            replayer.cores = replayer.resources.enter_context(closing(IdleCores(options.cores)))
         yield replayer

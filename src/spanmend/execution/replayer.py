@@ -23,6 +23,7 @@ from spanmend.environments.protocol import (
 from spanmend.errors import EnvironmentFailure
 from spanmend.execution.comparison import same_observation
 from spanmend.execution.edited_files import EditedFiles
+from spanmend.execution.idle_cores import IdleCores
 from spanmend.execution.snapshots import ROOM
 from spanmend.records.trace import Checked, Stage, TraceWriter
 
@@ -73,6 +74,8 @@ class Replayer:
     cheap_audit: float = 0
     """If replaying every failed attempt takes at most these seconds, all are replayed."""
     snapshot_room: float = ROOM
+    cores: IdleCores | None = None
+    """There are none if the case has only its own, or if its sandboxes could meet."""
     trace: TraceWriter | None = None
     stage: Stage = "replay"
     """The trace gives this as the reason why a check ran."""
@@ -85,6 +88,12 @@ class Replayer:
 
     def __post_init__(self) -> None:
         self.judges = self.environment.can_judge
+        self._lacking: dict[str, None] = {}
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        lacking = (f"the check could not find the command {each}" for each in self._lacking)
+        return (*self.environment.warnings, *lacking)
 
     def start(self, *, confirming: bool = False) -> "CountingLive":
         return CountingLive(self, self.environment.start(confirming=confirming))
@@ -130,6 +139,7 @@ class Replayer:
         inventory: bool = False,
         watch: bool = False,
         recorded: Sequence[Step] = (),
+        after_a_step: Callable[[Observation], None] = lambda seen: None,
     ) -> Playback:
         """Run the actions straight from the start, with no snapshot and no memo.
 
@@ -142,7 +152,8 @@ class Replayer:
 
         with closing(self.start(confirming=confirming)) as position:
             watch = watch and bool(workspace_of(self.environment))
-            watched = _Watched(position, watch, edited := EditedFiles(position.live, recorded))
+            edited = EditedFiles(position.live, recorded)
+            watched = _Watched(position, watch, edited, after_a_step)
             has_files = any(each.file_before or each.file_after for each in recorded)
             stepper = watched if watch or has_files else position
             played = self.play(stepper, actions, ending=ending, judge=False)
@@ -196,6 +207,8 @@ class Replayer:
         fault = f"the check could not find {verdict.lacks}" if verdict.lacks else fault
         self.check_fault = fault if self.check_fault or not self.checks_executed else None
         self.checks_executed += 1
+        if verdict.lacks:
+            self._lacking[verdict.lacks] = None
         if self.trace:
             self.trace.write(Checked(stage=self.stage, verdict=verdict))
 
@@ -244,8 +257,14 @@ class CountingLive:
 class _Watched:
     """A position that keeps what each step writes. If that fails, the steps still go on."""
 
-    def __init__(self, position: CountingLive, watch: bool, edited: EditedFiles) -> None:
-        self._edited = edited
+    def __init__(
+        self,
+        position: CountingLive,
+        watch: bool,
+        edited: EditedFiles,
+        after_a_step: Callable[[Observation], None],
+    ) -> None:
+        self._edited, self._after_a_step = edited, after_a_step
         self._position, self.judge, self.close = position, position.judge, position.close
         self.writes: tuple[Files, ...] | None = () if watch else None
         self.fault: str | None = None
@@ -256,6 +275,7 @@ class _Watched:
     def step(self, action: Action, *, apart: bool = False) -> Observation:
         self._edited.before_a_step()
         self._edited.after_a_step(seen := self._position.step(action, apart=apart))
+        self._after_a_step(seen)
         if self.writes is not None:
             with self._giving_up():
                 self.writes += (files_of(self._position.live).writes(),)

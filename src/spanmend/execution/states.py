@@ -5,9 +5,10 @@ A state is built from the steps' writes where that is enough, and otherwise reac
 
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing
-from itertools import combinations
+from functools import partial
+from itertools import combinations, islice
 
 from spanmend.cases.actions import Actions
 from spanmend.cases.files import File, Files
@@ -15,11 +16,14 @@ from spanmend.environments.file_states import files_of, start_with, workspace_of
 from spanmend.environments.protocol import Verdict
 from spanmend.errors import EnvironmentFailure, OutOfBudget
 from spanmend.execution.history import History
-from spanmend.execution.replayer import CountingLive, Playback, Replayer
+from spanmend.execution.idle_cores import Begun
+from spanmend.execution.replayer import Playback, Replayer
 from spanmend.execution.timeline import Timeline
 from spanmend.records.explanation import WHOLE_CHECK
 
 _MOST_RECHECKS, _SECONDS_TO_RECHECK = 8, 1
+_WORTH_A_THREAD = 0.2
+"""A check that takes fewer seconds is mostly our own work, which threads do not share out."""
 _UNCHANGED: Files = {}
 
 _Key = tuple[int, frozenset[tuple[str, File | None]]]
@@ -47,6 +51,7 @@ class States:
         # To a check that runs no tests, a cache may be the very litter that it looks for.
         self._caches_count = self.end.tests_passed is None
         self._caches = workspace.lasting_caches(self.history.after(len(actions)))
+        self._ahead: dict[_Key, Begun[tuple[Verdict, float]]] = {}
         self._begin()
 
     @property
@@ -65,18 +70,36 @@ class States:
         if (key := self._key(step, changes)) not in self._verdicts and not self.stopped:
             try:
                 self.charge()
-                self._verdicts[key] = self._run(key[0], changes)
+                self._verdicts[key] = self._take(key) or self._run(key[0], changes)
             except EnvironmentFailure as failure:
                 self._verdicts[key] = str(failure)
             except OutOfBudget as cap:
                 self.stopped = str(cap)
         return found if isinstance(found := self._verdicts.get(key), Verdict) else None
 
+    def expect(self, coming: Iterable[tuple[int, Files]]) -> None:
+        """Name the states that will probably be asked for next, in order, for idle cores to judge
+        meanwhile. Those that were expected before, and are no longer, are abandoned."""
+        cores, earlier, self._ahead = self.replayer.cores, self._ahead, {}
+        if cores and self._from_files and self._seconds > _WORTH_A_THREAD and not self.stopped:
+            keys = (self._key(*each) for each in coming)
+            for key in islice((e for e in keys if e not in self._verdicts), 2 * cores.count):
+                if key in earlier:
+                    self._ahead[key] = earlier.pop(key)
+                elif key not in self._ahead:
+                    self._ahead[key] = cores.begin(partial(self._judge_files, key[0], dict(key[1])))
+        for begun in earlier.values():
+            begun.abandon()
+
+    def judge_all(self, steps: Sequence[int]) -> None:
+        for index, step in enumerate(steps):
+            self.expect((each, _UNCHANGED) for each in islice(steps, index, None))
+            self.verdict(step)
+
     def timeline(self) -> Timeline:
         """Judge every state, whatever cap an explanation has reached."""
         self.stopped = None
-        for step in self.distinct:
-            self.verdict(step)
+        self.judge_all(self.distinct)
         found = {n: self._verdicts[self._key(n, _UNCHANGED)] for n in range(len(self.actions) + 1)}
         return Timeline(
             verdicts={n: each for n, each in found.items() if isinstance(each, Verdict)},
@@ -131,6 +154,7 @@ class States:
             self.flaky |= {WHOLE_CHECK, *self.failures(self.end)}
 
     def stop_trusting_files(self) -> None:
+        self.expect(())
         self.files_suffice = False
         self._begin()
 
@@ -161,19 +185,35 @@ class States:
     def _key(self, step: int, changes: Files) -> _Key:
         return self.state_after(step), frozenset(changes.items())
 
+    def _take(self, key: _Key) -> Verdict | None:
+        """Wait for the verdict on a state that was expected."""
+        if not (begun := self._ahead.pop(key, None)):
+            return None
+        verdict, self._seconds = begun.future.result()
+        self.replayer.note(verdict)
+        return verdict
+
     def _run(self, step: int, changes: Files = _UNCHANGED) -> Verdict:
-        began, replayer = time.perf_counter(), self.replayer
-        if self._from_files:
-            position = CountingLive(replayer, start_with(replayer.environment, self._files(step)))
-        else:
-            position = replayer.start()
-        with closing(position):
-            for action in () if self._from_files else self.actions[:step]:
+        self.expect(())
+        judge = self._judge_files if self._from_files else self._judge_a_replay
+        verdict, self._seconds = judge(step, changes)
+        self.replayer.note(verdict)
+        return verdict
+
+    def _judge_files(self, step: int, changes: Files) -> tuple[Verdict, float]:
+        """Also gives its seconds. It changes nothing here, so any thread may call it."""
+        began = time.perf_counter()
+        with closing(start_with(self.replayer.environment, self._files(step))) as live:
+            files_of(live).write(changes)
+            return live.judge(), time.perf_counter() - began
+
+    def _judge_a_replay(self, step: int, changes: Files) -> tuple[Verdict, float]:
+        began = time.perf_counter()
+        with closing(self.replayer.start()) as position:
+            for action in self.actions[:step]:
                 position.step(action)
             files_of(position.live).write(changes)
-            verdict = position.judge()
-        self._seconds = time.perf_counter() - began
-        return verdict
+            return position.live.judge(), time.perf_counter() - began
 
     def _files(self, step: int) -> Files:
         written, role = self.history.after(step), self.history.workspace.role

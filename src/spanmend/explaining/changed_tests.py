@@ -1,11 +1,12 @@
 """A run that passes only because it changed its tests: find the lines that make the difference."""
 
+from functools import partial
 from posixpath import join
 
 from spanmend.environments.protocol import Verdict
 from spanmend.execution.states import States
 from spanmend.explaining.changes import Changes, Target
-from spanmend.explaining.mending import Mending, verdict_with
+from spanmend.explaining.mending import Mending, expect_with, verdict_with
 from spanmend.explaining.reduction import is_least
 from spanmend.explaining.regions import changes_of
 from spanmend.explaining.splitting import reduce_and_split
@@ -42,5 +43,5 @@ def lines_that_hide_failures(states: States) -> Mending | None:
     def works(some: Changes) -> bool | None:
         return None if (now := failing(some)) is None else now >= hidden
 
-    least = reduce_and_split(changes, works, history)
+    least = reduce_and_split(changes, works, partial(expect_with, states), history)
     return Mending(least, frozenset(), hidden, solves=False, least=is_least(least, works))

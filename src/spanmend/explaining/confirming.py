@@ -4,17 +4,24 @@ from contextlib import closing
 
 from spanmend.cases.actions import Actions
 from spanmend.environments.file_states import files_of, workspace_of
-from spanmend.environments.protocol import Verdict
-from spanmend.execution.replayer import Replayer
+from spanmend.environments.protocol import Live, Verdict
+from spanmend.execution.replayer import CountingLive, Replayer
 from spanmend.explaining.changes import Changes, apply
 
 
-def replay_with(replayer: Replayer, actions: Actions, changes: Changes) -> Verdict:
-    """Raises DoesNotFit if the replay leaves other lines than those that are to be changed."""
+def replay_with(
+    replayer: Replayer, actions: Actions, changes: Changes, ready: Live | None = None
+) -> Verdict:
+    """`ready` is the end of such a replay, if one was made beforehand.
+
+    Raises DoesNotFit if the replay leaves other lines than those that are to be changed.
+    """
     workspace = workspace_of(replayer.environment)
     assert workspace
-    with closing(replayer.start(confirming=True)) as position:
-        for action in actions:
+    position = CountingLive(replayer, ready) if ready else replayer.start(confirming=True)
+    with closing(position):
+        replayer.steps_executed += len(actions) if ready else 0
+        for action in () if ready else actions:
             position.step(action)
         files = files_of(position.live)
         files.write(apply(changes, files.read({each.path for each in changes}).get, workspace))

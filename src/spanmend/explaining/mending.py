@@ -1,8 +1,10 @@
 """Find a least set of changes, towards one target or several, that makes failing tests pass."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 
 from spanmend.cases.files import Files
 from spanmend.environments.protocol import Verdict
@@ -11,13 +13,14 @@ from spanmend.execution.states import States
 from spanmend.explaining.blocks import is_code
 from spanmend.explaining.changes import Change, Changes, Region, Target, apply, conflict
 from spanmend.explaining.outcomes import Outcomes
-from spanmend.explaining.reduction import Works, is_least
+from spanmend.explaining.reduction import Works, first_trials, is_least
 from spanmend.explaining.regions import Difference, difference, file_of, kind_of
 from spanmend.explaining.splitting import reduce_and_split
 from spanmend.explaining.undoing import undoing_the_next_step
 
 _MOST_ALTERNATIVES = 4
 _FEW = 50
+_MOST_FORESEEN = 12
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,22 @@ def verdict_with(states: States, changes: Changes) -> Verdict | None:
         return None
 
 
+def expect_with(states: States, coming: Iterable[Changes]) -> None:
+    """Have the end state judged ahead with each of these sets of changes."""
+
+    def changed() -> Iterator[tuple[int, Files]]:
+        for changes in islice(coming, _MOST_FORESEEN):
+            with suppress(EnvironmentFailure):
+                yield states.history.steps, changed_files(states, changes)
+
+    states.expect(changed())
+
+
 class Mender:
     def __init__(self, states: States, outcomes: Outcomes) -> None:
         self._states, self._history, self._outcomes = states, states.history, outcomes
         self._known: dict[frozenset[Change], Mending | None] = {}
+        self._expect = partial(expect_with, states)
         self.differences: list[Difference] = []
         """Those to every target that was tried."""
 
@@ -73,6 +88,7 @@ class Mender:
         tiers = [*filter(None, [undoing]), *self._tiers(found.candidates)]
         sets = [_joined(kept, tier) for tier in tiers]
         sets += [_joined(tier, kept) for tier in tiers] if kept else []
+        self._expect(chain(sets[:1], first_trials(sets[0] if sets else ())))
         start, before = best(map(self._tried, sets)), self._tried(kept)
         if not (start and before and start.worth > before.worth):
             start = self._with_the_targets_tests(target, found.of_tests, tiers, kept)
@@ -127,7 +143,7 @@ class Mender:
         """What is left may do better than the start did, and is then held to that."""
         while True:
             changes = reduce_and_split(
-                start.changes, works := self._as_good_as(start), self._history
+                start.changes, works := self._as_good_as(start), self._expect, self._history
             )
             now = self._tried(changes) or start
             if now.worth == start.worth:
@@ -159,7 +175,10 @@ class Mender:
             now = tried(tests + changes)
             return now.mends >= start.mends if now else None
 
-        changes = reduce_and_split(start.changes[len(tests) :], works, self._history)
+        def expect(coming: Iterable[Changes]) -> None:
+            self._expect(tests + changes for changes in coming)
+
+        changes = reduce_and_split(start.changes[len(tests) :], works, expect, self._history)
         return best([self._tried(changes)])
 
 

@@ -1,6 +1,6 @@
 """Split the changes of a least set, down to lines, for as long as that leaves less to change."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import partial
@@ -10,7 +10,7 @@ from spanmend.execution.history import History
 from spanmend.explaining.blocks import body, is_code, middle, stands_alone
 from spanmend.explaining.changes import Change, Changes, Region, WholeFile
 from spanmend.explaining.lines import Lines, diff, is_cosmetic, lines_of, loosely
-from spanmend.explaining.reduction import Works, reduce
+from spanmend.explaining.reduction import Expect, Works, reduce
 
 _SMALL = 12
 """A region with more lines is searched further even if each of its parts is needed."""
@@ -21,38 +21,48 @@ _Cut = tuple[int, int]
 """So many removed lines, and so many added ones, lie before it."""
 
 
-def reduce_and_split(changes: Sequence[Change], works: Works[Change], history: History) -> Changes:
-    kept = reduce(changes, works)
+def reduce_and_split(
+    changes: Sequence[Change], works: Works[Change], expect: Expect[Change], history: History
+) -> Changes:
+    kept = reduce(changes, works, expect)
     pending = [*kept]
     while pending:
         change = pending.pop()
         others = tuple(each for each in kept if each is not change)
-        if finer := _finer(change, partial(_with, works, others), history):
+        beside = partial(_with, works, others), partial(_expect_with, expect, others)
+        if finer := _finer(change, *beside, history):
             kept = others + finer
             pending += finer
-    return reduce(kept, works)
+    return reduce(kept, works, expect)
 
 
 def _with(works: Works[Change], others: Changes, some: Changes) -> bool | None:
     return works(others + some)
 
 
-def _finer(change: Change, works: Works[Change], history: History) -> Changes:
+def _expect_with(expect: Expect[Change], others: Changes, coming: Iterable[Changes]) -> None:
+    expect(others + some for some in coming)
+
+
+def _finer(
+    change: Change, works: Works[Change], expect: Expect[Change], history: History
+) -> Changes:
     """Give parts of a change that do as well, or none if it is best left whole."""
     file = lines_of(history.file(change.path, history.steps), history.workspace) or ()
     if isinstance(change, WholeFile) and change.file is None:
         whole = Region(change.path, 0, file, (), target=change.target)
-        return _one_of(_parts(whole, file) or _inside(whole), works)
+        return _one_of(_parts(whole, file) or _inside(whole), works, expect)
     if not isinstance(change, Region):
         return ()
     if not (parts := _parts(change, file)):
-        return _one_of(_inside(change), works)
-    needed = reduce(parts, works)
+        return _one_of(_inside(change), works, expect)
+    needed = reduce(parts, works, expect)
     is_large = max(len(change.removed), len(change.added)) > _SMALL
     return needed if len(needed) < len(parts) or is_large else ()
 
 
-def _one_of(parts: Changes, works: Works[Change]) -> Changes:
+def _one_of(parts: Changes, works: Works[Change], expect: Expect[Change]) -> Changes:
+    expect((each,) for each in parts)
     return next(((each,) for each in parts if works((each,))), ())
 
 

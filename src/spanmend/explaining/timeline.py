@@ -133,8 +133,7 @@ class TestTimeline:
         """The latest go first, since a cap may leave the others out."""
         ordered = sorted({*states})
         stride = -(-len(ordered) // self._most) or 1
-        for state in (*ordered[:1], *ordered[::-stride]):
-            self._states.verdict(state)
+        self._states.judge_all((*ordered[:1], *ordered[::-stride]))
 
     def _judge_one_of(self, states: Sequence[int]) -> bool:
         """Judge the middle one of those beside a likely change, or else of all that are left."""

@@ -214,6 +214,10 @@ class RedactingLive:
         with _redacting_failures(self.redactor):
             files_of(self.inner).write(files)
 
+    def end_processes(self) -> None:
+        with _redacting_failures(self.redactor):
+            files_of(self.inner).end_processes()
+
     def records(self) -> Mapping[str, Record] | None:
         """They are real. Of all that is found in them, only an explanation is stored."""
         with _redacting_failures(self.redactor):

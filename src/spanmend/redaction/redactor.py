@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
 from itertools import count
@@ -27,6 +28,8 @@ _OF_A_FILE = re.compile(r"\[secret:file-\d+-\d+\]")
 _SHORTEST_FRAGMENT = 4
 _SHORTEST_KEY_OF_LETTERS = 16
 _NUMBER = "number"
+_LEARNING = threading.Lock()
+"""A case's checks may run side by side, and each may show a new secret."""
 _GAP = re.compile(r"\n\[\d+ bytes left out\]\n")
 _NAMES = {
     Case: ("id", "withheld_files", "end_state"),
@@ -55,17 +58,20 @@ class Redactor:
     @property
     def sought(self) -> dict[str, str]:
         """The values that are replaced wherever they occur, each with its placeholder."""
+        with _LEARNING:
+            known = (*self._hidden.items(), *reversed(self.secrets.items()))
         return {
             value: f"[secret:{name}]"
-            for name, value in (*self._hidden.items(), *reversed(self.secrets.items()))
+            for name, value in known
             if len(value) >= _SHORTEST_SOUGHT or _is_a_word(value)
         }
 
     def learn(self, value: str, kind: str = "token") -> str:
         """Returns its placeholder."""
-        name = next((name for name, each in self.secrets.items() if each == value), None)
-        name = name or next(n for i in count(1) if (n := f"{kind}-{i}") not in self.secrets)
-        self.secrets[name] = value
+        with _LEARNING:
+            name = next((name for name, each in self.secrets.items() if each == value), None)
+            name = name or next(n for i in count(1) if (n := f"{kind}-{i}") not in self.secrets)
+            self.secrets[name] = value
         return f"[secret:{name}]"
 
     def learn_from_file(self, file: int, values: Iterable[str]) -> None:

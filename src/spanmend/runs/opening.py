@@ -27,6 +27,7 @@ from spanmend.runs.own_sessions import is_of_the_project
 from spanmend.runs.planning import Choice, plan_cases
 from spanmend.runs.repeating import resolve
 from spanmend.runs.staging import publish, require_usable, staged
+from spanmend.runs.workers import cores_for_each
 from spanmend.sandboxes import scratch
 from spanmend.settings.base import with_no_home
 from spanmend.settings.flows import Settings
@@ -175,7 +176,8 @@ def _admit(
     plans = plan_cases(jobs, before.plans if before else {}, donors)
     endpoint = EndpointUsed(base_url=settings.base_url, api_key_env=settings.api_key_env)
     held.write_manifest(definition, now, endpoint=endpoint, plans=plans, **remarks)
-    return [jobs[id].model_copy(update=dict(plans[id])) for id in again + new]
+    cores = cores_for_each(settings, len(again + new))
+    return [jobs[id].model_copy(update=dict(plans[id], cores=cores)) for id in again + new]
 
 
 def _jobs(

@@ -11,12 +11,21 @@ from spanmend.logs import show_log
 from spanmend.sandboxes import scratch
 from spanmend.settings.common import OutputSettings
 
-_MOST_BY_DEFAULT = 8
+_MOST_BY_DEFAULT, _MOST_FOR_A_CASE = 8, 4
 
 
 def how_many(settings: OutputSettings, jobs: int) -> int:
-    wanted = getattr(settings, "jobs", 1) or min(os.cpu_count() or 1, _MOST_BY_DEFAULT)
-    return max(1, min(wanted, jobs))
+    return max(1, min(_cores(settings), jobs))
+
+
+def cores_for_each(settings: OutputSettings, jobs: int) -> int:
+    """With fewer cases than cores, each case gets its share. A cluster's worker has one."""
+    share = _cores(settings) // how_many(settings, jobs)
+    return 1 if getattr(settings, "dask", "") else min(share, _MOST_FOR_A_CASE)
+
+
+def _cores(settings: OutputSettings) -> int:
+    return getattr(settings, "jobs", 1) or min(os.cpu_count() or 1, _MOST_BY_DEFAULT)
 
 
 def initialise() -> None:

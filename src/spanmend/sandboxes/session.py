@@ -10,6 +10,7 @@ from typing import Protocol
 from spanmend.cases.actions import Observation
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes import scripts
+from spanmend.sandboxes.abandoning import pause
 from spanmend.sandboxes.output import OutputBuffer
 from spanmend.sandboxes.processes import Process, Processes
 from spanmend.sandboxes.protocol import Input, Shell
@@ -107,6 +108,7 @@ class Session:
     def _watch(self, *reports: str, timeout: float) -> int | None:
         deadline = time.monotonic() + timeout
         while (left := deadline - time.monotonic()) > 0:
+            pause()
             a_while = min(left, self._caps.seconds_between_looks)
             if (number := self._link.wait(*reports, timeout=a_while)) is not None:
                 return number

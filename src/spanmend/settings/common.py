@@ -147,7 +147,7 @@ class CheckSettings(SettingsGroup):
 class WorkerSettings(SettingsGroup):
     panel = "Running"
 
-    jobs: int = Field(0, ge=0, description="Cases at once. Default: one a core, up to 8.")
+    jobs: int = Field(0, ge=0, description="Cores to keep busy. Default: all, up to 8.")
     dask: str = Field("", description="A Dask scheduler's address. Its workers take the cases.")
 
 

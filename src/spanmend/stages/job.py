@@ -50,6 +50,8 @@ class Job(Model):
     """Only if it holds this very case."""
     small: bool = False
     """It takes less than a task costs, so it may share one."""
+    cores: int = 1
+    """How many sandboxes it may keep busy at once."""
     elsewhere: bool = False
     """Its worker writes the result, and the flow seals it."""
 

@@ -1,6 +1,7 @@
 """The open case: what one worker holds for a case from its first stage to its seal."""
 
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Generic, TypeVar
 
@@ -10,6 +11,7 @@ from spanmend.execution.changed_runs import ChangedRuns
 from spanmend.execution.opening import open_case
 from spanmend.execution.replayer import Replayer
 from spanmend.execution.runner import AttemptRunner
+from spanmend.execution.second_replay import SecondReplay
 from spanmend.execution.states import States
 from spanmend.execution.twinning import in_the_ids_of
 from spanmend.files import write_model
@@ -62,6 +64,8 @@ class OpenCase(Generic[S]):
         """It leaves these too, with their verdicts, if it kept what the steps wrote."""
         self.changed_runs: ChangedRuns | None = None
         """Or these, for an environment that keeps no files."""
+        self.second_replay: SecondReplay | None = None
+        """It begins this, if a core is idle, for `verify` to confirm an explanation with."""
         self._ask_model = ask_model
         self._resources = ExitStack()
 
@@ -77,7 +81,7 @@ class OpenCase(Generic[S]):
     @property
     def replayer(self) -> Replayer:
         if not self.opened:
-            options = self.settings.execution_options(self.settings)
+            options = replace(self.settings.execution_options(self.settings), cores=self.job.cores)
             opening = open_case(self.recording, options, self.redactor, self.trace, self._donors)
             self.opened = self._resources.enter_context(opening)
             for name in secret_variables(self.stored):

@@ -12,6 +12,7 @@ from spanmend.execution.changed_runs import ChangedRuns
 from spanmend.execution.comparison import summarise, why_it_does_not_hold
 from spanmend.execution.replayer import Playback
 from spanmend.execution.runner import AttemptRunner
+from spanmend.execution.second_replay import SecondReplay
 from spanmend.execution.states import States
 from spanmend.records.explanation import Explanation
 from spanmend.records.replay import ReplaySummary, Share
@@ -102,8 +103,14 @@ def _replay_whole(case: OpenCase[RecordingSettings]) -> tuple[Replay, Playback]:
     searches, explains = (
         isinstance(case.settings, e) for e in (RepairSettings, ExplainingSettings)
     )
+    case.second_replay = second = _second_replay(case) if explains else None
     played = case.replayer.replay(
-        actions, differences=True, inventory=searches, watch=explains, recorded=case.stored.steps
+        actions,
+        differences=True,
+        inventory=searches,
+        watch=explains,
+        recorded=case.stored.steps,
+        after_a_step=second.lead if second else lambda seen: None,
     )
     if played.writes is not None:
         case.states = States(case.replayer, actions, played, case.stored.must_pass)
@@ -122,6 +129,16 @@ def _replay_whole(case: OpenCase[RecordingSettings]) -> tuple[Replay, Playback]:
     if not end and case.stored.end_state is not None and played.verdict:
         end = _set_aside_untrusted_tests(case, played.observations, played.verdict)
     return Replay(end, summary, seen, unwatched=played.unwatched), played
+
+
+def _second_replay(case: OpenCase[RecordingSettings]) -> SecondReplay | None:
+    """It waits at its end with nothing but its files, so the check must need no more."""
+    replayer, files = case.replayer, workspace_of(case.replayer.environment)
+    if not (replayer.cores and files and files.check_needs_only_files):
+        return None
+    second = SecondReplay(replayer.environment, case.stored.actions, replayer.cores)
+    replayer.resources.callback(second.abandon)
+    return second
 
 
 def _set_aside_untrusted_tests(

@@ -163,7 +163,7 @@ def _warnings(case: OpenCase[Settings], runner: AttemptRunner | None) -> tuple[s
     warnings = [*case.stored.warnings]
     if lost := [str(each) for each in case.stored.not_replayed if each.may_matter]:
         warnings.append(f"the log has calls that are no steps: {', '.join(lost)}")
-    warnings += case.opened.environment.warnings if case.opened else ()
+    warnings += case.opened.warnings if case.opened else ()
     warnings += dict.fromkeys(case.warnings)  # a second search may have said the same again
     if runner and runner.snapshots_misled:
         warnings.append(f"{runner.snapshots_misled}, so the case was searched without snapshots")

@@ -54,7 +54,7 @@ def verify_explanation(case: OpenCase[ExplainingSettings], found: Finding) -> Ex
             found.changes, lambda p: history.file(p, history.steps), history.workspace
         )
         try:
-            if not _is_confirmed(states, found, read_patch(patch, history.workspace)):
+            if not _is_confirmed(case, states, found, read_patch(patch, history.workspace)):
                 return None
             explanation = _with_its_patch(case, found, patch, redactor)
         except EnvironmentFailure as fault:
@@ -103,10 +103,14 @@ def _learn_from_secret_files(history: History, redactor: Redactor) -> None:
                 redactor.learn(value)
 
 
-def _is_confirmed(states: States, found: Finding, changes: Changes) -> bool:
+def _is_confirmed(
+    case: OpenCase[ExplainingSettings], states: States, found: Finding, changes: Changes
+) -> bool:
     states.replayer.stage = "confirmation"
     try:
-        verdict = replay_with(states.replayer, states.actions, changes)
+        states.expect(())
+        ready = case.second_replay.take() if case.second_replay and states.files_suffice else None
+        verdict = replay_with(states.replayer, states.actions, changes, ready)
         if found.is_borne_out_by(verdict):
             return True
         states.replayer.stage = "explanation"

@@ -64,6 +64,7 @@ class ShellEnvironment:
         self.spec = spec
         self.can_judge = case.check is not None
         self.warnings: tuple[str, ...] = ()
+        self.may_reach_the_network = options.allow_network
         if spec.network and not options.allow_network:
             self.warn("the case asks for the network, and ran without; see --allow-network")
         if spec.project or spec.tools:

@@ -105,6 +105,9 @@ class LiveShell:
         if files:
             self._do(write)
 
+    def end_processes(self) -> None:
+        self.machine.reboot()
+
     def files_key(self) -> str | None:
         """While a process lives, as a persistent shell does, only the workdir is looked at."""
         if not self.environment.shell.persistent and (key := self.machine.state_key()):
@@ -155,8 +158,6 @@ class LiveShell:
         if why := tampering_with_protected(machine, terms, environment.replaced_programs(machine)):
             return Verdict(passed=False, reason=why, state=state, tampered=True)
         verdict = environment.guard.judge(machine, terms, put_back=put_back)
-        if verdict.lacks:
-            environment.warn(f"the check could not find the command {verdict.lacks}")
         return verdict.model_copy(update={"state": state})
 
 

@@ -44,6 +44,7 @@ class ShellWorkspace:
         is_a_script = environment.spec.shell == "script"  # its EXIT trap is part of its work
         reads_more = check.live or is_a_script or tells_a_fork_apart(check.command)
         self.check_needs_only_files = not reads_more
+        self.is_isolated = not environment.may_reach_the_network
         self.not_before = 0.0
         """A file that is written earlier might be taken for one of which a step made a cache."""
         self._protected: Listing = {}
