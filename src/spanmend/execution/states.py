@@ -5,18 +5,17 @@ A state is built from the steps' writes where that is enough, and otherwise reac
 
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import partial
-from itertools import combinations, islice
+from itertools import chain, combinations, islice
 
 from spanmend.cases.actions import Actions
 from spanmend.cases.files import File, Files
 from spanmend.environments.file_states import files_of, start_with, workspace_of
 from spanmend.environments.protocol import Verdict
 from spanmend.errors import EnvironmentFailure, OutOfBudget
+from spanmend.execution.foresight import Foresight
 from spanmend.execution.history import History
-from spanmend.execution.idle_cores import Begun
 from spanmend.execution.replayer import Playback, Replayer
 from spanmend.execution.timeline import Timeline
 from spanmend.records.explanation import WHOLE_CHECK
@@ -24,6 +23,7 @@ from spanmend.records.explanation import WHOLE_CHECK
 _MOST_RECHECKS, _SECONDS_TO_RECHECK = 8, 1
 _WORTH_A_THREAD = 0.2
 """A check that takes fewer seconds is mostly our own work, which threads do not share out."""
+_MOST_FORESEEN = 8
 _UNCHANGED: Files = {}
 
 _Key = tuple[int, frozenset[tuple[str, File | None]]]
@@ -51,7 +51,8 @@ class States:
         # To a check that runs no tests, a cache may be the very litter that it looks for.
         self._caches_count = self.end.tests_passed is None
         self._caches = workspace.lasting_caches(self.history.after(len(actions)))
-        self._ahead: dict[_Key, Begun[tuple[Verdict, float]]] = {}
+        self._ahead = replayer.cores and Foresight(replayer.cores, self._judge_files)
+        self._later: list[_Key] = [(0, frozenset())]
         self._begin()
 
     @property
@@ -70,7 +71,7 @@ class States:
         if (key := self._key(step, changes)) not in self._verdicts and not self.stopped:
             try:
                 self.charge()
-                self._verdicts[key] = self._take(key) or self._run(key[0], changes)
+                self._verdicts[key] = self._run(key[0], changes)
             except EnvironmentFailure as failure:
                 self._verdicts[key] = str(failure)
             except OutOfBudget as cap:
@@ -79,17 +80,21 @@ class States:
 
     def expect(self, coming: Iterable[tuple[int, Files]]) -> None:
         """Name the states that will probably be asked for next, in order, for idle cores to judge
-        meanwhile. Those that were expected before, and are no longer, are abandoned."""
-        cores, earlier, self._ahead = self.replayer.cores, self._ahead, {}
-        if cores and self._from_files and self._seconds > _WORTH_A_THREAD and not self.stopped:
-            keys = (self._key(*each) for each in coming)
-            for key in islice((e for e in keys if e not in self._verdicts), 2 * cores.count):
-                if key in earlier:
-                    self._ahead[key] = earlier.pop(key)
-                elif key not in self._ahead:
-                    self._ahead[key] = cores.begin(partial(self._judge_files, key[0], dict(key[1])))
-        for begun in earlier.values():
-            begun.abandon()
+        meanwhile. They replace those that were expected before."""
+        self._foresee(self._unjudged(self._key(*each) for each in coming))
+
+    def expect_again(self, steps: Iterable[int]) -> None:
+        """The same, for recorded states that are about to be judged once more."""
+        self._foresee(self._key(step, _UNCHANGED) for step in steps)
+
+    def expect_later(self, coming: Iterable[tuple[int, Files]]) -> None:
+        """These are judged whenever a core would have nothing else to do."""
+        if self._foresees:
+            self._later = [*self._later[:1], *(self._key(*each) for each in coming)]
+
+    def expect_no_more(self) -> None:
+        self._later = []
+        self._foresee(())
 
     def judge_all(self, steps: Sequence[int]) -> None:
         for index, step in enumerate(steps):
@@ -111,6 +116,7 @@ class States:
         writes hold all that the check reads: if they give another verdict, replays decide."""
         last, others = len(self.actions), []
         if self._from_files:
+            self.expect_again([last] * (self.replayer.check_runs - 1))
             try:
                 others = [self._run(last) for _ in self.replayer.rechecks()] or [self._run(last)]
             except EnvironmentFailure:
@@ -140,6 +146,11 @@ class States:
         self._note_flaky(each for each in runs if each.timed_out == first.timed_out)
         self.varied_unchanged |= not changes and len(self.flaky) > known
 
+    def recheck_all(self, steps: Sequence[int]) -> None:
+        self.expect_again(n for n in steps if self._key(n, _UNCHANGED) not in self._rechecked)
+        for step in steps:
+            self.recheck(step, at_least=1)
+
     def learn_from(self, confirmation: Verdict, changes: Files) -> None:
         """Find out why a straight replay contradicted the changed end state: a test is flaky, or
         the writes are not enough. If neither shows, no failing test is trusted any more."""
@@ -154,7 +165,7 @@ class States:
             self.flaky |= {WHOLE_CHECK, *self.failures(self.end)}
 
     def stop_trusting_files(self) -> None:
-        self.expect(())
+        self.expect_no_more()
         self.files_suffice = False
         self._begin()
 
@@ -185,26 +196,45 @@ class States:
     def _key(self, step: int, changes: Files) -> _Key:
         return self.state_after(step), frozenset(changes.items())
 
-    def _take(self, key: _Key) -> Verdict | None:
-        """Wait for the verdict on a state that was expected."""
-        if not (begun := self._ahead.pop(key, None)):
-            return None
-        verdict, self._seconds = begun.future.result()
-        self.replayer.note(verdict)
-        return verdict
+    @property
+    def _foresees(self) -> bool:
+        pays = self._from_files and self._seconds > _WORTH_A_THREAD
+        return bool(self._ahead) and pays and not self.stopped
+
+    def _unjudged(self, keys: Iterable[_Key]) -> Iterator[_Key]:
+        named = set()
+        for key in keys:
+            if key not in self._verdicts and key not in named:
+                named.add(key)
+                yield key
+
+    def _foresee(self, keys: Iterable[_Key]) -> None:
+        if self._ahead and self._foresees:
+            first = [*islice(keys, _MOST_FORESEEN)]
+            self._ahead.expect(
+                chain(first, self._unjudged(e for e in self._later if e not in first))
+            )
+        elif self._ahead:
+            self._ahead.expect(())
 
     def _run(self, step: int, changes: Files = _UNCHANGED) -> Verdict:
-        self.expect(())
-        judge = self._judge_files if self._from_files else self._judge_a_replay
-        verdict, self._seconds = judge(step, changes)
+        key = self._key(step, changes)
+        if not self._from_files:
+            verdict, self._seconds = self._judge_a_replay(step, changes)
+        elif not self._ahead:
+            verdict, self._seconds = self._judge_files(key)
+        else:
+            if key not in self._ahead:
+                self._foresee([key])
+            verdict, self._seconds = self._ahead.take(key)
         self.replayer.note(verdict)
         return verdict
 
-    def _judge_files(self, step: int, changes: Files) -> tuple[Verdict, float]:
+    def _judge_files(self, key: _Key) -> tuple[Verdict, float]:
         """Also gives its seconds. It changes nothing here, so any thread may call it."""
-        began = time.perf_counter()
+        began, (step, changes) = time.perf_counter(), key
         with closing(start_with(self.replayer.environment, self._files(step))) as live:
-            files_of(live).write(changes)
+            files_of(live).write(dict(changes))
             return live.judge(), time.perf_counter() - began
 
     def _judge_a_replay(self, step: int, changes: Files) -> tuple[Verdict, float]:

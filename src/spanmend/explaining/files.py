@@ -15,7 +15,14 @@ from spanmend.explaining.causes import (
 )
 from spanmend.explaining.changed_tests import failing_in, lines_that_hide_failures
 from spanmend.explaining.changes import Changes
-from spanmend.explaining.mending import Mender, Mending, best, changed_files, verdict_with
+from spanmend.explaining.mending import (
+    Mender,
+    Mending,
+    best,
+    changed_files,
+    foresee_the_reference,
+    verdict_with,
+)
 from spanmend.explaining.outcomes import Outcomes
 from spanmend.explaining.reading import seen_failing
 from spanmend.explaining.reasons import why_not_least, why_unexplained
@@ -49,6 +56,7 @@ def explain_files(case: Case, states: States, targets: Targets, most_checks: int
     if states.end.passed:
         return _explain_changed_tests(case, states)
     share = max(1, most_checks // 3) if most_checks else len(states.distinct)
+    foresee_the_reference(states, targets.reference)
     timeline = TestTimeline(states, targets.files_of_the_reference, share)
     may_have_guessed_wrong = True
     while True:
@@ -80,10 +88,8 @@ def explain_files(case: Case, states: States, targets: Targets, most_checks: int
 def _last_passes(states: States, timeline: TestTimeline, outcomes: Outcomes) -> dict[str, LastPass]:
     """Both sides of a step are judged again before it is blamed, in case the test is flaky."""
     found = {test: at for test in outcomes.failing if (at := timeline.last_pass(outcomes, test))}
-    for each in dict.fromkeys(found.values()):
-        states.recheck(each.state, at_least=1)
-        if each.broken_by:
-            states.recheck(each.broken_by, at_least=1)
+    sides = (n for each in found.values() for n in (each.state, each.broken_by) if n is not None)
+    states.recheck_all([*dict.fromkeys(sides)])
     return found
 
 

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from spanmend.cases.files import Files
 from spanmend.environments.protocol import Verdict
 from spanmend.errors import EnvironmentFailure
+from spanmend.execution.history import History
 from spanmend.execution.states import States
 from spanmend.explaining.blocks import is_code
 from spanmend.explaining.changes import Change, Changes, Region, Target, apply, conflict
@@ -62,13 +63,29 @@ def verdict_with(states: States, changes: Changes) -> Verdict | None:
 
 def expect_with(states: States, coming: Iterable[Changes]) -> None:
     """Have the end state judged ahead with each of these sets of changes."""
+    states.expect(_end_states(states, coming))
 
-    def changed() -> Iterator[tuple[int, Files]]:
-        for changes in islice(coming, _MOST_FORESEEN):
-            with suppress(EnvironmentFailure):
-                yield states.history.steps, changed_files(states, changes)
 
-    states.expect(changed())
+def foresee_the_reference(states: States, reference: Target | None) -> None:
+    """Most runs are mended towards it, so cores that the timeline leaves idle begin on that."""
+
+    def trials() -> Iterator[Changes]:
+        with suppress(EnvironmentFailure):
+            changes = difference(states.history, reference).candidates if reference else ()
+            yield from _likely_trials([*_tiers(changes, states.history)])
+
+    states.expect_later(_end_states(states, islice(trials(), 2)))
+
+
+def _likely_trials(sets: Sequence[Changes]) -> Iterator[Changes]:
+    """The first set is taken to work, and its parts not to."""
+    return chain(sets[:1], first_trials(sets[0] if sets else ()), sets[1:])
+
+
+def _end_states(states: States, coming: Iterable[Changes]) -> Iterator[tuple[int, Files]]:
+    for changes in islice(coming, _MOST_FORESEEN):
+        with suppress(EnvironmentFailure):
+            yield states.history.steps, changed_files(states, changes)
 
 
 class Mender:
@@ -85,34 +102,14 @@ class Mender:
         undoing = (
             undoing_the_next_step(self._history, target) if target.kind == "earlier_state" else ()
         )
-        tiers = [*filter(None, [undoing]), *self._tiers(found.candidates)]
+        tiers = [*filter(None, [undoing]), *_tiers(found.candidates, self._history)]
         sets = [_joined(kept, tier) for tier in tiers]
         sets += [_joined(tier, kept) for tier in tiers] if kept else []
-        self._expect(chain(sets[:1], first_trials(sets[0] if sets else ())))
+        self._expect(_likely_trials(sets))
         start, before = best(map(self._tried, sets)), self._tried(kept)
         if not (start and before and start.worth > before.worth):
             start = self._with_the_targets_tests(target, found.of_tests, tiers, kept)
         return self._breaking_least(start) if start else None
-
-    def _tiers(self, changes: Changes) -> Iterator[Changes]:
-        """Give ever larger sets to start from, each with its unlikeliest changes first."""
-        ranks = {change: self._rank(change) for change in changes}
-        for rank in sorted({*ranks.values()}):
-            within = (change for change in changes if ranks[change] <= rank)
-            yield tuple(
-                sorted(within, key=lambda change: (-ranks[change], not _is_trivial(change)))
-            )
-
-    def _rank(self, change: Change) -> int:
-        """The target's own work comes first, then the agent's edits, and then its new files."""
-        assert change.target
-        wanted = file_of(change.target, change.path, self._history)
-        if (
-            wanted != self._history.file(change.path, 0)
-            and kind_of(change, self._history) != "harmful"
-        ):
-            return 0
-        return 1 if wanted else 2
 
     def _tried(self, changes: Changes, tests_of: int | None = None) -> Mending | None:
         """Judge a set. `tests_of` is the step whose tests it puts back, if it does.
@@ -180,6 +177,23 @@ class Mender:
 
         changes = reduce_and_split(start.changes[len(tests) :], works, expect, self._history)
         return best([self._tried(changes)])
+
+
+def _tiers(changes: Changes, history: History) -> Iterator[Changes]:
+    """Give ever larger sets to start from, each with its unlikeliest changes first."""
+    ranks = {change: _rank(change, history) for change in changes}
+    for rank in sorted({*ranks.values()}):
+        within = (change for change in changes if ranks[change] <= rank)
+        yield tuple(sorted(within, key=lambda change: (-ranks[change], not _is_trivial(change))))
+
+
+def _rank(change: Change, history: History) -> int:
+    """The target's own work comes first, then the agent's edits, and then its new files."""
+    assert change.target
+    wanted = file_of(change.target, change.path, history)
+    if wanted != history.file(change.path, 0) and kind_of(change, history) != "harmful":
+        return 0
+    return 1 if wanted else 2
 
 
 def _joined(first: Changes, second: Changes) -> Changes:

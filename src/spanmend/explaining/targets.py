@@ -27,15 +27,15 @@ class Targets:
 
     @property
     def files_of_the_reference(self) -> Files:
-        return self._reference.files if self._reference else {}
+        return self.reference.files if self.reference else {}
 
     def earlier(self, step: int) -> Target:
         return Target("earlier_state", self._states.history.after(step), step)
 
     def others(self) -> Iterator[Target]:
         """Each is executed only once it is asked for."""
-        yield from filter(None, [self._reference])
-        if self._reference and self._may_be_a_part:
+        yield from filter(None, [self.reference])
+        if self.reference and self._may_be_a_part:
             yield self._reference_at_the_end
         for donor in self._donors:
             if donor.id not in self._replayed:
@@ -44,7 +44,7 @@ class Targets:
             yield self._replayed[donor.id]
 
     @cached_property
-    def _reference(self) -> Target | None:
+    def reference(self) -> Target | None:
         if not self._actions:
             return None
         files = self._left_by(self._actions, {})

@@ -144,5 +144,7 @@ class TestTimeline:
         pairs = pairwise(distinct)
         beside = {each for pair in pairs if likeness[pair[0]] != likeness[pair[1]] for each in pair}
         choice = [state for state in left if state in beside] or left
-        self._states.verdict(choice[len(choice) // 2])
+        middle = len(choice) // 2
+        self._states.expect((each, {}) for each in (*choice[middle::-1], *choice[middle + 1 :]))
+        self._states.verdict(choice[middle])
         return True

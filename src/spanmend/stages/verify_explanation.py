@@ -108,7 +108,7 @@ def _is_confirmed(
 ) -> bool:
     states.replayer.stage = "confirmation"
     try:
-        states.expect(())
+        states.expect_no_more()
         ready = case.second_replay.take() if case.second_replay and states.files_suffice else None
         verdict = replay_with(states.replayer, states.actions, changes, ready)
         if found.is_borne_out_by(verdict):
