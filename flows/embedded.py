@@ -1,5 +1,5 @@
-"""The embedded Prefect server's process. It serves on an inherited socket, prints one line when it
-is ready, and ends when its input closes. With `--lasting` it has the UI and the scheduler."""
+"""The embedded Prefect server's process. Once a line comes on its input, it serves on an inherited
+socket and prints a line. It ends when its input closes. `--lasting` adds the UI and scheduler."""
 
 import gc
 import os
@@ -8,6 +8,8 @@ import sys
 import threading
 
 import uvicorn
+
+from spanmend.collector import collect_rarely
 
 # The UI would fetch logos from elsewhere. This way the browser lets no request of its leave.
 _OWN_ORIGIN_ONLY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
@@ -24,13 +26,15 @@ class _Server(uvicorn.Server):
             os.write(self._ready, b"ready\n")
 
 
-def _exit_when_input_closes() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _follow_the_input(may_serve: threading.Event) -> None:
+    while os.read(sys.stdin.fileno(), 1):
+        may_serve.set()
     os._exit(0)
 
 
 def _serve(listener: socket.socket, *, lasting: bool) -> None:
-    threading.Thread(target=_exit_when_input_closes, daemon=True).start()
+    may_serve = threading.Event()
+    threading.Thread(target=_follow_the_input, args=[may_serve], daemon=True).start()
     ready = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     os.environ["PREFECT_SERVER_UI_ENABLED"] = str(lasting)
@@ -40,11 +44,13 @@ def _serve(listener: socket.socket, *, lasting: bool) -> None:
 
     # It would ask GitHub for the kinds of work pool. With no address it reads its own copy.
     KNOWN_VIEWS.update(dict.fromkeys(KNOWN_VIEWS, ""))
-    app = create_app(ephemeral=not lasting, final=True)
+    app = create_app(ephemeral=not lasting)
     gc.freeze()
     gc.enable()
+    collect_rarely()
     headers = [("Content-Security-Policy", _OWN_ORIGIN_ONLY)]
     config = uvicorn.Config(app, log_level="error", lifespan="on", headers=headers)
+    may_serve.wait()
     _Server(config, ready).run([listener])
 
 

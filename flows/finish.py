@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from spanmend.activity import doing
 from spanmend.errors import SpanmendError
 from spanmend.records.folder import RunFolder
 from spanmend.records.seal import seal_run
@@ -23,9 +24,10 @@ def finish(
     if batch.complete:
         show(run)
         return str(run.path)
-    close_run(batch, vault)
-    write_reports(run)
-    seal_run(run, vault.signing_key(batch.settings))
+    with doing("writing the report"):
+        close_run(batch, vault)
+        write_reports(run)
+        seal_run(run, vault.signing_key(batch.settings))
     show(run)
     if stopped := run.manifest().stopped:
         raise SpanmendError(

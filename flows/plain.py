@@ -52,7 +52,7 @@ def _submit(work: Callable[[JobShard[J]], None], jobs: Sequence[J]) -> None:
     if not jobs:
         return
     if (count := workers.how_many(jobs[0].settings, len(jobs))) == 1:
-        sharing.wait_for(((each, partial(work, each)) for each in sharing.shards_of(jobs, 1)), jobs)
+        sharing.work_here(jobs, work)
         return
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(count, spawn, workers.initialise) as pool:

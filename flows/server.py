@@ -5,11 +5,7 @@ Prefect's own temporary server has no password, prints to the terminal and outli
 
 import fcntl
 import os
-import secrets
 import socket
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -24,6 +20,7 @@ from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings, temporary_settings
 
 from spanmend.errors import InputError, SpanmendError
+from spanmend.flows.launching import Launched, launched, launched_for_one_run, new_auth_string
 
 _SECONDS_TO_FLUSH = 10
 
@@ -37,14 +34,16 @@ class Address:
 
 
 @contextmanager
-def prefect_server() -> Iterator[None]:
-    """For one run."""
+def prefect_server(early: Launched | None = None) -> Iterator[None]:
+    """For one run. `early` was launched before it was known whether a profile names a server."""
     with ExitStack() as stack:
         if url := get_current_settings().api.url:
+            if early:
+                early.process.kill()
             _require_answer(url, "Start it, unset PREFECT_API_URL, or pass --no-prefect")
         else:
-            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            stack.enter_context(_embedded_server(listener, _new_auth_string(), lasting=False))
+            server = early or stack.enter_context(launched_for_one_run())
+            stack.enter_context(_using(server, "; try --no-prefect"))
         stack.callback(_flush)
         yield
 
@@ -61,7 +60,10 @@ def lasting_server(port: int) -> Iterator[Address]:
             listener = stack.enter_context(_listening_on(port))
             given = settings.server.api.auth_string
             auth, file = (given.get_secret_value(), None) if given else _kept_auth_string()
-            url = stack.enter_context(_embedded_server(listener, auth, lasting=True))
+            variables = _for_the_ui(settings.home)
+            server = stack.enter_context(launched(listener, auth, variables, "--lasting"))
+            stack.enter_context(_using(server))
+            url = server.url
             os.environ.update(PREFECT_API_URL=url, PREFECT_API_AUTH_STRING=auth)  # for flow runs
             address = Address(url, url.removesuffix("/api"), is_ours=True, auth_file=file)
         stack.callback(_flush)
@@ -98,10 +100,6 @@ def _listening_on(port: int) -> socket.socket:
         ) from None
 
 
-def _new_auth_string() -> str:
-    return f"spanmend:{secrets.token_urlsafe()}"
-
-
 def _kept_auth_string() -> tuple[str, Path]:
     """Made on first use."""
     path = user_config_path("spanmend", ensure_exists=True) / "prefect-auth"
@@ -109,52 +107,24 @@ def _kept_auth_string() -> tuple[str, Path]:
         fcntl.flock(file, fcntl.LOCK_EX)
         os.fchmod(file.fileno(), 0o600)
         if not (auth := file.read().strip()):
-            print(auth := _new_auth_string(), file=file)
+            print(auth := new_auth_string(), file=file)
     return auth, path
 
 
 @contextmanager
-def _embedded_server(listener: socket.socket, auth: str, *, lasting: bool) -> Iterator[str]:
+def _using(server: Launched, advice: str = "") -> Iterator[None]:
     """It keeps its data in Prefect's home, so saved blocks are found and history stays."""
-    home = get_current_settings().home
-    home.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-Pm", "spanmend.flows.embedded", str(listener.fileno())]
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-    with ExitStack() as stack:
-        log = stack.enter_context(tempfile.TemporaryFile())
-        with (home / "spanmend-start.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # two servers must not migrate one database at once
-            server = subprocess.Popen(
-                [*command, "--lasting"] if lasting else command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                pass_fds=[listener.fileno()],
-                env={
-                    **os.environ,
-                    **(_for_the_ui(home) if lasting else {}),
-                    "PREFECT_SERVER_API_AUTH_STRING": auth,
-                },
-                start_new_session=True,
-            )
-            stack.enter_context(server)
-            stack.callback(server.kill)
-            listener.close()  # or else requests would wait for ever on a server that has died
-            assert server.stdout
-            if not server.stdout.readline():
-                log.seek(0)
-                said = log.read().decode(errors="replace").strip().rpartition("\n\n")[2][-1000:]
-                advice = "" if lasting else "; try --no-prefect"
-                raise SpanmendError(
-                    f"the embedded Prefect server did not start{advice}. It said:\n{said}"
-                )
-        with temporary_settings({"api.url": url, "api.auth_string": auth}), _in_all_threads():
-            yield url
+    server.serve(get_current_settings().home, advice)
+    with (
+        temporary_settings({"api.url": server.url, "api.auth_string": server.auth}),
+        _in_all_threads(),
+    ):
+        yield
 
 
 def _for_the_ui(home: Path) -> dict[str, str]:
     # Prefect would copy the UI's files into its own installation, which may be read-only.
-    (static := home / "spanmend-ui").mkdir(exist_ok=True)
+    (static := home / "spanmend-ui").mkdir(parents=True, exist_ok=True)
     return {
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(static),
         "PREFECT_SERVER_UI_API_URL": "/api",  # so that it works through a forwarded port too

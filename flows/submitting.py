@@ -33,8 +33,11 @@ def case_workers(dask: str = "") -> Iterator[Callable[[Pipeline, Sequence[Job]],
 
 
 def submit_here(task: Task[..., Any], jobs: Sequence[J], **parameters: object) -> None:
-    """Run the task for each shard of the jobs, in a pool of processes."""
-    if jobs:
+    """Run the task for each shard of the jobs, in a pool of processes. A lone job runs in this
+    one, since a worker takes seconds to start."""
+    shared = {**parameters, "vault": VAULT}
+    if len(jobs) == 1:
+        sharing.work_here(jobs, lambda shard: task(shard=shard, **shared))
+    elif jobs:
         with task_pool(count := workers.how_many(jobs[0].settings, len(jobs))) as pool:
-            shared = {**parameters, "vault": VAULT}
             sharing.hand_out(jobs, count, lambda s: pool.submit(task, {"shard": s, **shared}))

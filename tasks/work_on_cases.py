@@ -1,8 +1,5 @@
 """The outer task. It runs in a worker process, and a case's stages are nested in it."""
 
-import gc
-from functools import cache
-
 from prefect import task
 
 from spanmend.runs.sharing import JobShard, in_hand
@@ -24,7 +21,6 @@ from spanmend.tasks.verify import verify, verify_explanation
 @task(task_run_name="{shard.name}", **UNCACHED)
 def work_on_cases(shard: JobShard[Job], pipeline: Pipeline, vault: Vault) -> None:
     """Run the pipeline for one case, or for many small ones, whose stages are then plain calls."""
-    _spare_the_collector()
     tasks = _prefect_tasks(vault) if len(shard.jobs) == 1 else Tasks(vault)
     for job in in_hand(shard):
         pipeline(job, tasks)
@@ -44,9 +40,3 @@ def _prefect_tasks(vault: Vault) -> Tasks:
         verify=verify,
         seal=seal,
     )
-
-
-@cache
-def _spare_the_collector() -> None:
-    """Without this, each of its full passes would walk through all that importing Prefect made."""
-    gc.freeze()

@@ -12,6 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from spanmend.cli.panels import PanelCommand
+from spanmend.collector import collect_rarely
 from spanmend.errors import SpanmendError
 from spanmend.logs import show_log
 
@@ -70,7 +71,7 @@ def _program() -> typer.Typer:
 
 
 def main() -> None:
-
+    collect_rarely()
     status = 1
 
     def leave() -> None:

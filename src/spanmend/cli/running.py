@@ -1,15 +1,16 @@
 """The commands that make a run."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from shlex import join
 from typing import Any
 
 from spanmend.cli import terminal
 from spanmend.cli.config import fill_settings
+from spanmend.cli.progress import printing_progress
+from spanmend.cli.starting_prefect import starting_prefect
 from spanmend.demo import demo_cases
 from spanmend.errors import InputError
 from spanmend.logs import telling_early
@@ -74,16 +75,17 @@ def run_flow(kind: type[Settings], flags: Mapping[str, Any]) -> int:
 def run_study(kind: type[OutputSettings], flags: Mapping[str, Any]) -> int:
     settings = fill_settings(kind, flags)
     assert isinstance(settings, StudySettings)
-    with terminal.progress_bar("shards"):
+    with printing_progress("shards"):
         if flags["no_prefect"]:
             from spanmend.flows.plain import study_plainly
 
             path = study_plainly(settings)
         else:
-            with quiet_prefect():
+            with starting_prefect() as server:
                 from spanmend.flows import studies
 
-                path = getattr(studies, settings.study)(settings)
+                with server():
+                    path = getattr(studies, settings.study)(settings)
     return _summarise(RunFolder(Path(path)), as_json=flags["as_json"])
 
 
@@ -142,24 +144,17 @@ def _print_findings(rows: Iterable[Sequence[object]]) -> None:
 
 
 def _run(settings: Settings, *, plainly: bool) -> RunFolder:
-    with terminal.progress_bar(settings.flow):
+    with printing_progress("cases"):
         if plainly:
             from spanmend.flows.plain import run_plainly
 
             return RunFolder(Path(run_plainly(settings)))
-        refuse_early(settings)
-        with quiet_prefect():
+        with starting_prefect() as server:
+            refuse_early(settings)
             from spanmend.flows import cases
 
-            return RunFolder(Path(getattr(cases, settings.flow)(settings)))
-
-
-def quiet_prefect() -> AbstractContextManager[object]:
-    # Read when Prefect is imported, here and in the workers. Its logs still reach the server.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    from spanmend.flows.server import prefect_server
-
-    return prefect_server()
+            with server():
+                return RunFolder(Path(getattr(cases, settings.flow)(settings)))
 
 
 def _summarise(run: RunFolder, *, as_json: bool = False) -> int:

@@ -7,6 +7,8 @@ from typing import Any
 
 from spanmend.cli import terminal
 from spanmend.cli.config import fill_settings
+from spanmend.cli.progress import printing_progress
+from spanmend.cli.starting_prefect import starting_prefect
 from spanmend.learning.benchmark import build_benchmark
 from spanmend.learning.dataset import build_dataset
 from spanmend.learning.evaluation import evaluate_models
@@ -36,7 +38,7 @@ def run(kind: Any, flags: Mapping[str, Any]) -> int:
 
 
 def _dataset(settings: DatasetSettings) -> int:
-    with terminal.progress_bar("cases"):
+    with printing_progress("cases"):
         description = build_dataset(settings)
     status = _describe(description)
     terminal.say(f"Dataset: {settings.out}")
@@ -93,7 +95,7 @@ def _train(settings: TrainSettings) -> int:
 def _evaluate(settings: EvaluateSettings) -> int:
     from spanmend.reports.learning import write_comparison
 
-    with terminal.progress_bar("answers"):
+    with printing_progress("answers"):
         write_comparison(folder := evaluate_models(settings))
     return _summarise(folder)
 
@@ -105,12 +107,11 @@ def _learn(settings: LearningSettings, *, plainly: bool) -> int:
 
         path = str(learn_from_runs(settings).path)
     else:
-        from spanmend.cli.running import quiet_prefect
-
-        with quiet_prefect():
+        with starting_prefect() as server:
             from spanmend.flows.learning import learn
 
-            path = learn(settings)
+            with server():
+                path = learn(settings)
     status = _describe(DatasetFolder(Path(settings.for_dataset().out)).description())
     terminal.say()
     return _summarise(EvaluationFolder(Path(path))) or status

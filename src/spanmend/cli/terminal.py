@@ -3,17 +3,14 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from spanmend.progress import watched_by
 from spanmend.reports.case_view import DETAILS, CaseView
 from spanmend.text import printable
 
@@ -97,23 +94,3 @@ def print_case(view: CaseView, *, facts: bool = True, details: bool = False) -> 
             grid.add_row(_plain(name), _plain(fact))
         console.print()
         console.print(grid)
-
-
-@contextmanager
-def progress_bar(flow: str) -> Iterator[None]:
-    """On stderr, and only if that is a terminal."""
-    console = Console(stderr=True)
-    columns = (
-        TextColumn("{task.description}"),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("starting", total=None)
-        with watched_by(
-            lambda done, total: bar.update(task, description=flow, completed=done, total=total)
-        ):
-            yield

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
+from spanmend.activity import counting, doing
 from spanmend.cases.actions import Action, Actions, Observation
 from spanmend.cases.case import Step
 from spanmend.cases.files import Files
@@ -28,6 +29,7 @@ from spanmend.execution.snapshots import ROOM
 from spanmend.records.trace import Checked, Stage, TraceWriter
 
 _SECONDS_TO_RECHECK = 2
+_DOING = {"replay": "replaying", "audit": "auditing", "confirmation": "confirming"}
 
 
 class Position(Protocol):
@@ -119,13 +121,14 @@ class Replayer:
         seen: list[Observation] = []
         first_bound = len(actions) - len(ending)
         fidelity = self.environment.fidelity
-        for index, action in enumerate(actions):
-            seen.append(position.step(action, apart=index in apart))
-            if index >= first_bound and not same_observation(
-                seen[-1], ending[index - first_bound], fidelity
-            ):
-                reason = "a step of the suffix gave back something else"
-                return Playback(tuple(seen), Verdict(passed=False, reason=reason))
+        with counting(f"{_DOING.get(self.stage, 'trying a change')}, step", actions) as counted:
+            for index, action in enumerate(counted):
+                seen.append(position.step(action, apart=index in apart))
+                if index >= first_bound and not same_observation(
+                    seen[-1], ending[index - first_bound], fidelity
+                ):
+                    reason = "a step of the suffix gave back something else"
+                    return Playback(tuple(seen), Verdict(passed=False, reason=reason))
         return Playback(tuple(seen), position.judge() if judge and self.judges else None)
 
     def replay(
@@ -243,7 +246,8 @@ class CountingLive:
         return self.live.step(action, apart=apart)
 
     def judge(self) -> Verdict:
-        self.replayer.note(verdict := self.live.judge())
+        with doing("running the check"):
+            self.replayer.note(verdict := self.live.judge())
         return verdict
 
     def take(self) -> Self:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, combinations, islice
 
+from spanmend.activity import counting
 from spanmend.cases.actions import Actions
 from spanmend.cases.files import File, Files
 from spanmend.environments.file_states import files_of, start_with, workspace_of
@@ -97,9 +98,10 @@ class States:
         self._foresee(())
 
     def judge_all(self, steps: Sequence[int]) -> None:
-        for index, step in enumerate(steps):
-            self.expect((each, _UNCHANGED) for each in islice(steps, index, None))
-            self.verdict(step)
+        with counting("taking the timeline, state", steps) as counted:
+            for index, step in enumerate(counted):
+                self.expect((each, _UNCHANGED) for each in islice(steps, index, None))
+                self.verdict(step)
 
     def timeline(self) -> Timeline:
         """Judge every state, whatever cap an explanation has reached."""

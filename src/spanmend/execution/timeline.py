@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
+from spanmend.activity import counting
 from spanmend.cases.actions import Actions
 from spanmend.environments.protocol import Verdict
 from spanmend.errors import EnvironmentFailure
@@ -34,9 +35,9 @@ def take_timeline(start: Callable[[], Position], actions: Actions, *, judge: boo
     So the walk is made even with nothing to judge.
     """
     verdicts, unjudged = {}, {}
-    with ExitStack() as walk:
+    with ExitStack() as walk, counting("auditing, state", range(len(actions) + 1)) as states:
         position, done = None, 0
-        for steps in range(len(actions) + 1):
+        for steps in states:
             try:
                 if not isinstance(position, Cursor):  # only a cursor goes on after a verdict
                     walk.close()

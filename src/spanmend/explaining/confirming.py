@@ -21,8 +21,7 @@ def replay_with(
     position = CountingLive(replayer, ready) if ready else replayer.start(confirming=True)
     with closing(position):
         replayer.steps_executed += len(actions) if ready else 0
-        for action in () if ready else actions:
-            position.step(action)
+        replayer.play(position, () if ready else actions, judge=False)
         files = files_of(position.live)
         files.write(apply(changes, files.read({each.path for each in changes}).get, workspace))
         return position.judge()

@@ -9,6 +9,7 @@ from typing import IO, Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import JsonValue
 
+from spanmend.activity import doing
 from spanmend.base import digest_of
 from spanmend.cases.archives import content_digest, naming_a_bad_source
 from spanmend.cases.case import Case, Step, WithheldFile
@@ -135,15 +136,17 @@ class Intake:
     def take(self, cases: Iterable[Found], choice: Choice, others: "Intake | None") -> None:
         """Cases that are not chosen go to `others`, if they are needed as donors."""
         require_supplied(self.settings)
-        for found in cases:
-            if isinstance(found, Rejected):
-                if found.id is None or choice.wants(found.id):
-                    self._rejected.append(found)
-            elif not choice.wants(found[1].id):
-                if others:
-                    others._try_to_add(*found)
-            elif added := self._try_to_add(*found):
-                choice.take(added)
+        with doing("reading the input") as activity:
+            for found in cases:
+                if isinstance(found, Rejected):
+                    if found.id is None or choice.wants(found.id):
+                        self._rejected.append(found)
+                elif not choice.wants(found[1].id):
+                    if others:
+                        others._try_to_add(*found)
+                elif added := self._try_to_add(*found):
+                    choice.take(added)
+                activity.doing, activity.done = "reading the input, case", activity.done + 1
 
     @property
     def rejected(self) -> tuple[str, ...]:

@@ -41,7 +41,7 @@ from spanmend.tuned.weights import require_libraries
 
 
 def refuse_early(settings: Settings) -> None:
-    """Raise what `open_run` would for an unusable folder or input, before a server is started."""
+    """Raise what `open_run` would for an unusable folder or input, without waiting for a server."""
     if settings.flow != "replay" and not settings.sandbox_block:  # each may bring more settings
         refuse_unused(settings, settings.given)
     if settings.out:

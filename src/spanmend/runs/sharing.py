@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import nullcontext, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Generic, Protocol, TypeVar
 
-from spanmend import progress
+from spanmend import activity, progress
 from spanmend.files import is_full_disk
 from spanmend.records.folder import RunFolder
 from spanmend.records.ledger import Ledger
@@ -75,13 +76,18 @@ def hand_out(jobs: Sequence[J], count: int, submit: Callable[[JobShard[J]], Pend
             kill()
 
 
+def work_here(jobs: Sequence[J], work: Callable[[JobShard[J]], object]) -> None:
+    wait_for(((shard, partial(work, shard)) for shard in shards_of(jobs, 1)), jobs)
+
+
 def in_hand(shard: JobShard[J]) -> Iterator[J]:
     """In a worker, give each job that is still to be done, and hold its locks meanwhile."""
     for job in shard.jobs:
         claim = claimed(job) if isinstance(job, Job) and job.elsewhere else nullcontext(True)
         with as_worker(RunFolder(job.run)), claim as to_do:
             if to_do:
-                yield job
+                with activity.doing("working", case=job.name):
+                    yield job
 
 
 def submitted(

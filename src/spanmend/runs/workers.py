@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from spanmend.collector import collect_rarely
 from spanmend.logs import show_log
 from spanmend.sandboxes import scratch
 from spanmend.settings.common import OutputSettings
@@ -32,6 +33,7 @@ def initialise() -> None:
     """Runs in each new worker. Ctrl-C is the parent's business, and the worker ends with it."""
     # A handler that does nothing, since SIG_IGN would be passed on to the sandbox's commands.
     signal.signal(signal.SIGINT, lambda number, frame: None)
+    collect_rarely()
     show_log()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

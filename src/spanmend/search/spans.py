@@ -6,7 +6,9 @@ replacement.
 """
 
 from dataclasses import dataclass
+from itertools import islice
 
+from spanmend.activity import counting
 from spanmend.errors import OutOfBudget
 from spanmend.execution.protocol import Runner
 from spanmend.execution.replacement import SpanReplacement
@@ -33,18 +35,18 @@ def spans_of(length: int, steps: int) -> list[Span]:
 
 
 def search_spans(runner: Runner, candidates: Candidates, lengths: range) -> Searched:
-    winners, stopped = [], None
+    winners: list[SpanReplacement] = []
+    stopped = None
     spans_exhausted = candidates_exhausted = 0
     steps = len(runner.actions)
     try:
         for length in range(lengths.start, min(lengths.stop, steps + 1)):
             offered = 0
-            for span in (spans := spans_of(length, steps)):
-                offered += len(choices := candidates.at(span))
-                for candidate in choices:
-                    if runner.attempt((candidate,)).passed:
-                        winners.append(candidate)
-                        break
+            spans = spans_of(length, steps)
+            with counting(f"searching spans of length {length}, span", spans) as counted:
+                for span in counted:
+                    offered += len(choices := candidates.at(span))
+                    winners += islice((e for e in choices if runner.attempt((e,)).passed), 1)
             if winners:
                 break
             spans_exhausted += len(spans)

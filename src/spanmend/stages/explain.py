@@ -1,5 +1,9 @@
 """The stage `explain`: which steps broke which tests, and what makes them fail."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from spanmend.activity import doing
 from spanmend.cases.actions import Actions
 from spanmend.cases.case import Case
 from spanmend.environments.protocol import knows_writes
@@ -30,9 +34,11 @@ def explain(case: OpenCase[ExplainingSettings], replay: Replay) -> Finding | Non
         return None if replay.end else _unexplained(replay.unwatched or "it has no verdict")
     if isinstance(judge, ChangedRuns) and (replay.end or getattr(settings, "regenerates", False)):
         return None
-    case.replayer.stage, judge.charge = "explanation", case.budget.spend_check
     try:
-        found = _explain(case, judge) if isinstance(judge, States) else _explain_calls(case, judge)
+        with _charging(case, judge):
+            found = (
+                _explain(case, judge) if isinstance(judge, States) else _explain_calls(case, judge)
+            )
     except (EnvironmentFailure, FlakyCheck) as failure:
         # A search confirms its own result, so it can go on where only the explanation failed.
         is_flaky = isinstance(failure, FlakyCheck) and case.states and case.states.varied_unchanged
@@ -40,11 +46,23 @@ def explain(case: OpenCase[ExplainingSettings], replay: Replay) -> Finding | Non
         if not (goes_on or isinstance(failure, TooMuchWritten)):
             raise
         found = _unexplained(str(failure))
-    finally:
-        case.replayer.stage, judge.charge = "search", lambda: None
     if found and not repairs and not judge.end.passed:
         _require_a_sound_check(case, found.explanation)
     return found
+
+
+@contextmanager
+def _charging(case: OpenCase[ExplainingSettings], judge: States | ChangedRuns) -> Iterator[None]:
+    def charge() -> None:
+        case.budget.spend_check()
+        activity.done = judge.judged - 1
+
+    with doing("explaining, check", case.settings.max_checks, may_end_early=True) as activity:
+        case.replayer.stage, judge.charge = "explanation", charge
+        try:
+            yield
+        finally:
+            case.replayer.stage, judge.charge = "search", lambda: None
 
 
 def _explain(case: OpenCase[ExplainingSettings], states: States) -> Finding | None:

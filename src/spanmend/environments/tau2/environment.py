@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -20,7 +20,7 @@ from spanmend.environments.tau2 import guards, library, records, versions
 from spanmend.environments.tau2.dialogue import Tau2Dialogue, tools_of
 from spanmend.environments.tau2.grading import Grader
 from spanmend.environments.tau2.spec import Tau2Spec
-from spanmend.environments.tau2.world import FrozenWorld, Tau2World, quiet, start_world
+from spanmend.environments.tau2.world import FrozenWorld, Tau2World, pristine, quiet, start_world
 from spanmend.environments.tool_calls import BeyondCalls, Record
 from spanmend.errors import EnvironmentFailure, describe_invalid
 
@@ -33,6 +33,18 @@ def _as_parsed_json(text: str) -> str:
         return json.dumps(json.loads(text, parse_float=whole_if_possible), sort_keys=True)
     except ValueError:
         return text
+
+
+@cache
+def _instructions(domain: str, solo: bool) -> str:
+    env = pristine(domain, solo).thaw().env
+    callers = ("assistant", env.tools), ("assistant" if solo else "user", env.user_tools)
+    tools = (
+        json.dumps({"caller": caller, **tool.openai_schema["function"]})
+        for caller, toolkit in callers
+        for tool in tools_of(toolkit)
+    )
+    return "\n".join((env.get_policy(), "\nThe tools:", *tools))
 
 
 class Tau2Environment:
@@ -75,14 +87,7 @@ class Tau2Environment:
         )
 
     def instructions(self) -> str:
-        env = self._start_world().env
-        callers = ("assistant", env.tools), (self._caller("user"), env.user_tools)
-        tools = (
-            json.dumps({"caller": caller, **tool.openai_schema["function"]})
-            for caller, toolkit in callers
-            for tool in tools_of(toolkit)
-        )
-        return "\n".join((env.get_policy(), "\nThe tools:", *tools))
+        return _instructions(self._spec.domain, self._spec.solo)
 
     def briefing(self) -> Briefing:
         """Ask tau2's own agent, which is given no model to call."""

@@ -9,6 +9,7 @@ from spanmend.cases.actions import Turn, Utterance
 from spanmend.environments.protocol import Verdict
 from spanmend.environments.tau2 import library
 from spanmend.environments.tau2.dialogue import ends
+from spanmend.environments.tau2.fresh import constructor_for
 from spanmend.environments.tau2.spec import Tau2Spec
 from spanmend.environments.tau2.world import Tau2World, quiet, start_world
 
@@ -80,7 +81,7 @@ class Grader:
         rewards = []
         with quiet():
             if self._basis & {"DB", "ENV_ASSERTION"}:
-                constructor = library.registry.get_env_constructor(self._spec.domain)
+                constructor = constructor_for(self._spec.domain, self._task)
                 rewards.append(
                     library.EnvironmentEvaluator.calculate_reward(
                         constructor, copy.deepcopy(self._task), messages, self._spec.solo

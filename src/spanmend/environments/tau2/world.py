@@ -16,6 +16,8 @@ from spanmend.environments.tau2 import library
 from spanmend.environments.tau2.tables import CopyOnReadTable, Records, canonical
 
 _TOOLKITS = ("tools", "user_tools")
+_IS_READ: dict[tuple[object, ...], bool] = {}
+"""By the toolkits' classes and a tool's name. Asking tau2 takes longer than most calls do."""
 
 
 class _Known(NamedTuple):
@@ -29,24 +31,26 @@ class Tau2World:
     def __init__(self, env: Any, known: _Known | None = None) -> None:
         self.env = env
         self._known = known
-        self._toolkits = [kit for name in _TOOLKITS if (kit := getattr(env, name)) is not None]
-        for kit in self._toolkits:
+        self.toolkits = [kit for name in _TOOLKITS if (kit := getattr(env, name)) is not None]
+        for kit in self.toolkits:
             for name, value in vars(kit.db).items():
                 if isinstance(value, dict):
                     vars(kit.db)[name] = CopyOnReadTable(Records(value))
         self._tables = [
             value
-            for kit in self._toolkits
+            for kit in self.toolkits
             for value in vars(kit.db).values()
             if isinstance(value, CopyOnReadTable)
         ]
 
     def has_tool(self, tool: str) -> bool:
-        return any(kit.has_tool(tool) for kit in self._toolkits)
+        return any(kit.has_tool(tool) for kit in self.toolkits)
 
     def is_read(self, tool: str) -> bool:
-        kits = [kit for kit in self._toolkits if kit.has_tool(tool)]
-        return bool(kits) and all(kit.tool_type(tool).value == "read" for kit in kits)
+        if (key := (*map(type, self.toolkits), tool)) not in _IS_READ and self.has_tool(tool):
+            kits = (kit for kit in self.toolkits if kit.has_tool(tool))
+            _IS_READ[key] = all(kit.tool_type(tool).value == "read" for kit in kits)
+        return _IS_READ.get(key, False)
 
     @contextmanager
     def changing(self, *, only_reading: bool = False) -> Iterator[Any]:
@@ -62,7 +66,7 @@ class Tau2World:
 
     def state(self) -> bytes:
         """Most steps are reads, and after those a glance, as JSON, shows that it is as it was."""
-        toolkits = [vars(kit) for kit in self._toolkits]
+        toolkits = [vars(kit) for kit in self.toolkits]
         contents = [{**each, "db": vars(each["db"])} for each in toolkits]
         with quiet():
             glance = to_json(contents, fallback=canonical, bytes_mode="hex")
@@ -75,14 +79,14 @@ class Tau2World:
 
     def parts(self) -> Iterator[tuple[str, Any]]:
         """Give each table, or other part of a database, with its name."""
-        return (part for kit in self._toolkits for part in vars(kit.db).items())
+        return (part for kit in self.toolkits for part in vars(kit.db).items())
 
     def databases(self) -> list[dict[str, Any]]:
         """Equal for two worlds of one start exactly when tau2's hashes of their databases are."""
         with quiet():
             return [
                 {name: _comparable(value) for name, value in vars(kit.db).items()}
-                for kit in self._toolkits
+                for kit in self.toolkits
             ]
 
 
@@ -107,7 +111,7 @@ def start_world(domain: str, task: Any, *, solo: bool) -> Tau2World:
         env = _construct(domain, solo)
         env.set_state(data, actions, [])
         return Tau2World(env)
-    world = _pristine(domain, solo).thaw()
+    world = pristine(domain, solo).thaw()
     with world.changing() as env:
         env.set_state(None, actions, [])
     return world
@@ -121,7 +125,7 @@ def quiet() -> Iterator[None]:
 
 
 @cache
-def _pristine(domain: str, solo: bool) -> FrozenWorld:
+def pristine(domain: str, solo: bool) -> FrozenWorld:
     return Tau2World(_construct(domain, solo)).freeze()
 
 

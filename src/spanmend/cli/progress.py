@@ -1,0 +1,119 @@
+"""Show on stderr how far a command is: as a bar on a terminal, and as lines in a file or a pipe."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from spanmend.activity import Activity, read_reports, reported_to
+from spanmend.progress import watched_by
+from spanmend.sandboxes.scratch import scratch_folder
+from spanmend.text import printable
+
+_SECONDS_BETWEEN_LOOKS = 0.5
+_SETTLED = 1
+"""An activity that began fewer seconds ago says little, so the one around it is shown."""
+_FIRST_LINE, _LONG, _LONGEST_SILENCE = 2, 8, 60
+"""In seconds. Work that is not long, by the estimate or by the clock, prints no line."""
+_WIDTH_OF_THE_BAR = 16
+
+
+@contextmanager
+def printing_progress(units: str) -> Iterator[None]:
+    """`units` names what the command counts off, such as `cases`."""
+    with scratch_folder() as folder, reported_to(folder):
+        status, ended = _Status(units, folder), threading.Event()
+        console = Console(stderr=True, highlight=False)
+        show = _show_a_bar if console.is_terminal else _print_lines
+        (
+            thread := threading.Thread(target=show, args=(console, status, ended), daemon=True)
+        ).start()
+        try:
+            with watched_by(status.count):
+                yield
+        finally:
+            ended.set()
+            thread.join()
+
+
+class _Status:
+    def __init__(self, units: str, folder: Path) -> None:
+        self._units, self._folder = units, folder
+        self._batch = Activity(units)
+
+    def count(self, done: int, total: int) -> None:
+        if not done:
+            self._batch = Activity(self._units, total)
+        self._batch.done = done
+
+    def look(self) -> tuple[str, Activity | None]:
+        """Give the line to show, and the activity that says best how long there is to wait."""
+        batch, current = self._batch, _most_telling(read_reports(self._folder))
+        parts = [_described(current)] if current else []
+        if not batch.total or batch.done == batch.total or (batch.total == 1 and current):
+            return "".join(parts), current
+        whole = f"{batch.done} of {batch.total} {batch.doing} done{_time_left(batch)}"
+        if current and batch.done and time.time() - current.began < _SETTLED:
+            parts = []
+        return "; ".join([whole, *parts]), batch if batch.done else current or batch
+
+
+def _most_telling(reports: Sequence[Sequence[Activity]]) -> Activity | None:
+    """Of the process that has been busy longest, the innermost that has lasted a while."""
+    if not (report := min(reports, key=lambda each: each[0].began, default=None)):
+        return None
+    return next((e for e in report[::-1] if time.time() - e.began > _SETTLED), report[0])
+
+
+def _described(activity: Activity) -> str:
+    words = f"{activity.case}: {activity.doing}" if activity.case else activity.doing
+    if activity.total:
+        of = "of at most" if activity.may_end_early else "of"
+        return f"{words} {activity.done + 1} {of} {activity.total}{_time_left(activity)}"
+    return f"{words} {activity.done + 1}" if activity.done else words
+
+
+def _time_left(activity: Activity) -> str:
+    if (seconds := activity.seconds_left()) is None:
+        return ""
+    return f", {'up to' if activity.may_end_early else 'about'} {_duration(seconds)} left"
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, seconds):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
+
+
+def _show_a_bar(console: Console, status: _Status, ended: threading.Event) -> None:
+    began = time.monotonic()
+    with Live(console=console, transient=True, auto_refresh=False) as live:
+        while not ended.wait(_SECONDS_BETWEEN_LOOKS):
+            line, activity = status.look()
+            total, done = (activity.total, activity.done) if activity else (None, 0)
+            (row := Table.grid(padding=(0, 1))).add_row(
+                ProgressBar(total, done, _WIDTH_OF_THE_BAR),
+                Text(f"[{_duration(time.monotonic() - began)}] {printable(line or 'starting')}"),
+            )
+            live.update(row, refresh=True)
+
+
+def _print_lines(console: Console, status: _Status, ended: threading.Event) -> None:
+    """They grow rarer as the work goes on."""
+    began, due = time.monotonic(), float(_FIRST_LINE)
+    while not ended.wait(_SECONDS_BETWEEN_LOOKS):
+        line, activity = status.look()
+        taken = time.monotonic() - began
+        left = (activity and activity.seconds_left()) or 0
+        is_long = activity and time.time() - activity.began + left >= _LONG
+        if line and taken >= due and (is_long or taken >= 2 * _LONG):
+            with suppress(OSError):
+                console.print(Text(f"[{_duration(taken)}] {printable(line)}"), soft_wrap=True)
+            due = taken + min(max(_LONG, taken / 4), _LONGEST_SILENCE)
