@@ -1,5 +1,6 @@
 """Show on stderr how far a command is: as a bar on a terminal, and as lines in a file or a pipe."""
 
+import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -32,9 +33,8 @@ def printing_progress(units: str) -> Iterator[None]:
         status, ended = _Status(units, folder), threading.Event()
         console = Console(stderr=True, highlight=False)
         show = _show_a_bar if console.is_terminal else _print_lines
-        (
-            thread := threading.Thread(target=show, args=(console, status, ended), daemon=True)
-        ).start()
+        thread = threading.Thread(target=show, args=(console, status, ended), daemon=True)
+        thread.start()
         try:
             with watched_by(status.count):
                 yield
@@ -94,7 +94,8 @@ def _duration(seconds: float) -> str:
 
 def _show_a_bar(console: Console, status: _Status, ended: threading.Event) -> None:
     began = time.monotonic()
-    with Live(console=console, transient=True, auto_refresh=False) as live:
+    beside = sys.stdout.isatty()  # what is printed there meanwhile then goes above the bar
+    with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=beside) as live:
         while not ended.wait(_SECONDS_BETWEEN_LOOKS):
             line, activity = status.look()
             total, done = (activity.total, activity.done) if activity else (None, 0)

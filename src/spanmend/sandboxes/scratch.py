@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 from shutil import rmtree
 
@@ -17,6 +18,7 @@ _MARK = ".spanmend-scratch"
 """Tells ours from a user's folder of a like name. It is made once the folder is locked."""
 _SECONDS_TO_WAIT = 1
 _LEAST_ROOM = 256 * 1024
+_MANY_ENTRIES, _MOST_REMOVALS = 300, 2
 
 
 class Scratch:
@@ -27,11 +29,30 @@ class Scratch:
         self._lock = os.open(self.path, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         (self.path / _MARK).touch()
+        self._removals: list[tuple[subprocess.Popen[bytes], Path]] = []
+        self._finishing = threading.Lock()
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.path))
 
+    def discard(self, folder: Path) -> None:
+        """Remove one of its folders. A large one goes while the caller works on."""
+        sizes = (len(folders) + len(files) for _, folders, files in os.walk(folder))
+        if all(entries < _MANY_ENTRIES for entries in accumulate(sizes)):
+            return remove(folder)
+        removal = subprocess.Popen(["rm", "-rf", "--", folder], stderr=subprocess.DEVNULL)
+        self._removals.append((removal, folder))
+        return self._finish_removals(leave=_MOST_REMOVALS)
+
+    def _finish_removals(self, leave: int) -> None:
+        with self._finishing:
+            while len(self._removals) > leave:
+                removal, folder = self._removals.pop(0)
+                if removal.wait():
+                    remove(folder)
+
     def close(self) -> None:
+        self._finish_removals(leave=0)
         _remove_marked(self.path)
         os.close(self._lock)
 

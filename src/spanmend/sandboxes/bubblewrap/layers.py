@@ -17,6 +17,7 @@ from spanmend.sandboxes.protocol import BYTES_AN_ENTRY, MAX_STATE_BYTES
 
 _Entries = dict[str, os.stat_result]
 _ID_OF_THE_LAYER = "user.overlay.uuid"
+_SMALL = 256 * 1024
 _TICK = 20_000_000
 """In nanoseconds. A file that changed more recently might change again under the same time."""
 
@@ -144,4 +145,6 @@ def _read(path: str, status: os.stat_result) -> _Content:
         return _Content(b"", "", attributes)
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123
         header = file.read(BYTECODE_HEADER)
-        return _Content(header, hashlib.file_digest(file, "sha256").hexdigest(), attributes)
+        is_small = status.st_size < _SMALL  # `file_digest` would clear a buffer of 256 KiB for it
+        digest = hashlib.sha256(file.read()) if is_small else hashlib.file_digest(file, "sha256")
+        return _Content(header, digest.hexdigest(), attributes)

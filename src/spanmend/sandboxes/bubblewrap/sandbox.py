@@ -111,7 +111,7 @@ class Layer:
         return BubblewrapMachine(self.sandbox, upper, self.keyed.clocked, self.start)
 
     def close(self) -> None:
-        scratch.remove(self.upper.parent)
+        self.sandbox.scratch.discard(self.upper.parent)
 
 
 @dataclass
@@ -243,7 +243,7 @@ class BubblewrapMachine:
 
     def close(self) -> None:
         self._stop()
-        scratch.remove(self._upper.parent)
+        self._sandbox.scratch.discard(self._upper.parent)
 
     def _loader_changes(self) -> list[Path]:
         on_host = self._sandbox.image is None
