@@ -5,13 +5,25 @@ import secrets
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from measuring import SPANMEND, Row, command, medians, shell_case, write_cases
-from searches import named_folder
+from explanations import long_run
+from measuring import (
+    SPANMEND,
+    Row,
+    Usage,
+    command,
+    medians,
+    named_folder,
+    seconds,
+    shell_case,
+    write_cases,
+)
+from searches import many_files, wrong_line
 
 
 def start(work: Path) -> Iterator[Row]:
@@ -30,7 +42,7 @@ def jobs(work: Path) -> Iterator[Row]:
     cases = (shell_case(f"busy-{number}", steps, "grep right f") for number in range(48))
     inputs = write_cases(work / "cases.jsonl", cases)
     one, two = (
-        command("repair", inputs, "--no-prefect", "--jobs", count, "--out", work / count)[0]
+        command("repair", inputs, "--no-prefect", "--jobs", count, "--out", work / count).seconds
         for count in "12"
     )
     yield Row("one job to two, 48 busy cases", f"{one:.0f} s / {two:.0f} s", one / two, 1.7)
@@ -39,20 +51,52 @@ def jobs(work: Path) -> Iterator[Row]:
 def prefect(work: Path) -> Iterator[Row]:
     batch = "repair", named_folder("TAU2", "tau2's results files"), "--jobs", 2, "--out"
     with _server(work) as env:
-        plain, _ = command(*batch, work / "plain", "--no-prefect")
-        served, _ = command(*batch, work / "served", env=env)
+        plain = command(*batch, work / "plain", "--no-prefect").seconds
+        served = command(*batch, work / "served", env=env).seconds
     figures = f"{served:.1f} s / {plain:.1f} s"
     yield Row("the tau2 batch, Prefect to `--no-prefect`", figures, served / plain, 1.15, True)
 
 
+def tiny(work: Path) -> Iterator[Row]:
+    """With the embedded server, whose database the first run has made."""
+    steps = [f"echo {word} > f" for word in ("right", "wrong")]
+    inputs = write_cases(work / "case.jsonl", [shell_case("tiny", steps, "grep right f")])
+    env = os.environ | {"PREFECT_HOME": str(work / "prefect")}
+
+    def repair(*flags: str) -> None:
+        command("repair", inputs, *flags, "--out", tempfile.mkdtemp(dir=work), env=env)
+
+    first = seconds(repair)
+    served, plain = medians(5, repair, lambda: repair("--no-prefect"))
+    figures = f"{served:.1f} s / {plain:.1f} s; the first run {first:.1f} s"
+    yield Row("a tiny repair, Prefect to `--no-prefect`", figures, served / plain, 3, True)
+
+
+def memory(work: Path) -> Iterator[Row]:
+    def explain(steps: int) -> Usage:
+        inputs = write_cases(work / "case.jsonl", [long_run(steps)])
+        return command("explain", inputs, "--no-prefect", "--out", work / f"steps-{steps}")
+
+    def repair(files: int) -> Usage:
+        inputs = write_cases(work / "case.jsonl", [wrong_line()])
+        given = "--files", many_files(work / f"files-{files}", files)
+        return command("repair", inputs, *given, "--no-prefect", "--out", work / str(files))
+
+    for name, small, large in (
+        ("1,000 steps to 100", explain(100).megabytes, explain(1000).megabytes),
+        ("20,000 start files to 2,000", repair(2000).megabytes, repair(20_000).megabytes),
+    ):
+        yield Row(f"{name}: memory", f"{large:.0f} MB / {small:.0f} MB", large / small, 1.5, True)
+
+
 def cases(work: Path) -> Iterator[Row]:
-    def batch(count: int) -> tuple[float, float]:
+    def batch(count: int) -> Usage:
         steps = [f"echo {word} > f" for word in ("right", "wrong")]
         made = (shell_case(f"case-{number}", steps, "grep right f") for number in range(count))
         inputs, out = write_cases(work / "cases.jsonl", made), work / str(count)
         return command("replay", inputs, "--no-prefect", "--check-runs", 1, "--out", out)
 
-    (short, small), (long, large) = batch(1000), batch(10_000)
+    (short, _, small), (long, _, large) = batch(1000), batch(10_000)
     name = "10,000 cases to 1,000"
     yield Row(f"{name}: time", f"{long:.0f} s / {short:.1f} s", long / short, 11, True)
     yield Row(f"{name}: memory", f"{large:.0f} MB / {small:.0f} MB", large / small, 1.5, True)
@@ -62,7 +106,7 @@ def steps(work: Path) -> Iterator[Row]:
     def replay(count: int) -> float:
         writes = (f"echo {number} > {number}" for number in range(count))
         inputs = write_cases(work / "case.jsonl", [shell_case("long", writes, "false")])
-        return command("replay", inputs, "--no-prefect", "--out", work / str(count))[0]
+        return command("replay", inputs, "--no-prefect", "--out", work / str(count)).seconds
 
     short, long = replay(100), replay(1000)
     yield Row("1,000 steps to 100: time", f"{long:.1f} s / {short:.1f} s", long / short, 11, True)

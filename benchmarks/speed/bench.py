@@ -1,6 +1,6 @@
 """Measure each ratio of docs/speed.md, side by side, and print the table.
 
-make bench TAU2=DIR SYMPY=DIR ONLY="shell fork"
+make bench TAU2=DIR CASES=DIR MOUNTS=DIR RELEASE=DIR ONLY="shell fork"
 """
 
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 import batches
 import explanations
 import forks
+import releases
 import searches
 from measuring import Unavailable
 
@@ -18,7 +19,8 @@ BENCHMARKS = {
     each.__name__: each
     for each in (
         *(searches.shell, searches.sympy, searches.tau2, forks.fork, forks.docker),
-        *(explanations.explain, explanations.long, explanations.start_files),
+        *(explanations.explain, explanations.long, searches.start_files),
+        *(releases.release_tau2, releases.release_sympy, batches.tiny, batches.memory),
         *(batches.jobs, batches.prefect, batches.start, batches.cases, batches.steps),
     )
 }

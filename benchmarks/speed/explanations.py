@@ -1,34 +1,29 @@
-"""What an explanation costs, and how costs grow with a run's steps and its start state."""
+"""What an explanation costs, and how that grows with a run's steps."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from measuring import Row, one_case, require_equal, shell_case, write_cases
-from searches import named_folder
+from measuring import MOUNTS, Row, one_case, real_runs, require_equal, shell_case, write_cases
 
-from spanmend.settings.flows import ExplainSettings, RepairSettings, ReplaySettings
+from spanmend.settings.flows import ExplainSettings, ReplaySettings
 
 
 def explain(work: Path) -> Iterator[Row]:
     """Real runs, each against a replay of it that runs the check once."""
-    folder = named_folder("CASES", "a case file for each run, and MOUNTS to what they need")
-    ratios, states = [], []
-    for file in sorted(folder.glob("*.json")):
-        given = {"inputs": [str(file)], "mount": os.environ.get("MOUNTS", "").split()}
+    ratios = []
+    for file in real_runs():
+        given = {"inputs": [str(file)], "mount": MOUNTS}
         once, _ = one_case(
             ReplaySettings(**given, out=str(work / f"once-{file.stem}"), check_runs=1)
         )
         ours, result = one_case(ExplainSettings(**given, out=str(work / file.stem)))
         require_equal(result.ended, "explained")
         ratios.append(ours / once)
-        states.append(result.explanation.checks_run)
-        figures = f"{ours:.0f} s / {once:.1f} s, {states[-1]} states"
-        yield Row(f"{file.stem}: time", figures, ratios[-1], 4, at_most=True)
-    yield Row("the median: time", f"of {len(ratios)} runs", median(ratios), 4, at_most=True)
-    yield Row("the median: states judged", "", median(states), 15, at_most=True)
+        figures = f"{ours:.0f} s / {once:.1f} s, {result.explanation.checks_run} states"
+        yield Row(f"{file.stem}: time", figures, ratios[-1], 6, at_most=True)
+    yield Row("the median: time", f"of {len(ratios)} runs", median(ratios), 2.5, at_most=True)
 
 
 def long_run(steps: int) -> dict[str, Any]:
@@ -56,23 +51,3 @@ def long(work: Path) -> Iterator[Row]:
         taken.append(seconds)
     figures = f"{taken[1]:.1f} s / {taken[0]:.1f} s"
     yield Row("explaining 500 steps to 50", figures, taken[1] / taken[0], 12, at_most=True)
-
-
-def start_files(work: Path) -> Iterator[Row]:
-    steps = [f"echo {'wrong' if n == 8 else n} >> log" for n in range(1, 13)]
-    case = shell_case("start", steps, "seq 12 | cmp - log", reference=["echo 8 >> log"])
-    inputs, taken = [write_cases(work / "case.jsonl", [case])], []
-    for count in (20, 2000):
-        for number in range(count):
-            (folder := work / f"files-{count}" / str(number // 20)).mkdir(
-                exist_ok=True, parents=True
-            )
-            (folder / f"{number}.txt").write_text(f"{number}\n" * 200)
-        files, out = str(work / f"files-{count}"), str(work / str(count))
-        seconds, result = one_case(RepairSettings(inputs=inputs, files=files, out=out))
-        require_equal((result.repair.start, result.repair.certificate), (8, "exact"))
-        taken.append(seconds)
-    figures = f"{taken[1]:.1f} s / {taken[0]:.1f} s"
-    yield Row(
-        "a search on 2,000 start files to one on 20", figures, taken[1] / taken[0], 2, at_most=True
-    )

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -18,6 +19,8 @@ from spanmend.settings.flows import Settings
 from spanmend.settings.vault import Vault
 
 SPANMEND = str(Path(sys.executable).with_name("spanmend"))
+MOUNTS = os.environ.get("MOUNTS", "").split()
+SYMPY_RUNS = ("sympy-14976", "sympy-20428", "sympy-23950")
 
 
 class Row(NamedTuple):
@@ -50,15 +53,38 @@ def medians(rounds: int, *works: Callable[[], object]) -> list[float]:
     return [median(each) for each in zip(*times, strict=True)]
 
 
-def command(*arguments: object, env: dict[str, str] | None = None) -> tuple[float, float]:
-    """Its seconds, and the MB of its largest process."""
+class Usage(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    megabytes: float
+    """Of its largest process."""
+
+
+def command(
+    *arguments: object, env: dict[str, str] | None = None, program: str = SPANMEND
+) -> Usage:
     began = time.perf_counter()
-    argv = [SPANMEND, *map(str, arguments)]
-    process = subprocess.Popen(argv, stdout=subprocess.DEVNULL, env=env)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{argv} failed")
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    argv = [program, *map(str, arguments)]
+    with tempfile.TemporaryFile("w+") as said:
+        process = subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=said, env=env)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            said.seek(0)
+            raise SystemExit(f"{argv} failed: {said.read()[-1000:]}")
+    taken = time.perf_counter() - began
+    return Usage(taken, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def named_folder(variable: str, content: str) -> Path:
+    if not Path(named := os.environ.get(variable) or os.devnull).is_dir():
+        raise Unavailable(f"set {variable} to a folder with {content}")
+    return Path(named)
+
+
+def real_runs(*names: str) -> list[Path]:
+    """Give the case files whose names end in these, or all."""
+    folder = named_folder("CASES", "a case file for each run, and MOUNTS to what they need")
+    return [file for file in sorted(folder.glob("*.json")) if file.stem.endswith(names or "")]
 
 
 def one_case(settings: Settings) -> tuple[float, Result]:

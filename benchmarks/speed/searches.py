@@ -1,6 +1,5 @@
 """The search against `--no-snapshots`."""
 
-import os
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -8,7 +7,18 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from measuring import Row, Unavailable, one_case, require_equal, shell_case, write_cases
+from measuring import (
+    MOUNTS,
+    SYMPY_RUNS,
+    Row,
+    named_folder,
+    one_case,
+    real_runs,
+    require_equal,
+    seconds,
+    shell_case,
+    write_cases,
+)
 
 from spanmend.cases.case import Case
 from spanmend.execution.opening import ExecutionOptions, open_case
@@ -19,15 +29,12 @@ from spanmend.proposers.protocol import Material, Span
 from spanmend.records.folder import RunFolder
 from spanmend.records.trace import Attempted, Offered, read_trace
 from spanmend.redaction.redactor import Redactor
-from spanmend.sandboxes.choose import open_sandbox
-from spanmend.sandboxes.protocol import SandboxOptions
 from spanmend.search.candidates import load_candidates
 from spanmend.search.conclusion import conclude
-from spanmend.search.spans import search_spans
+from spanmend.search.spans import search_spans, spans_of
 from spanmend.settings.flows import RepairSettings
 from spanmend.settings.methods import SearchSettings
 
-_BUBBLEWRAP = SandboxOptions(backend="bubblewrap")
 _SAMPLED_ATTEMPTS = 4
 _WHOLE_REPLAYS = 7
 """Besides its attempts, the baseline has three for each of two verdicts, and the audit's."""
@@ -73,31 +80,24 @@ def shell(work: Path) -> Iterator[Row]:
 
 def sympy(work: Path) -> Iterator[Row]:
     """The baseline is estimated from a sample of its attempts, which are those of our search."""
-    folder = named_folder("SYMPY", "instances.jsonl, and NAME.traj.json.gz with NAME.tar for each")
-    for log in sorted(folder.glob("*.traj.json.gz")):
-        name = log.name.partition(".")[0]
-        open_sandbox(_BUBBLEWRAP, image := folder / f"{name}.tar").close()  # unpacks it
-        settings = RepairSettings(
-            inputs=[str(log)],
-            task=[str(folder / "instances.jsonl")],
-            image=str(image),
-            out=str(work / name),
-            sandbox="bubblewrap",
-        )
+    for file in real_runs(*SYMPY_RUNS):
+        name = file.stem
+        settings = RepairSettings(inputs=[str(file)], mount=MOUNTS, out=str(work / name))
         ours, result = one_case(settings)
         require_equal(result.repair and result.repair.certificate, "exact")
-        sampled, attempts = _sample_attempts(RunFolder(work / name))
+        sampled, attempts = _sample_attempts(RunFolder(work / name), settings)
         baseline = sampled * (attempts + _WHOLE_REPLAYS)
         figures = f"about {baseline:.0f} s / {ours:.0f} s, {result.steps_executed} steps"
-        yield Row(f"{name}: time", figures, baseline / ours, 5)
+        yield Row(f"{name}: time", figures, baseline / ours, 8)
 
 
-def _sample_attempts(run: RunFolder) -> tuple[float, int]:
+def _sample_attempts(run: RunFolder, settings: RepairSettings) -> tuple[float, int]:
     (folder,) = run.case_folders()
     case, entries = folder.case(), list(read_trace(folder.trace_file))
     offered = {each.replacement: each.actions for each in entries if isinstance(each, Offered)}
     made = [e for e in entries if isinstance(e, Attempted) and e.attempt.purpose == "search"]
-    with open_case(case, ExecutionOptions(_BUBBLEWRAP, check_runs=1), Redactor()) as replayer:
+    options = ExecutionOptions(settings.sandbox_options(), check_runs=1)
+    with open_case(case, options, Redactor()) as replayer:
         taken = []
         replayer.replay(())  # which prepares the check's patch
         for part in range(_SAMPLED_ATTEMPTS):
@@ -140,7 +140,40 @@ def _search(case: Case, spent: Counter[str], mode: str) -> object:
         return searched.winners
 
 
-def named_folder(variable: str, content: str) -> Path:
-    if not Path(named := os.environ.get(variable) or os.devnull).is_dir():
-        raise Unavailable(f"set {variable} to a folder with {content}")
-    return Path(named)
+def start_files(work: Path) -> Iterator[Row]:
+    """The search alone is its attempts. The whole case also has several straight replays, each of
+    which sets up all the files and removes them again."""
+    inputs, searches, wholes = [write_cases(work / "case.jsonl", [wrong_line()])], [], []
+    for count in (20, 20_000):
+        files, out = many_files(work / f"files-{count}", count), work / str(count)
+        settings = RepairSettings(inputs=inputs, files=files, out=str(out))
+        taken, result = one_case(settings)
+        require_equal((result.repair.start, result.repair.certificate), (8, "exact"))
+        (folder,) = RunFolder(out).case_folders()
+        searches.append(_seconds_of_attempts(folder.case()))
+        wholes.append(taken)
+    for name, (few, many) in (("a search", searches), ("the whole case", wholes)):
+        figures = f"{many:.1f} s / {few:.1f} s"
+        yield Row(f"{name} on 20,000 start files to 20", figures, many / few, 2, at_most=True)
+
+
+def _seconds_of_attempts(case: Case) -> float:
+    with open_case(case, ExecutionOptions(), Redactor()) as replayer:
+        runner = AttemptRunner(replayer, case.actions, replayer.replay(case.actions))
+        material = Material(case, replayer.environment.reference(), (), 0)
+        candidates = load_candidates(SearchSettings().finite_proposers, material)
+        runner.audit()
+        spans = (span for length in (0, 1) for span in spans_of(length, len(case.steps)))
+        return seconds(lambda: [runner.attempt((e,)) for s in spans for e in candidates.at(s)])
+
+
+def wrong_line() -> dict[str, Any]:
+    steps = [f"echo {'wrong' if n == 8 else n} >> log" for n in range(1, 13)]
+    return shell_case("start", steps, "seq 12 | cmp - log", reference=["echo 8 >> log"])
+
+
+def many_files(folder: Path, count: int) -> str:
+    for number in range(count):
+        (part := folder / str(number // 20)).mkdir(exist_ok=True, parents=True)
+        (part / f"{number}.txt").write_text(f"{number}\n" * 200)
+    return str(folder)
