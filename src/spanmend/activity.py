@@ -28,6 +28,8 @@ class Activity:
     done: int = 0
     may_end_early: bool = False
     case: str = ""
+    cases_before: int = 0
+    """Those that its process has finished, of which the command has not heard yet."""
     began: float = field(default_factory=time.time)
 
     def seconds_left(self) -> float | None:

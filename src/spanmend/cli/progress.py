@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
@@ -23,7 +24,7 @@ _SETTLED = 1
 """An activity that began fewer seconds ago says little, so the one around it is shown."""
 _FIRST_LINE, _LONG, _LONGEST_SILENCE = 2, 8, 60
 """In seconds. Work that is not long, by the estimate or by the clock, prints no line."""
-_WIDTH_OF_THE_BAR = 16
+_ENOUGH_FOR_A_PACE, _WIDTH_OF_THE_BAR = 10, 16
 
 
 @contextmanager
@@ -47,22 +48,36 @@ class _Status:
     def __init__(self, units: str, folder: Path) -> None:
         self._units, self._folder = units, folder
         self._batch = Activity(units)
+        self._first: Activity | None = None
+        """The batch as it was when something was first seen to be done."""
 
     def count(self, done: int, total: int) -> None:
         if not done:
-            self._batch = Activity(self._units, total)
+            self._batch, self._first = Activity(self._units, total), None
         self._batch.done = done
 
     def look(self) -> tuple[str, Activity | None]:
         """Give the line to show, and the activity that says best how long there is to wait."""
-        batch, current = self._batch, _most_telling(read_reports(self._folder))
-        parts = [_described(current)] if current else []
+        reports, batch = read_reports(self._folder), self._batch
+        current = _most_telling(reports)
         if not batch.total or batch.done == batch.total or (batch.total == 1 and current):
-            return "".join(parts), current
-        whole = f"{batch.done} of {batch.total} {batch.doing} done{_time_left(batch)}"
-        if current and batch.done and time.time() - current.began < _SETTLED:
-            parts = []
-        return "; ".join([whole, *parts]), batch if batch.done else current or batch
+            return _described(current) if current else "", current
+        done = min(batch.done + sum(each[0].cases_before for each in reports), batch.total)
+        paced = self._paced(replace(batch, done=done))
+        line = f"{done} of {batch.total} {batch.doing} done{_time_left(paced) if paced else ''}"
+        if current and time.time() - current.began > _SETTLED:
+            line += f"; {_described(current)}"
+        return line, paced or current
+
+    def _paced(self, batch: Activity) -> Activity | None:
+        """The first cases also load libraries, so their time is left out where others allow."""
+        if not batch.done:
+            return None
+        first = self._first = self._first or replace(batch, began=time.time())
+        if (since := batch.done - first.done) >= _ENOUGH_FOR_A_PACE:
+            each = (time.time() - first.began) / since
+            return replace(batch, began=time.time() - each * batch.done)
+        return batch if time.time() - first.began > _SETTLED else None
 
 
 def _most_telling(reports: Sequence[Sequence[Activity]]) -> Activity | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 
 from spanmend.cases.actions import Actions, keys_of
@@ -23,15 +23,16 @@ class Supervisor:
     runner: AttemptRunner
     trials: Trials
     repair: SpanReplacement
+    _played: dict[tuple[str, ...], Playback] = field(default_factory=dict)
 
     def answer(self, kind: Supervision) -> str | None:
         """None if no repair of that kind is known."""
-        if (found := self._searched(kind) or self._widened(kind)) is None:
-            return None
-        played = self.runner.replay((found,))
-        if not played.passed and kind == "mrs":
-            raise EnvironmentFailure("its repair no longer passes the check")
-        return self._written(found, played) if played.passed else None
+        for found in filter(None, (each(kind) for each in (self._searched, self._widened))):
+            if (played := self._replayed(found)).passed:
+                return self._written(found, played)
+            if kind == "mrs":
+                raise EnvironmentFailure("its repair no longer passes the check")
+        return None
 
     def failed_answer(self, random: Random) -> str | None:
         """A near miss, so that a pair differs in what matters."""
@@ -41,6 +42,15 @@ class Supervisor:
             if outcome.playback and outcome.passed is False:
                 return self._written(miss, outcome.playback)
         return None
+
+    def _replayed(self, found: SpanReplacement) -> Playback:
+        """Several kinds often make the same run, cut in other places."""
+        prefix, _, suffix = found.span.split(self.runner.actions)
+        if (key := keys_of(prefix + found.actions + suffix)) not in self._played:
+            if not (played := self.runner.replay((found,))).passed:
+                return played
+            self._played[key] = played
+        return self._played[key]
 
     def _searched(self, kind: Supervision) -> SpanReplacement | None:
         """The unit that a study would find."""
@@ -53,7 +63,7 @@ class Supervisor:
             "full_restart": [Span(1, steps)],
         }
         with suppress(Unsettled):
-            return self.trials.first_repair(spans[kind])
+            return self.trials.first_passing(spans[kind])
         return None
 
     def _widened(self, kind: Supervision) -> SpanReplacement | None:

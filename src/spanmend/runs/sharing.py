@@ -82,11 +82,12 @@ def work_here(jobs: Sequence[J], work: Callable[[JobShard[J]], object]) -> None:
 
 def in_hand(shard: JobShard[J]) -> Iterator[J]:
     """In a worker, give each job that is still to be done, and hold its locks meanwhile."""
-    for job in shard.jobs:
+    for index, job in enumerate(shard.jobs):
         claim = claimed(job) if isinstance(job, Job) and job.elsewhere else nullcontext(True)
         with as_worker(RunFolder(job.run)), claim as to_do:
             if to_do:
-                with activity.doing("working", case=job.name):
+                with activity.doing("working", case=job.name) as working:
+                    working.cases_before = index
                     yield job
 
 

@@ -40,13 +40,15 @@ class Trials:
 
     def first_repair(self, spans: Iterable[Span]) -> SpanReplacement | None:
         """At the first span that has one, find the shortest replacement that passes."""
-        for span in spans:
-            for candidate in self.candidates.at(span):
-                if self.passes((candidate,)):
-                    if not self.runner.replay((candidate,)).passed:
-                        raise Unsettled
-                    return candidate
-        return None
+        found = self.first_passing(spans)
+        if found and not self.runner.replay((found,)).passed:
+            raise Unsettled
+        return found
+
+    def first_passing(self, spans: Iterable[Span]) -> SpanReplacement | None:
+        """The same, for a caller that confirms it."""
+        candidates = (each for span in spans for each in self.candidates.at(span))
+        return next((each for each in candidates if self.passes((each,))), None)
 
 
 def trials_on_a_world(case: Case, straight: AttemptRunner) -> Trials:
