@@ -3,6 +3,7 @@ import io
 import json
 import logging
 import os
+import re
 import subprocess
 import sys
 import time
@@ -108,11 +109,11 @@ def cli(*arguments, env=None, cwd=None, **options):
     finally:
         log.removeHandler(handler)
     printed = (stream.buffer.getvalue().decode() for stream in (stdout, stderr))
-    return subprocess.CompletedProcess(words, status, *printed)
+    return _without_progress(subprocess.CompletedProcess(words, status, *printed))
 
 
 def cli_process(*arguments, env=None, **options):
-    return subprocess.run(
+    ran = subprocess.run(
         [SPANMEND, *map(str, arguments)],
         capture_output=True,
         text=True,
@@ -120,6 +121,13 @@ def cli_process(*arguments, env=None, **options):
         timeout=280,
         **options,
     )
+    return _without_progress(ran)
+
+
+def _without_progress(ran):
+    """Whether a command is slow enough to print any depends on the machine."""
+    ran.stderr = re.sub(r"(?m)^\[\d+ (s|min)\] .*\n", "", ran.stderr)
+    return ran
 
 
 def files_with(made, *secrets):

@@ -82,7 +82,9 @@ def reported_to(folder: Path) -> Iterator[None]:
 
 def read_reports(folder: Path) -> list[list[Activity]]:
     """Give the activities of each busy process, the outermost first."""
-    reports = (json.loads(file.read_bytes()) for file in folder.glob("*.json"))
+    lately = time.time() - 3 * _SECONDS_BETWEEN_REPORTS  # a worker may have ended in mid-work
+    files = (file for file in folder.glob("*.json") if file.stat().st_mtime > lately)
+    reports = (json.loads(file.read_bytes()) for file in files)
     return [[Activity(**each) for each in report] for report in reports if report]
 
 

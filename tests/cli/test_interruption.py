@@ -15,8 +15,9 @@ from tests.helpers import SPANMEND, cli, eventually, processes_with, shell_case,
         ["--no-prefect", "--jobs", "1"],
         ["--no-prefect", "--jobs", "2"],
         ["--jobs", "2"],
+        ["--filter", "a", "--jobs", "1"],
     ],
-    ids=["one-process", "workers", "prefect"],
+    ids=["one-process", "workers", "prefect", "prefect-with-one-case"],
 )
 @pytest.mark.slow
 def test_no_process_is_left(tmp_path, mode, how):

@@ -37,6 +37,19 @@ def test_a_scan_sees_this_runs_writes_and_no_other_runs(tmp_path):
     assert [replay(tmp_path, case).ended for _ in range(2)] == ["reproduced"] * 2
 
 
+def test_a_confirmation_sees_a_write_that_a_scan_makes():
+    from spanmend.environments.tau2.fresh import FreshEnvironments
+
+    def hashes_are_equal(change):
+        one, other = (fresh := FreshEnvironments("retail"))(), fresh()
+        for user in one.tools.db.users.values():
+            change(user)
+        return one.get_db_hash() == other.get_db_hash()
+
+    assert not hashes_are_equal(lambda user: setattr(user.address, "zip", "0"))
+    assert hashes_are_equal(lambda user: None)
+
+
 def test_in_solo_mode_the_agent_makes_the_users_calls(tmp_path):
     result = repair(tmp_path, phone_case([call("check_status_bar")], [TOGGLE], solo=True))
     assert [(a.name, a.caller) for a in result.repair.replacement] == [
@@ -136,7 +149,13 @@ def test_a_task_cannot_call_private_methods(tmp_path):
 
 @needs_tau2_data
 @pytest.mark.parametrize("name", ["airline_gpt-4.1", "retail_gpt-4.1", "telecom_gpt-4.1-sft_solo"])
-def test_the_quick_verdict_is_tau2s_own_on_shuffled_runs(name):
+def test_the_quick_verdict_is_tau2s_own_on_shuffled_runs(name, monkeypatch):
+    """So is that on environments which load only the records that are used."""
+    from spanmend.environments.tau2 import grading, library
+
+    def whole(domain, task):
+        return library.registry.get_env_constructor(domain)
+
     chance, verdicts = random.Random(0), set()
     cases = [case for _, case in read_inputs([TAU2_DATA / f"simulations/{name}.json.gz"])]
     for case in chance.sample(cases, 12):
@@ -146,6 +165,9 @@ def test_the_quick_verdict_is_tau2s_own_on_shuffled_runs(name):
             replayer = Replayer(environment)
             quick = replayer.replay(actions).passed
             assert quick == replayer.replay(actions, confirming=True).passed
+            with monkeypatch.context() as patch:
+                patch.setattr(grading, "constructor_for", whole)
+                assert quick == replayer.replay(actions, confirming=True).passed
             verdicts.add(quick)
     assert verdicts == {True, False}
 

@@ -46,6 +46,8 @@ def test_a_flow_completes_on_a_real_server(tmp_path):
     assert RunFolder(tmp_path / "run").case_folder("case").result().repair.start == 2
     with closing(sqlite3.connect(tmp_path / "prefect/prefect.db")) as database:
         assert database.execute("SELECT state_type FROM flow_run").fetchall() == [("COMPLETED",)]
+        tasks = database.execute("SELECT name FROM task_run WHERE state_type = 'COMPLETED'")
+        assert {name.split("-")[0] for (name,) in tasks} >= {"case case", "replay_prefix", "seal"}
 
 
 @pytest.mark.slow
@@ -72,11 +74,15 @@ def test_the_demo_on_the_embedded_server_is_quiet_and_equals_a_plain_run(tmp_pat
 
 
 @pytest.mark.slow
-def test_a_configured_server_that_is_down_is_named(tmp_path):
+@pytest.mark.parametrize("by", ["variable", "file"])
+def test_a_configured_server_that_is_down_is_named(tmp_path, by):
     with socket.socket() as ours:  # bound and not listening, so the port is refused and stays ours
         ours.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{ours.getsockname()[1]}/api"
-        ran = cli("demo", cwd=tmp_path, env={"PREFECT_API_URL": url})
+        (tmp_path / "prefect.toml").write_text(f'api.url = "{url}"' if by == "file" else "")
+        env = {"PREFECT_API_URL": url} if by == "variable" else {}
+        ran = cli("demo", cwd=tmp_path, env={**env, "PREFECT_HOME": str(tmp_path / "home")})
+    assert not (tmp_path / "home/prefect.db").exists()
     assert (ran.returncode, url in ran.stderr, "Traceback" in ran.stderr) == (2, True, False)
 
 

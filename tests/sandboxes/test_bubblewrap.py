@@ -129,3 +129,14 @@ def test_a_driver_ends_whose_host_died_before_bubblewrap_watched_it(tmp_path, la
     confined = ["--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev"]
     argv = [find_bubblewrap(), *confined, "--bind", tmp_path, CONTROL, "bash", "-c", _DRIVER]
     assert subprocess.run(argv, input=last_words, timeout=20).returncode == 0
+
+
+def test_large_folders_that_are_discarded_do_not_pile_up():
+    with closing(scratch.Scratch()) as own:
+        for _ in range(5):
+            folder = own.new_folder()
+            for number in range(301):
+                (folder / str(number)).touch()
+            own.discard(folder)
+            assert len([*own.path.glob("tmp*")]) <= 2
+    assert not own.path.exists()

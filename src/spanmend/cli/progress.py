@@ -22,7 +22,7 @@ from spanmend.text import printable
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SETTLED = 1
 """An activity that began fewer seconds ago says little, so the one around it is shown."""
-_FIRST_LINE, _LONG, _LONGEST_SILENCE = 2, 8, 60
+_FIRST_LINE, _LONG, _LONGEST_SILENCE = 2, 10, 60
 """In seconds. Work that is not long, by the estimate or by the clock, prints no line."""
 _ENOUGH_FOR_A_PACE, _WIDTH_OF_THE_BAR = 10, 16
 
@@ -123,13 +123,11 @@ def _show_a_bar(console: Console, status: _Status, ended: threading.Event) -> No
 
 def _print_lines(console: Console, status: _Status, ended: threading.Event) -> None:
     """They grow rarer as the work goes on."""
-    began, due = time.monotonic(), float(_FIRST_LINE)
+    began, busy, due = time.monotonic(), 0.0, float(_FIRST_LINE)
     while not ended.wait(_SECONDS_BETWEEN_LOOKS):
         line, activity = status.look()
-        taken = time.monotonic() - began
-        left = (activity and activity.seconds_left()) or 0
-        is_long = activity and time.time() - activity.began + left >= _LONG
-        if line and taken >= due and (is_long or taken >= 2 * _LONG):
+        taken, busy = time.monotonic() - began, busy + bool(line) * _SECONDS_BETWEEN_LOOKS
+        if line and taken >= due and busy + ((activity and activity.seconds_left()) or 0) >= _LONG:
             with suppress(OSError):
                 console.print(Text(f"[{_duration(taken)}] {printable(line)}"), soft_wrap=True)
             due = taken + min(max(_LONG, taken / 4), _LONGEST_SILENCE)

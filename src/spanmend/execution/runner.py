@@ -6,11 +6,12 @@ afterwards a sample of the failed attempts is replayed from the start.
 """
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 
+from spanmend.activity import counting
 from spanmend.cases.actions import Actions, Observation, keys_of
 from spanmend.environments.protocol import Verdict, is_slow_to_fork, shares_its_start
 from spanmend.errors import EnvironmentFailure, FlakyCheck
@@ -123,7 +124,11 @@ class AttemptRunner:
 
     def failures_hold(self) -> bool:
         sample = self._failed.sample(len(self.actions), self.replayer.cheap_audit)
-        for change in sample if self._memo else ():
+        with counting("auditing, failed attempt", sample if self._memo else ()) as changes:
+            return self._fail_again(changes)
+
+    def _fail_again(self, changes: Iterable[SpanReplacement]) -> bool:
+        for change in changes:
             actions, ending = self._changed_run(change)
             self.replayer.stage = "audit"
             try:

@@ -229,6 +229,9 @@ class States:
             if key not in self._ahead:
                 self._foresee([key])
             verdict, self._seconds = self._ahead.take(key)
+            if verdict.timed_out and not self.end.timed_out and self._foresees:
+                self._ahead.expect(())  # the checks beside it may have held it up
+                verdict, self._seconds = self._judge_files(key)
         self.replayer.note(verdict)
         return verdict
 

@@ -21,6 +21,7 @@ from spanmend.sandboxes.docker.changes import ContainerChanges, Original, apply_
 from spanmend.sandboxes.docker.engine import Engine, failing_as
 from spanmend.sandboxes.docker.janitor import Janitor
 from spanmend.sandboxes.docker.link import BORN, DockerLink
+from spanmend.sandboxes.docker.spare import SpareContainer
 from spanmend.sandboxes.docker.streams import Streams
 from spanmend.sandboxes.docker.writes import ContainerWrites
 from spanmend.sandboxes.file_store import FileStore
@@ -49,6 +50,7 @@ class Docker:
             self.image, self._id = self._find(image or DEFAULT_IMAGE)
             config = self.engine.api.inspect_image(self._id).get("Config") or {}
             self.has_volumes = bool(config.get("Volumes"))
+            self.containers = cleanup.enter_context(closing(SpareContainer(self._start_container)))
             self._cleanup = cleanup.pop_all()
 
     def boot(self) -> "DockerMachine":
@@ -57,7 +59,7 @@ class Docker:
     def new_store(self) -> FileStore:
         return FileStore(self.scratch.new_folder())
 
-    def start_container(self) -> DockerLink:
+    def _start_container(self) -> DockerLink:
         memory = round(self.options.max_memory * 1024**3)
         host = self.engine.api.create_host_config(
             auto_remove=True,
@@ -77,7 +79,8 @@ class Docker:
         return DockerLink(self.engine, self._id, self._labels, host)
 
     def close(self) -> None:
-        self._cleanup.close()
+        with failing_as(_FAILED):
+            self._cleanup.close()
 
     def _find(self, image: str | Path) -> tuple[Image, str]:
         if isinstance(image, str):
@@ -116,7 +119,7 @@ class DockerMachine:
         self._folder = sandbox.scratch.new_folder()
         self._keyed: ContainerChanges | None = None
         with failing_as(_FAILED), ExitStack() as cleanup:
-            self._link = cleanup.enter_context(closing(sandbox.start_container()))
+            self._link = cleanup.enter_context(closing(sandbox.containers.take()))
             self._session = Session(
                 self._link, ContainerCaps(sandbox.options, sandbox.engine, self._link)
             )

@@ -1,0 +1,137 @@
+import threading
+import time
+from contextlib import closing
+
+import pytest
+
+from spanmend.environments.shell.environment import ShellEnvironment
+from spanmend.environments.shell.live import LiveShell
+from spanmend.execution import second_replay
+from spanmend.execution.foresight import Foresight
+from spanmend.execution.idle_cores import IdleCores
+from spanmend.sandboxes.abandoning import pause
+from tests.explaining.cases import causes, numbers
+from tests.helpers import BY_THE_CLOCK, explain, repair, shell_case
+
+SLOW_CHECK = "sleep 0.25; grep -qx 'line 2' f && grep -qx 'line 8' f"
+EDITS = ("sed -i '5s/$/ x/' f", "sed -i '2s/$/ x/;8s/$/ x/;11s/$/ x/' f")
+
+
+@pytest.fixture
+def checks_at_once(monkeypatch):
+    running, seen, judge = [], [], LiveShell.judge
+
+    def counted(self, **options):
+        running.append(self)
+        seen.append(len(running))
+        try:
+            return judge(self, **options)
+        finally:
+            running.pop()
+
+    monkeypatch.setattr(LiveShell, "judge", counted)
+    return seen
+
+
+@pytest.fixture
+def confirming_threads(monkeypatch):
+    """Say of each confirming replay whether it was begun ahead. Those follow sooner than usual."""
+    ahead, start = [], ShellEnvironment.start
+
+    def noted(self, *, confirming=False):
+        ahead.extend([threading.current_thread() is not own] * confirming)
+        return start(self, confirming=confirming)
+
+    own = threading.current_thread()
+    monkeypatch.setattr(ShellEnvironment, "start", noted)
+    monkeypatch.setattr(second_replay, "_BEHIND", 1.3)
+    return ahead
+
+
+def test_work_is_done_once_for_each_time_that_it_is_asked_for():
+    done = []
+    with closing(IdleCores(2)) as cores:
+        ahead = Foresight(cores, lambda key: done.append(key) or key.upper())
+        ahead.expect("aab")
+        assert [ahead.take(key) for key in "aabca"] == [*"AABCA"]
+    assert sorted(done) == [*"aaabc"]
+
+
+def test_work_that_is_no_longer_expected_gives_up_its_core():
+    began = threading.Event()
+
+    def work(seconds):
+        began.set()
+        pause(seconds)
+        return seconds
+
+    with closing(IdleCores(1)) as cores:
+        (ahead := Foresight(cores, work)).expect([600])
+        assert began.wait(10)
+        ahead.expect([0])
+        assert (ahead.take(0), 600 in ahead) == (0, False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flow", [explain, repair])
+def test_a_result_is_the_same_on_any_number_of_cores(tmp_path, flow, checks_at_once):
+    case = shell_case(*EDITS, check=SLOW_CHECK, setup=[numbers(12)])
+    alone = flow(tmp_path, case, jobs=1)
+    assert max(checks_at_once) == 1
+    shared = flow(tmp_path, case, jobs=2)
+    assert max(checks_at_once) > 1
+    assert [line for _, _, line, _ in causes(shared)] == [2, 8]
+    assert alone.model_dump(exclude=BY_THE_CLOCK) == shared.model_dump(exclude=BY_THE_CLOCK)
+
+
+@pytest.mark.slow
+def test_sandboxes_that_could_meet_on_a_network_take_turns(tmp_path, checks_at_once):
+    case = shell_case(EDITS[1], check=SLOW_CHECK, setup=[numbers(12)])
+    assert explain(tmp_path, case, jobs=2, allow_network=True).ended == "explained"
+    assert max(checks_at_once) == 1
+
+
+@pytest.mark.slow
+def test_a_check_that_timed_out_beside_another_runs_again_alone(tmp_path, monkeypatch):
+    own, judge = threading.current_thread(), LiveShell.judge
+
+    def held_up(self, **options):
+        verdict = judge(self, **options)
+        if threading.current_thread() is own:
+            return verdict
+        return verdict.model_copy(update={"passed": False, "timed_out": True})
+
+    monkeypatch.setattr(LiveShell, "judge", held_up)
+    case = shell_case("sed -i '2s/$/ x/' f", check=SLOW_CHECK, setup=[numbers(12)])
+    assert causes(explain(tmp_path, case, jobs=2)) == [("harmful", "f", 2, (1,))]
+
+
+@pytest.mark.slow
+def test_the_confirming_replay_runs_beside_the_first(tmp_path, confirming_threads):
+    case = shell_case(*EDITS, "sleep 1.5", check=SLOW_CHECK, setup=[numbers(12)])
+    result = explain(tmp_path, case, jobs=2)
+    assert (result.ended, result.steps_executed, confirming_threads) == ("explained", 6, [True])
+
+
+@pytest.mark.slow
+def test_a_change_that_fits_only_the_first_replays_time_is_not_confirmed(
+    tmp_path, confirming_threads
+):
+    steps = ("date +%s > time; cp time copy", "echo x > copy", "sleep 1.5")
+    result = explain(tmp_path, shell_case(*steps, check="cmp time copy"), jobs=2)
+    assert (result.ended != "explained", confirming_threads[0]) == (True, True)
+
+
+@pytest.mark.slow
+def test_a_run_that_passes_does_not_wait_for_its_second_replay(tmp_path, monkeypatch):
+    monkeypatch.setattr(second_replay, "_BEHIND", 1.1)
+    step, began = LiveShell.step, time.monotonic()
+
+    def endless_when_ahead(self, action, **options):
+        is_ahead = threading.current_thread() is not own
+        return step(self, action.model_copy(update={"text": "sleep 50"}) if is_ahead else action)
+
+    own = threading.current_thread()
+    monkeypatch.setattr(LiveShell, "step", endless_when_ahead)
+    result = explain(tmp_path, shell_case("ls", "sleep 2", check="true"), jobs=2)
+    assert (result.ended, time.monotonic() - began < 30) == ("already_passing", True)
