@@ -59,8 +59,9 @@ class _Status:
     def look(self) -> tuple[str, Activity | None]:
         """Give the line to show, and the activity that says best how long there is to wait."""
         reports, batch = read_reports(self._folder), self._batch
-        current = _most_telling(reports)
-        if not batch.total or batch.done == batch.total or (batch.total == 1 and current):
+        is_over = batch.done == batch.total
+        current = _most_telling([each for each in reports if not (is_over and each[0].case)])
+        if not batch.total or is_over or (batch.total == 1 and current):
             return _described(current) if current else "", current
         done = min(batch.done + sum(each[0].cases_before for each in reports), batch.total)
         paced = self._paced(replace(batch, done=done))
@@ -127,7 +128,8 @@ def _print_lines(console: Console, status: _Status, ended: threading.Event) -> N
     while not ended.wait(_SECONDS_BETWEEN_LOOKS):
         line, activity = status.look()
         taken, busy = time.monotonic() - began, busy + bool(line) * _SECONDS_BETWEEN_LOOKS
-        if line and taken >= due and busy + ((activity and activity.seconds_left()) or 0) >= _LONG:
+        left = activity.seconds_left() if activity and not activity.may_end_early else None
+        if line and taken >= due and (busy >= _LONG or (left or 0) >= 2 * _LONG):
             with suppress(OSError):
                 console.print(Text(f"[{_duration(taken)}] {printable(line)}"), soft_wrap=True)
             due = taken + min(max(_LONG, taken / 4), _LONGEST_SILENCE)

@@ -1,5 +1,6 @@
 """The commands that make a run."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
@@ -65,7 +66,7 @@ def run_flow(kind: type[Settings], flags: Mapping[str, Any]) -> int:
         else:
             terminal.print_table(("case", "what would be done"), plan.cases)
         return _complain_of(plan.rejected)
-    with nullcontext() if flags["as_json"] else telling_early():
+    with nullcontext() if flags["as_json"] else telling_early(), printing_progress("cases"):
         run = _run(settings, plainly=flags["no_prefect"])
     if not flags["as_json"]:
         _print_cases(run)
@@ -91,7 +92,8 @@ def run_study(kind: type[OutputSettings], flags: Mapping[str, Any]) -> int:
 
 def run_demo(flags: Mapping[str, Any]) -> int:
     settings = fill_settings(RepairSettings, {**flags, "inputs": demo_cases()})
-    run = _run(settings, plainly=flags["no_prefect"])
+    with printing_progress("cases") if sys.stderr.isatty() else nullcontext():
+        run = _run(settings, plainly=flags["no_prefect"])
     terminal.say("These runs are examples written for the demo, not runs of a model.\n")
     first, *others = map(view_case, run.case_folders())
     terminal.print_case(first, facts=False)
@@ -144,17 +146,16 @@ def _print_findings(rows: Iterable[Sequence[object]]) -> None:
 
 
 def _run(settings: Settings, *, plainly: bool) -> RunFolder:
-    with printing_progress("cases"):
-        if plainly:
-            from spanmend.flows.plain import run_plainly
+    if plainly:
+        from spanmend.flows.plain import run_plainly
 
-            return RunFolder(Path(run_plainly(settings)))
-        with starting_prefect() as server:
-            refuse_early(settings)
-            from spanmend.flows import cases
+        return RunFolder(Path(run_plainly(settings)))
+    with starting_prefect() as server:
+        refuse_early(settings)
+        from spanmend.flows import cases
 
-            with server():
-                return RunFolder(Path(getattr(cases, settings.flow)(settings)))
+        with server():
+            return RunFolder(Path(getattr(cases, settings.flow)(settings)))
 
 
 def _summarise(run: RunFolder, *, as_json: bool = False) -> int:

@@ -50,19 +50,21 @@ def find_secret_files(
     private = _private(files)
     has_git = any(_LOOSE_OBJECT.search(m.name) or _PACK_INDEX.search(m.name) for m in files)
     ids = {
-        m.name: _id_in_git(archive, m)
+        m.name: _id_in_git(b"".join(_pieces(archive, m)))
         for m in files
         if has_git and m.size <= _PIECE and ".git/" not in m.name
     }
     # An object that is a copy of a file is as secret as that file, whose name says more.
     copies = {_loose_name(id) for id in ids.values()}
+    searched = {id for name, id in ids.items() if not _INSTALLED.search(name)}
     secret, values = set(), set(known)
     for member in (each for each in files if each.name[-_LOOSE_NAME_LENGTH:] not in copies):
         name = normpath(member.name)
         is_private = member.name in private and not is_image
-        found = {
-            v for piece in _pieces(archive, member) for v in values_in(name, piece, is_private)
-        }
+        pieces = _pieces(archive, member)
+        if _PACK.search(name):
+            pieces = (each for each in pieces if _id_in_git(each) not in searched)
+        found = {value for piece in pieces for value in values_in(name, piece, is_private)}
         values |= found
         if found or is_private or is_secret_by_name(name):
             secret.add(member.name)
@@ -133,9 +135,8 @@ def _pieces(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Iterator[bytes
         yield file.read(_PIECE + _OVERLAP)
 
 
-def _id_in_git(archive: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
-    blob = b"blob %d\0%s" % (member.size, b"".join(_pieces(archive, member)))
-    return hashlib.sha1(blob, usedforsecurity=False).digest()
+def _id_in_git(content: bytes) -> bytes:
+    return hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).digest()
 
 
 def _loose_name(id: bytes) -> str:
