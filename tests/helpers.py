@@ -126,7 +126,7 @@ def cli_process(*arguments, env=None, **options):
 
 def _without_progress(ran):
     """Whether a command is slow enough to print any depends on the machine."""
-    ran.stderr = re.sub(r"(?m)^\[\d+ (s|min)\] .*\n", "", ran.stderr)
+    ran.stderr = re.sub(r"(?m)^\[\d+:\d\d\] .*\n", "", ran.stderr)
     return ran
 
 

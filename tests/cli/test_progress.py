@@ -31,15 +31,13 @@ def first_estimate(folder, *arguments):
 def test_a_long_case_writes_an_estimate_to_a_file_in_its_first_seconds(tmp_path):
     cases = write_cases(tmp_path, shell_case(*["sleep 0.5"] * 500, id="long", check="false"))
     line = first_estimate(tmp_path, "repair", cases)
-    assert re.fullmatch(
-        r"\[\d+ s\] case long: replaying, step \d+ of 500, about [4-9] min left", line
-    )
+    assert re.match(r"\[0:\d+\] case long: replaying, step \d+ of 500, about [4-9] min left", line)
 
 
 def test_a_batch_says_how_long_its_cases_will_take(tmp_path):
     cases = (shell_case("sleep 1", id=f"case-{number}") for number in range(200))
     line = first_estimate(tmp_path, "replay", write_cases(tmp_path, *cases), "--jobs", "2")
-    assert re.match(r"\[\d+ s\] \d+ of 200 cases done, about \d+ min left", line)
+    assert re.match(r"\[0:\d+\] \d+ of 200 cases done, about \d+ min left", line)
 
 
 def test_short_work_prints_nothing(tmp_path):
@@ -50,6 +48,7 @@ def test_short_work_prints_nothing(tmp_path):
 
 def test_a_terminal_shows_the_same_beside_a_bar(tmp_path, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "120")
     cases = write_cases(tmp_path, shell_case(*["sleep 0.5"] * 100, id="[red]long"))
     (ours, theirs), shown = pty.openpty(), b""
     with running(tmp_path, "replay", cases, stderr=theirs):

@@ -24,7 +24,9 @@ _SETTLED = 1
 """An activity that began fewer seconds ago says little, so the one around it is shown."""
 _FIRST_LINE, _LONG, _LONGEST_SILENCE = 2, 10, 60
 """In seconds. Work that is not long, by the estimate or by the clock, prints no line."""
-_ENOUGH_FOR_A_PACE, _WIDTH_OF_THE_BAR = 10, 16
+_MANY = 200
+"""So many steps or cases make long work, however quick the first stage is."""
+_ENOUGH_FOR_A_PACE, _WIDTH_OF_THE_BAR = 10, 8
 
 
 @contextmanager
@@ -89,11 +91,23 @@ def _most_telling(reports: Sequence[Sequence[Activity]]) -> Activity | None:
 
 
 def _described(activity: Activity) -> str:
-    words = f"{activity.case}: {activity.doing}" if activity.case else activity.doing
+    words = ": ".join(filter(None, (activity.case, activity.doing)))
     if activity.total:
-        of = "of at most" if activity.may_end_early else "of"
-        return f"{words} {activity.done + 1} {of} {activity.total}{_time_left(activity)}"
+        of, left = "of at most" if activity.may_end_early else "of", _time_left(activity)
+        counted = f"{words} {activity.done + 1} {of} {activity.total}"
+        return f"{counted}{left} in this stage" if left else counted
     return f"{words} {activity.done + 1}" if activity.done else words
+
+
+def _stamped(line: str, seconds: float) -> str:
+    return f"[{seconds // 60:.0f}:{int(seconds % 60):02}] {printable(line or 'starting')}"
+
+
+def _is_long(activity: Activity | None) -> bool:
+    if not (activity and activity.total) or activity.may_end_early:
+        return False
+    left = activity.seconds_left()
+    return left is not None and (left >= 2 * _LONG or activity.total >= _MANY)
 
 
 def _time_left(activity: Activity) -> str:
@@ -117,7 +131,7 @@ def _show_a_bar(console: Console, status: _Status, ended: threading.Event) -> No
             total, done = (activity.total, activity.done) if activity else (None, 0)
             (row := Table.grid(padding=(0, 1))).add_row(
                 ProgressBar(total, done, _WIDTH_OF_THE_BAR),
-                Text(f"[{_duration(time.monotonic() - began)}] {printable(line or 'starting')}"),
+                Text(_stamped(line, time.monotonic() - began), no_wrap=True, overflow="ellipsis"),
             )
             live.update(row, refresh=True)
 
@@ -128,8 +142,7 @@ def _print_lines(console: Console, status: _Status, ended: threading.Event) -> N
     while not ended.wait(_SECONDS_BETWEEN_LOOKS):
         line, activity = status.look()
         taken, busy = time.monotonic() - began, busy + bool(line) * _SECONDS_BETWEEN_LOOKS
-        left = activity.seconds_left() if activity and not activity.may_end_early else None
-        if line and taken >= due and (busy >= _LONG or (left or 0) >= 2 * _LONG):
+        if taken >= due and (_is_long(activity) or busy >= _LONG or taken >= 2 * _LONG):
             with suppress(OSError):
-                console.print(Text(f"[{_duration(taken)}] {printable(line)}"), soft_wrap=True)
+                console.print(Text(_stamped(line, taken)), soft_wrap=True)
             due = taken + min(max(_LONG, taken / 4), _LONGEST_SILENCE)

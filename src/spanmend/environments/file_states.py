@@ -70,8 +70,8 @@ class HoldingFiles(Protocol):
     def write(self, files: Files) -> None:
         """A folder that is removed takes all that is in it along."""
 
-    def end_processes(self) -> None:
-        """Leave only the files, as a check that is not live does first."""
+    def is_at_rest(self) -> bool:
+        """Whether no process lives, so that its files will stay as they are."""
 
 
 def workspace_of(environment: Environment) -> Workspace | None:

@@ -1,6 +1,8 @@
 """Judge the states that will probably be asked for next, on idle cores."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Generic, TypeVar
@@ -15,6 +17,8 @@ class Foresight(Generic[K, T]):
     def __init__(self, cores: IdleCores, work: Callable[[K], T]) -> None:
         self._cores, self._work = cores, work
         self._begun: list[tuple[K, Begun[T]]] = []
+        self._running: list[Future[T]] = []
+        """Work that has been abandoned, and has yet to end."""
 
     def __contains__(self, key: K) -> bool:
         return any(each == key for each, _ in self._begun)
@@ -33,13 +37,25 @@ class Foresight(Generic[K, T]):
                 self._begun.append((key, begun))
         for _, begun in earlier:
             begun.abandon()
+        abandoned = (*self._running, *(begun.future for _, begun in earlier))
+        self._running = [each for each in abandoned if each.running()]
         for key, under_way in zip(wanted, found, strict=True):
             self._begun.append((key, under_way or self._cores.begin(partial(self._work, key))))
 
-    def take(self, key: K) -> T:
-        """Wait for the result, or do the work here if it was not expected."""
-        begun = _pop(self._begun, key)
-        return begun.future.result() if begun else self._work(key)
+    def take(self, key: K) -> T | None:
+        """Wait for the result. None means that the caller must do the work itself."""
+        if (begun := _pop(self._begun, key)) and begun.secrets_known == self._cores.secrets_known():
+            with suppress(CancelledError):
+                return begun.future.result()
+        elif begun:
+            begun.abandon()
+        return None
+
+    def stop(self) -> None:
+        """Forget all work, and return once none is running."""
+        self.expect(())
+        self._begun = []
+        wait(self._running)
 
 
 def _pop(begun: list[tuple[K, Begun[T]]], key: K) -> Begun[T] | None:

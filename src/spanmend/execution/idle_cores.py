@@ -19,6 +19,8 @@ T = TypeVar("T")
 class Begun(Generic[T]):
     future: Future[T]
     abandoned: threading.Event
+    secrets_known: int
+    """As it began. Its result may show one that has been learnt since."""
 
     def abandon(self) -> None:
         self.future.cancel()
@@ -26,9 +28,9 @@ class Begun(Generic[T]):
 
 
 class IdleCores:
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, secrets_known: Callable[[], int] = lambda: 0) -> None:
         """`count` includes the case's own core, which is idle while it waits for a result."""
-        self.count = count
+        self.count, self.secrets_known = count, secrets_known
         self._threads = ThreadPoolExecutor(count)
         self._unfinished: set[threading.Event] = set()
 
@@ -39,10 +41,11 @@ class IdleCores:
             ABANDONED.set(abandoned)
             return work()
 
+        known = self.secrets_known()
         self._unfinished.add(abandoned := threading.Event())
         future = self._threads.submit(abandonable)
         future.add_done_callback(lambda _: self._unfinished.discard(abandoned))
-        return Begun(future, abandoned)
+        return Begun(future, abandoned, known)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

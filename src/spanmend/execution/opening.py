@@ -68,5 +68,6 @@ def open_case(
     )
     with closing(environment), replayer.resources:
         if options.cores > 1 and (files := workspace_of(environment)) and files.is_isolated:
-            replayer.cores = replayer.resources.enter_context(closing(IdleCores(options.cores)))
+            cores = IdleCores(options.cores, lambda: len(redactor.secrets) if redactor else 0)
+            replayer.cores = replayer.resources.enter_context(closing(cores))
         yield replayer

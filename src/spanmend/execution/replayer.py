@@ -57,6 +57,7 @@ class Playback:
     """Why it could not."""
     edits_differing: Mapping[int, str] = field(default_factory=dict)
     """By step, how a file was not as recorded, if `replay` was given the recorded steps."""
+    seconds_to_judge: float = field(default=0, compare=False)
 
     @property
     def passed(self) -> bool:
@@ -164,7 +165,7 @@ class Replayer:
                 return played
             differs = position.live.differences() if differences else None
             files = inventory_of(position.live) if inventory and self.judges else None
-            verdict = None
+            verdict, began = None, time.perf_counter()
             if self.judges:
                 once = not recheck or watched.writes is not None
                 verdict = position.judge() if once else self.judge_repeatedly(position, again)
@@ -176,6 +177,7 @@ class Replayer:
                 watched.writes,
                 watched.fault,
                 edited.differing,
+                time.perf_counter() - began,
             )
 
     def judge_repeatedly(

@@ -5,11 +5,13 @@ the first one's wrote, and a change that fits only that is not confirmed.
 """
 
 import time
-from concurrent.futures import CancelledError, Future
+from collections.abc import Sequence
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
 from spanmend.cases.actions import Actions, Observation
+from spanmend.cases.case import Step
 from spanmend.environments.file_states import files_of
 from spanmend.environments.protocol import Environment, Live
 from spanmend.errors import EnvironmentFailure
@@ -22,7 +24,7 @@ _BEHIND, _LEAST_BEHIND = 3, 1.02
 
 class _Led(NamedTuple):
     ended: float
-    timed_out: bool
+    exit_code: int | None
 
 
 class SecondReplay:
@@ -33,17 +35,16 @@ class SecondReplay:
 
     def lead(self, seen: Observation) -> None:
         """The first replay calls this after each of its steps."""
-        self._led.append(_Led(time.monotonic(), seen.timed_out))
+        self._led.append(_Led(time.monotonic(), seen.exit_code))
         if len(self._led) == 1:
             self._begun = self._cores.begin(self._follow)
         if self._begun and self._is_over() and self._led[-1].ended < self._led[0].ended + _BEHIND:
             self.abandon()
 
     def take(self) -> Live | None:
-        """Give its end state, with no process left, and only once. None means that the caller must
-        replay the steps itself."""
+        """Give its end state, and only once. None means that the caller must replay the steps."""
         begun, self._begun = self._begun, None
-        with suppress(EnvironmentFailure):
+        with suppress(CancelledError, EnvironmentFailure):
             return begun.future.result() if begun else None
         return None
 
@@ -52,6 +53,19 @@ class SecondReplay:
             self._begun.abandon()
             self._begun.future.add_done_callback(_close)
             self._begun = None
+
+    def may_have_disturbed(self, recorded: Sequence[Step]) -> bool:
+        """Say whether a step of the first ended otherwise than recorded, once this had begun."""
+        return any(
+            step.exit_code not in (None, led.exit_code) and led.ended > self._led[0].ended + _BEHIND
+            for step, led in zip(recorded, self._led, strict=False)
+        )
+
+    def stop(self) -> None:
+        """Return once it has ended."""
+        running = [self._begun.future] if self._begun else []
+        self.abandon()
+        wait([each for each in running if each.running()])
 
     def _is_over(self) -> bool:
         return len(self._led) == len(self._actions)
@@ -65,16 +79,17 @@ class SecondReplay:
                     pause(self._led[index - 1].ended + _BEHIND - time.monotonic())
                 if not self._keeps_step(index, live.step(action)):
                     return None
-            files_of(live).end_processes()
+            if not files_of(live).is_at_rest():  # a process might yet undo the change
+                return None
             unless_kept.pop_all()
         return live
 
     def _keeps_step(self, index: int, seen: Observation) -> bool:
-        """A timeout that the first did not have may come of running beside it."""
+        """Another exit code than the first had may come of running beside it."""
         if index >= len(self._led):
             return False
         led = self._led[index]
-        return time.monotonic() >= led.ended + _LEAST_BEHIND and seen.timed_out == led.timed_out
+        return time.monotonic() >= led.ended + _LEAST_BEHIND and seen.exit_code == led.exit_code
 
 
 def _close(followed: Future[Live | None]) -> None:

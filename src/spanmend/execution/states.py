@@ -5,9 +5,9 @@ A state is built from the steps' writes where that is enough, and otherwise reac
 
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing
-from itertools import chain, combinations, islice
+from itertools import chain, combinations, islice, repeat, starmap
 
 from spanmend.activity import counting
 from spanmend.cases.actions import Actions
@@ -15,16 +15,13 @@ from spanmend.cases.files import File, Files
 from spanmend.environments.file_states import files_of, start_with, workspace_of
 from spanmend.environments.protocol import Verdict
 from spanmend.errors import EnvironmentFailure, OutOfBudget
-from spanmend.execution.foresight import Foresight
+from spanmend.execution.checks_ahead import ChecksAhead, Timed
 from spanmend.execution.history import History
 from spanmend.execution.replayer import Playback, Replayer
 from spanmend.execution.timeline import Timeline
 from spanmend.records.explanation import WHOLE_CHECK
 
 _MOST_RECHECKS, _SECONDS_TO_RECHECK = 8, 1
-_WORTH_A_THREAD = 0.2
-"""A check that takes fewer seconds is mostly our own work, which threads do not share out."""
-_MOST_FORESEEN = 8
 _UNCHANGED: Files = {}
 
 _Key = tuple[int, frozenset[tuple[str, File | None]]]
@@ -52,8 +49,8 @@ class States:
         # To a check that runs no tests, a cache may be the very litter that it looks for.
         self._caches_count = self.end.tests_passed is None
         self._caches = workspace.lasting_caches(self.history.after(len(actions)))
-        self._ahead = replayer.cores and Foresight(replayer.cores, self._judge_files)
-        self._later: list[_Key] = [(0, frozenset())]
+        alone = Timed(self.end, recorded.seconds_to_judge)
+        self._ahead = ChecksAhead(replayer.cores, self._judge_files, alone)
         self._begin()
 
     @property
@@ -80,22 +77,35 @@ class States:
         return found if isinstance(found := self._verdicts.get(key), Verdict) else None
 
     def expect(self, coming: Iterable[tuple[int, Files]]) -> None:
-        """Name the states that will probably be asked for next, in order, for idle cores to judge
-        meanwhile. They replace those that were expected before."""
-        self._foresee(self._unjudged(self._key(*each) for each in coming))
-
-    def expect_again(self, steps: Iterable[int]) -> None:
-        """The same, for recorded states that are about to be judged once more."""
-        self._foresee(self._key(step, _UNCHANGED) for step in steps)
+        """Name the states that will probably be asked for next, in order, for idle cores."""
+        self._ahead.expect(() if self.stopped else starmap(self._key, coming))
 
     def expect_later(self, coming: Iterable[tuple[int, Files]]) -> None:
-        """These are judged whenever a core would have nothing else to do."""
-        if self._foresees:
-            self._later = [*self._later[:1], *(self._key(*each) for each in coming)]
+        """The same, for whenever a core would have nothing else to do."""
+        if self._ahead.is_on:
+            self._ahead.later = [*starmap(self._key, coming)]
 
     def expect_no_more(self) -> None:
-        self._later = []
-        self._foresee(())
+        self._ahead.stop()
+
+    def hold_when_alone(self) -> bool:
+        """Judge once more, by itself, each state whose check may have been disturbed by another.
+        Say whether all verdicts stand. From here on, no check runs beside another."""
+        doubted, known = self._ahead.in_company, len(self.flaky)
+        self._ahead.turn_off()
+        for key in doubted:
+            if isinstance(before := self._verdicts.get(key), Verdict) and before is not self.end:
+                self._note_flaky([before, self._run(key[0], dict(key[1]))])
+        return len(self.flaky) == known
+
+    def begin_a_control(self, changes: Files) -> None:
+        """Judge the changed end state beside the check that runs next. If both do as well as is
+        claimed, company is not what made others fail. It is not counted: one core needs none."""
+        self._ahead.expect_again([self._key(len(self.actions), changes)])
+
+    def control(self, changes: Files) -> Verdict | None:
+        found = self._ahead.take(self._key(len(self.actions), changes))
+        return found.verdict if found else None
 
     def judge_all(self, steps: Sequence[int]) -> None:
         with counting("taking the timeline, state", steps) as counted:
@@ -118,9 +128,9 @@ class States:
         writes hold all that the check reads: if they give another verdict, replays decide."""
         last, others = len(self.actions), []
         if self._from_files:
-            self.expect_again([last] * (self.replayer.check_runs - 1))
             try:
-                others = [self._run(last) for _ in self.replayer.rechecks()] or [self._run(last)]
+                runs = chain(map(self._noted, self._two_at_once()), map(self._run, repeat(last)))
+                others = [next(runs) for _ in self.replayer.rechecks()] or [next(runs)]
             except EnvironmentFailure:
                 others = []
             if all(self._differing(self.end, each) for each in others):
@@ -149,7 +159,8 @@ class States:
         self.varied_unchanged |= not changes and len(self.flaky) > known
 
     def recheck_all(self, steps: Sequence[int]) -> None:
-        self.expect_again(n for n in steps if self._key(n, _UNCHANGED) not in self._rechecked)
+        keys = (self._key(step, _UNCHANGED) for step in steps)
+        self._ahead.expect_again(key for key in keys if key not in self._rechecked)
         for step in steps:
             self.recheck(step, at_least=1)
 
@@ -167,7 +178,6 @@ class States:
             self.flaky |= {WHOLE_CHECK, *self.failures(self.end)}
 
     def stop_trusting_files(self) -> None:
-        self.expect_no_more()
         self.files_suffice = False
         self._begin()
 
@@ -194,61 +204,49 @@ class States:
         }
         self._rechecked = {*self._verdicts}
         self._seconds = 1.0
+        self._ahead.judged = self._verdicts
+        if not self._from_files:
+            self._ahead.turn_off()
 
     def _key(self, step: int, changes: Files) -> _Key:
         return self.state_after(step), frozenset(changes.items())
 
-    @property
-    def _foresees(self) -> bool:
-        pays = self._from_files and self._seconds > _WORTH_A_THREAD
-        return bool(self._ahead) and pays and not self.stopped
-
-    def _unjudged(self, keys: Iterable[_Key]) -> Iterator[_Key]:
-        named = set()
-        for key in keys:
-            if key not in self._verdicts and key not in named:
-                named.add(key)
-                yield key
-
-    def _foresee(self, keys: Iterable[_Key]) -> None:
-        if self._ahead and self._foresees:
-            first = [*islice(keys, _MOST_FORESEEN)]
-            self._ahead.expect(
-                chain(first, self._unjudged(e for e in self._later if e not in first))
-            )
-        elif self._ahead:
-            self._ahead.expect(())
-
     def _run(self, step: int, changes: Files = _UNCHANGED) -> Verdict:
-        key = self._key(step, changes)
         if not self._from_files:
-            verdict, self._seconds = self._judge_a_replay(step, changes)
-        elif not self._ahead:
-            verdict, self._seconds = self._judge_files(key)
-        else:
-            if key not in self._ahead:
-                self._foresee([key])
-            verdict, self._seconds = self._ahead.take(key)
-            if verdict.timed_out and not self.end.timed_out and self._foresees:
-                self._ahead.expect(())  # the checks beside it may have held it up
-                verdict, self._seconds = self._judge_files(key)
-        self.replayer.note(verdict)
-        return verdict
+            return self._noted(self._judge_a_replay(step, changes))
+        key = self._key(step, changes)
+        return self._noted(self._ahead.take(key) or self._judge_files(key))
 
-    def _judge_files(self, key: _Key) -> tuple[Verdict, float]:
-        """Also gives its seconds. It changes nothing here, so any thread may call it."""
+    def _two_at_once(self) -> list[Timed]:
+        """If they disturbed each other, a verdict counts only if it has a pass that the end's own
+        lacks, since company can only cause failures."""
+
+        def has_a_new_pass(verdict: Verdict) -> bool:
+            tests = (verdict.tests.get(each) for each in self.failures(self.end))
+            return verdict.passed or "passed" in tests
+
+        both = self._ahead.try_company(self._key(len(self.actions), _UNCHANGED))
+        return [each for each in both if self._ahead.is_on or has_a_new_pass(each.verdict)]
+
+    def _noted(self, judged: Timed) -> Verdict:
+        self._seconds = judged.seconds
+        self.replayer.note(judged.verdict)
+        return judged.verdict
+
+    def _judge_files(self, key: _Key) -> Timed:
+        """It changes nothing here, so any thread may call it."""
         began, (step, changes) = time.perf_counter(), key
         with closing(start_with(self.replayer.environment, self._files(step))) as live:
             files_of(live).write(dict(changes))
-            return live.judge(), time.perf_counter() - began
+            return Timed(live.judge(), time.perf_counter() - began)
 
-    def _judge_a_replay(self, step: int, changes: Files) -> tuple[Verdict, float]:
+    def _judge_a_replay(self, step: int, changes: Files) -> Timed:
         began = time.perf_counter()
         with closing(self.replayer.start()) as position:
             for action in self.actions[:step]:
                 position.step(action)
             files_of(position.live).write(changes)
-            return position.live.judge(), time.perf_counter() - began
+            return Timed(position.live.judge(), time.perf_counter() - began)
 
     def _files(self, step: int) -> Files:
         written, role = self.history.after(step), self.history.workspace.role

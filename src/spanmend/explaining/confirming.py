@@ -1,5 +1,6 @@
 """Confirm a change: replay from the start with no snapshot, apply its patch, and run the check."""
 
+from collections.abc import Callable
 from contextlib import closing
 
 from spanmend.cases.actions import Actions
@@ -10,7 +11,11 @@ from spanmend.explaining.changes import Changes, apply
 
 
 def replay_with(
-    replayer: Replayer, actions: Actions, changes: Changes, ready: Live | None = None
+    replayer: Replayer,
+    actions: Actions,
+    changes: Changes,
+    ready: Live | None = None,
+    before_the_check: Callable[[], object] = lambda: None,
 ) -> Verdict:
     """`ready` is the end of such a replay, if one was made beforehand.
 
@@ -24,4 +29,5 @@ def replay_with(
         replayer.play(position, () if ready else actions, judge=False)
         files = files_of(position.live)
         files.write(apply(changes, files.read({each.path for each in changes}).get, workspace))
+        before_the_check()
         return position.judge()

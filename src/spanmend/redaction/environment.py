@@ -214,9 +214,9 @@ class RedactingLive:
         with _redacting_failures(self.redactor):
             files_of(self.inner).write(files)
 
-    def end_processes(self) -> None:
+    def is_at_rest(self) -> bool:
         with _redacting_failures(self.redactor):
-            files_of(self.inner).end_processes()
+            return files_of(self.inner).is_at_rest()
 
     def records(self) -> Mapping[str, Record] | None:
         """They are real. Of all that is found in them, only an explanation is stored."""

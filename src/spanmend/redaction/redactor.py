@@ -2,7 +2,6 @@
 
 import os
 import re
-import threading
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
 from itertools import count
@@ -16,6 +15,7 @@ from spanmend.errors import InputError, describe_invalid
 from spanmend.redaction.assignments import is_named_secret
 from spanmend.redaction.finding import find_secrets, is_secret_variable
 from spanmend.redaction.words import secrecy_of
+from spanmend.sandboxes.abandoning import give_up_if_ahead
 from spanmend.text import looks_generated
 
 T = TypeVar("T")
@@ -28,8 +28,6 @@ _OF_A_FILE = re.compile(r"\[secret:file-\d+-\d+\]")
 _SHORTEST_FRAGMENT = 4
 _SHORTEST_KEY_OF_LETTERS = 16
 _NUMBER = "number"
-_LEARNING = threading.Lock()
-"""A case's checks may run side by side, and each may show a new secret."""
 _GAP = re.compile(r"\n\[\d+ bytes left out\]\n")
 _NAMES = {
     Case: ("id", "withheld_files", "end_state"),
@@ -58,8 +56,7 @@ class Redactor:
     @property
     def sought(self) -> dict[str, str]:
         """The values that are replaced wherever they occur, each with its placeholder."""
-        with _LEARNING:
-            known = (*self._hidden.items(), *reversed(self.secrets.items()))
+        known = (*self._hidden.items(), *reversed(self.secrets.copy().items()))
         return {
             value: f"[secret:{name}]"
             for name, value in known
@@ -68,9 +65,9 @@ class Redactor:
 
     def learn(self, value: str, kind: str = "token") -> str:
         """Returns its placeholder."""
-        with _LEARNING:
-            name = next((name for name, each in self.secrets.items() if each == value), None)
-            name = name or next(n for i in count(1) if (n := f"{kind}-{i}") not in self.secrets)
+        if not (name := next((n for n, v in self.secrets.copy().items() if v == value), None)):
+            give_up_if_ahead()  # or its number would depend on the cores
+            name = next(n for i in count(1) if (n := f"{kind}-{i}") not in self.secrets)
             self.secrets[name] = value
         return f"[secret:{name}]"
 

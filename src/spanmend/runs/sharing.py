@@ -86,7 +86,7 @@ def in_hand(shard: JobShard[J]) -> Iterator[J]:
         claim = claimed(job) if isinstance(job, Job) and job.elsewhere else nullcontext(True)
         with as_worker(RunFolder(job.run)), claim as to_do:
             if to_do:
-                with activity.doing("working", case=job.name) as working:
+                with activity.doing("", case=job.name) as working:
                     working.cases_before = index
                     yield job
 

@@ -3,9 +3,11 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from spanmend.collector import collect_rarely
 from spanmend.logs import show_log
@@ -13,6 +15,7 @@ from spanmend.sandboxes import scratch
 from spanmend.settings.common import OutputSettings
 
 _MOST_BY_DEFAULT, _MOST_FOR_A_CASE = 8, 4
+_CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
 
 
 def how_many(settings: OutputSettings, jobs: int) -> int:
@@ -21,12 +24,21 @@ def how_many(settings: OutputSettings, jobs: int) -> int:
 
 def cores_for_each(settings: OutputSettings, jobs: int) -> int:
     """With fewer cases than cores, each case gets its share. A cluster's worker has one."""
-    share = _cores(settings) // how_many(settings, jobs)
+    share = max(1, min(_cores(settings), _available_cores()) // how_many(settings, jobs))
     return 1 if getattr(settings, "dask", "") else min(share, _MOST_FOR_A_CASE)
 
 
 def _cores(settings: OutputSettings) -> int:
-    return getattr(settings, "jobs", 1) or min(os.cpu_count() or 1, _MOST_BY_DEFAULT)
+    return getattr(settings, "jobs", 1) or min(_available_cores(), _MOST_BY_DEFAULT)
+
+
+def _available_cores() -> int:
+    """A container may see all of its host's cores, and be allowed only a few."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # `max` is no limit
+        quota, period = map(int, _CPU_LIMIT.read_text().split())
+        return max(1, min(cores, quota // period))
+    return cores
 
 
 def initialise() -> None:

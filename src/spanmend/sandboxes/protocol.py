@@ -140,6 +140,9 @@ class Machine(Protocol):
     def next_second(self) -> float:
         """The time from which a write falls in a later second than all since the mark; else 0."""
 
+    def is_at_rest(self) -> bool:
+        """Whether no process of a command lives."""
+
     def state_key(self) -> str | None:
         """A digest of all that a later command can read, or None if files alone do not hold it."""
 

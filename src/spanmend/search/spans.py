@@ -6,7 +6,6 @@ replacement.
 """
 
 from dataclasses import dataclass
-from itertools import islice
 
 from spanmend.activity import counting
 from spanmend.errors import OutOfBudget
@@ -46,7 +45,8 @@ def search_spans(runner: Runner, candidates: Candidates, lengths: range) -> Sear
             with counting(f"searching spans of length {length}, span", spans) as counted:
                 for span in counted:
                     offered += len(choices := candidates.at(span))
-                    winners += islice((e for e in choices if runner.attempt((e,)).passed), 1)
+                    if winner := next((e for e in choices if runner.attempt((e,)).passed), None):
+                        winners.append(winner)
             if winners:
                 break
             spans_exhausted += len(spans)

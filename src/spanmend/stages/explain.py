@@ -68,6 +68,8 @@ def _charging(case: OpenCase[ExplainingSettings], judge: States | ChangedRuns) -
 def _explain(case: OpenCase[ExplainingSettings], states: States) -> Finding | None:
     targets = Targets(case.stored, states, *_solutions(case))
     found = explain_files(case.stored, states, targets, case.settings.max_checks)
+    if found and not (found.changes or states.stopped or states.hold_when_alone()):
+        found = explain_files(case.stored, states, targets, case.settings.max_checks)
     judged = (
         (each for each in found.explanation.timeline if each.known == "judged") if found else ()
     )

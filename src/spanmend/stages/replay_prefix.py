@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from spanmend.cases.actions import Observation
 from spanmend.cases.case import Case
@@ -103,15 +104,19 @@ def _replay_whole(case: OpenCase[RecordingSettings]) -> tuple[Replay, Playback]:
     searches, explains = (
         isinstance(case.settings, e) for e in (RepairSettings, ExplainingSettings)
     )
-    case.second_replay = second = _second_replay(case) if explains else None
-    played = case.replayer.replay(
+    replay = partial(
+        case.replayer.replay,
         actions,
         differences=True,
         inventory=searches,
         watch=explains,
         recorded=case.stored.steps,
-        after_a_step=second.lead if second else lambda seen: None,
     )
+    case.second_replay = second = _second_replay(case) if explains else None
+    played = replay(after_a_step=second.lead) if second else replay()
+    if second and second.may_have_disturbed(case.stored.steps):
+        second.stop()
+        played = replay()
     if played.writes is not None:
         case.states = States(case.replayer, actions, played, case.stored.must_pass)
         played = replace(played, verdict=case.states.recheck_the_end())
@@ -132,9 +137,10 @@ def _replay_whole(case: OpenCase[RecordingSettings]) -> tuple[Replay, Playback]:
 
 
 def _second_replay(case: OpenCase[RecordingSettings]) -> SecondReplay | None:
-    """It waits at its end with nothing but its files, so the check must need no more."""
+    """It must be able to wait at its end, with no process, and files whose age does not count."""
     replayer, files = case.replayer, workspace_of(case.replayer.environment)
-    if not (replayer.cores and files and files.check_needs_only_files):
+    has_a_lasting_shell = getattr(case.stored.environment, "shell", "fresh") != "fresh"
+    if not (replayer.cores and files and files.check_needs_only_files) or has_a_lasting_shell:
         return None
     second = SecondReplay(replayer.environment, case.stored.actions, replayer.cores)
     replayer.resources.callback(second.abandon)

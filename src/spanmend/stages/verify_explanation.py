@@ -1,6 +1,8 @@
 """The stage `verify`, for an explanation: confirm it by a straight replay, and store it."""
 
 import copy
+from functools import partial
+from itertools import filterfalse
 
 from spanmend.cases.case import Case
 from spanmend.cases.files import File
@@ -110,11 +112,14 @@ def _is_confirmed(
     try:
         states.expect_no_more()
         ready = case.second_replay.take() if case.second_replay and states.files_suffice else None
-        verdict = replay_with(states.replayer, states.actions, changes, ready)
-        if found.is_borne_out_by(verdict):
+        files = changed_files(states, found.changes)
+        begin_a_control = partial(states.begin_a_control, files)
+        verdict = replay_with(states.replayer, states.actions, changes, ready, begin_a_control)
+        both = filter(None, (verdict, states.control(files)))
+        if not (against := next(filterfalse(found.is_borne_out_by, both), None)):
             return True
         states.replayer.stage = "explanation"
-        states.learn_from(verdict, changed_files(states, found.changes))
+        states.learn_from(against, files)
         return False
     finally:
         states.replayer.stage = "search"

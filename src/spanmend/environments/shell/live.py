@@ -105,8 +105,8 @@ class LiveShell:
         if files:
             self._do(write)
 
-    def end_processes(self) -> None:
-        self.machine.reboot()
+    def is_at_rest(self) -> bool:
+        return self.machine.is_at_rest()
 
     def files_key(self) -> str | None:
         """While a process lives, as a persistent shell does, only the workdir is looked at."""

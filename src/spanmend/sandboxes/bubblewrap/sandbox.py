@@ -206,9 +206,11 @@ class BubblewrapMachine:
         newest = newest_change(self._upper)
         return math.floor(newest) + 1 if newest >= self._mark else 0
 
+    def is_at_rest(self) -> bool:
+        return not self._running or self._running[0].holds_only_files()
+
     def state_key(self) -> str | None:
-        busy = self._running and not self._running[0].holds_only_files()
-        keyless = busy or self._sandbox.options.allow_network
+        keyless = not self.is_at_rest() or self._sandbox.options.allow_network
         self._keyed = None
         if not keyless:
             born = self._sandbox.born
@@ -224,7 +226,7 @@ class BubblewrapMachine:
         return Layer(self._sandbox, self._sandbox.copy(self._upper), self._keyed, self._start)
 
     def keep_as_start(self) -> StartLayer | None:
-        if self._start or (self._running and not self._running[0].holds_only_files()):
+        if self._start or not self.is_at_rest():
             return None
         with suppress(OSError, EnvironmentFailure):  # the host may not be able to read it all
             if None not in (found := survey(self._upper)).indexes:

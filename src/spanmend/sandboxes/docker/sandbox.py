@@ -180,6 +180,10 @@ class DockerMachine:
             began = time.time()
             return began + 1 if self._link.ask(look) else 0
 
+    def is_at_rest(self) -> bool:
+        with failing_as(_FAILED):
+            return not self._link.processes.parents()
+
     def state_key(self) -> str | None:
         self._keyed = None if self._sandbox.options.allow_network else self._changes()
         return self._keyed.digest if self._keyed else None
