@@ -45,8 +45,10 @@ def search_spans(runner: Runner, candidates: Candidates, lengths: range) -> Sear
             with counting(f"searching spans of length {length}, span", spans) as counted:
                 for span in counted:
                     offered += len(choices := candidates.at(span))
-                    if winner := next((e for e in choices if runner.attempt((e,)).passed), None):
-                        winners.append(winner)
+                    for candidate in choices:
+                        if runner.attempt((candidate,)).passed:
+                            winners.append(candidate)
+                            break
             if winners:
                 break
             spans_exhausted += len(spans)
