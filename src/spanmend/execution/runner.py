@@ -6,7 +6,7 @@ afterwards a sample of the failed attempts is replayed from the start.
 """
 
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -125,25 +125,26 @@ class AttemptRunner:
     def failures_hold(self) -> bool:
         sample = self._failed.sample(len(self.actions), self.replayer.cheap_audit)
         with counting("auditing, failed attempt", sample if self._memo else ()) as changes:
-            return self._fail_again(changes)
-
-    def _fail_again(self, changes: Iterable[SpanReplacement]) -> bool:
-        for change in changes:
-            actions, ending = self._changed_run(change)
-            self.replayer.stage = "audit"
-            try:
-                played = self._accepted(self.replayer.replay(actions, ending=ending, recheck=False))
-            except EnvironmentFailure as failure:
-                self.doubts.append(f"a failed attempt could not be audited ({failure})")
-                break
-            finally:
-                self.replayer.stage = "search"
-            if played.passed:
-                self._distrust_snapshots("an attempt that had failed passed when it was replayed")
-                # If it passed by chance, its confirmation shows that. A second try might hide it.
-                self.record(change, AttemptOutcome("search", True))
-                return False
-            self.audited += 1
+            for change in changes:
+                actions, ending = self._changed_run(change)
+                self.replayer.stage = "audit"
+                try:
+                    played = self._accepted(
+                        self.replayer.replay(actions, ending=ending, recheck=False)
+                    )
+                except EnvironmentFailure as failure:
+                    self.doubts.append(f"a failed attempt could not be audited ({failure})")
+                    break
+                finally:
+                    self.replayer.stage = "search"
+                if played.passed:
+                    self._distrust_snapshots(
+                        "an attempt that had failed passed when it was replayed"
+                    )
+                    # If it passed by chance, its confirmation shows that. A second try might hide it.
+                    self.record(change, AttemptOutcome("search", True))
+                    return False
+                self.audited += 1
         return True
 
     def accept(self, verdict: Verdict) -> Verdict:
