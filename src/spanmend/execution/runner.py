@@ -141,7 +141,7 @@ class AttemptRunner:
                     self._distrust_snapshots(
                         "an attempt that had failed passed when it was replayed"
                     )
-                    # If it passed by chance, its confirmation shows that. A second try might hide it.
+                    # Its confirmation shows if that was chance. A second try might hide it.
                     self.record(change, AttemptOutcome("search", True))
                     return False
                 self.audited += 1
