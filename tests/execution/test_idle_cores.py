@@ -13,6 +13,7 @@ from spanmend.execution.idle_cores import IdleCores
 from spanmend.runs import workers
 from spanmend.sandboxes.abandoning import pause
 from spanmend.settings.flows import ExplainSettings
+from spanmend.sql.database import open_database
 from tests.explaining.cases import causes, numbers
 from tests.helpers import BY_THE_CLOCK, explain, repair, run, shell_case
 
@@ -133,6 +134,24 @@ def test_the_confirming_replay_runs_beside_the_first(tmp_path, confirming_thread
     case = shell_case(*EDITS, "sleep 1.5", check=SLOW_CHECK, setup=[numbers(12)])
     result = explain(tmp_path, case, jobs=2)
     assert (result.ended, result.steps_executed, confirming_threads) == ("explained", 6, [True])
+
+
+@pytest.mark.slow
+def test_a_step_that_diverges_alone_too_leaves_the_second_replay_in_use(
+    tmp_path, confirming_threads
+):
+    steps = (*EDITS, "sleep 1.5", {"action": "true", "exit_code": 1})
+    case = shell_case(*steps, check=SLOW_CHECK, setup=[numbers(12)])
+    result = explain(tmp_path, case, jobs=2, max_divergence=1)
+    assert (result.ended, result.replay.diverged, confirming_threads) == ("explained", (4,), [True])
+
+
+@pytest.mark.slow
+def test_a_slow_check_is_repeated_no_more_often_on_two_cores(tmp_path, monkeypatch):
+    monkeypatch.setattr("spanmend.execution.replayer._SECONDS_TO_RECHECK", 0.1)
+    made = run(ExplainSettings, tmp_path, shell_case("ls", check="sleep 0.5; false"), jobs=2)
+    with open_database(made) as database:
+        assert len(database.rows("FROM checks WHERE stage = 'replay'")) == 3
 
 
 @pytest.mark.slow

@@ -61,11 +61,14 @@ class SecondReplay:
             for step, led in zip(recorded, self._led, strict=False)
         )
 
-    def stop(self) -> None:
-        """Return once it has ended."""
-        running = [self._begun.future] if self._begun else []
-        self.abandon()
-        wait([each for each in running if each.running()])
+    def wait(self) -> None:
+        """Return once it has come to its end, and no longer runs beside anything."""
+        wait([self._begun.future] if self._begun else [])
+
+    def keep_if_like(self, alone: Sequence[Observation]) -> None:
+        """It has kept step with a replay in company, which must have been like one made alone."""
+        if [each.exit_code for each in alone] != [led.exit_code for led in self._led]:
+            self.abandon()
 
     def _is_over(self) -> bool:
         return len(self._led) == len(self._actions)

@@ -5,9 +5,9 @@ A state is built from the steps' writes where that is enough, and otherwise reac
 
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain, combinations, islice, repeat, starmap
+from itertools import combinations, islice, starmap
 
 from spanmend.activity import counting
 from spanmend.cases.actions import Actions
@@ -129,7 +129,7 @@ class States:
         last, others = len(self.actions), []
         if self._from_files:
             try:
-                runs = chain(map(self._noted, self._two_at_once()), map(self._run, repeat(last)))
+                runs = self._ends_again()
                 others = [next(runs) for _ in self.replayer.rechecks()] or [next(runs)]
             except EnvironmentFailure:
                 others = []
@@ -217,16 +217,23 @@ class States:
         key = self._key(step, changes)
         return self._noted(self._ahead.take(key) or self._judge_files(key))
 
-    def _two_at_once(self) -> list[Timed]:
-        """If they disturbed each other, a verdict counts only if it has a pass that the end's own
-        lacks, since company can only cause failures."""
+    def _ends_again(self) -> Iterator[Verdict]:
+        """Judge the end state for as long as is asked, the first two times at once.
+
+        If those disturbed each other, a verdict counts only if it has a pass that the end's own
+        lacks, since company can only cause failures.
+        """
 
         def has_a_new_pass(verdict: Verdict) -> bool:
             tests = (verdict.tests.get(each) for each in self.failures(self.end))
             return verdict.passed or "passed" in tests
 
-        both = self._ahead.try_company(self._key(len(self.actions), _UNCHANGED))
-        return [each for each in both if self._ahead.is_on or has_a_new_pass(each.verdict)]
+        last = len(self.actions)
+        for each in self._ahead.try_company(self._key(last, _UNCHANGED)):
+            if self._ahead.is_on or has_a_new_pass(each.verdict):
+                yield self._noted(each)
+        while True:
+            yield self._run(last)
 
     def _noted(self, judged: Timed) -> Verdict:
         self._seconds = judged.seconds

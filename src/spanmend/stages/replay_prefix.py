@@ -115,8 +115,9 @@ def _replay_whole(case: OpenCase[RecordingSettings]) -> tuple[Replay, Playback]:
     case.second_replay = second = _second_replay(case) if explains else None
     played = replay(after_a_step=second.lead) if second else replay()
     if second and second.may_have_disturbed(case.stored.steps):
-        second.stop()
+        second.wait()
         played = replay()
+        second.keep_if_like(played.observations)
     if played.writes is not None:
         case.states = States(case.replayer, actions, played, case.stored.must_pass)
         played = replace(played, verdict=case.states.recheck_the_end())
