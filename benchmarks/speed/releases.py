@@ -6,6 +6,8 @@ from pathlib import Path
 
 from measuring import MOUNTS, SYMPY_RUNS, Row, Usage, command, named_folder, real_runs
 
+_NEWER_FIELDS = ("said", "claim", "model", "may_skip", "solved_by_reference")
+
 
 def _earlier_repair(*arguments: object) -> Usage:
     checkout = named_folder("RELEASE", "a checkout of an earlier release, after `make tau2`")
@@ -21,14 +23,20 @@ def release_tau2(work: Path) -> Iterator[Row]:
         yield Row(f"tau2, to `{flow}`: processor time", figures, earlier / ours, target)
 
 
+def _without_newer_fields(value: object) -> object:
+    """The first release refuses a case that has one. Both commands get the same copy."""
+    if isinstance(value, dict):
+        return {k: _without_newer_fields(v) for k, v in value.items() if k not in _NEWER_FIELDS}
+    return [*map(_without_newer_fields, value)] if isinstance(value, list) else value
+
+
 def release_sympy(work: Path) -> Iterator[Row]:
-    flags = *(word for each in MOUNTS for word in ("--mount", each)), "--no-prefect", "--out"
+    mounts = [word for each in MOUNTS for word in ("--mount", each)]
     for file in real_runs(*SYMPY_RUNS):
+        flags = *mounts, "--allow-path", file.parent, "--no-prefect", "--out"
         case = json.loads(file.read_bytes())
         case["environment"]["files"] = str(file.parent / case["environment"]["files"])
-        for step in case["steps"]:
-            step.pop("said", None)  # format 1 had no such field at first
-        (copy := work / file.name).write_text(json.dumps(case))
+        (copy := work / file.name).write_text(json.dumps(_without_newer_fields(case)))
         earlier = _earlier_repair(copy, *flags, work / f"earlier-{file.stem}").seconds
         ours = command("explain", copy, *flags, work / file.stem).seconds
         figures = f"{earlier:.0f} s / {ours:.0f} s"
