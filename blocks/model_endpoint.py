@@ -1,20 +1,26 @@
 """The Model Endpoint block."""
 
-from prefect.blocks.core import Block
-from pydantic import ConfigDict, Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, field_validator
 
-from spanmend.models.endpoint import check_base_url
+from spanmend.blocks.typed import TypedBlock
+from spanmend.models.endpoint import API_VERSION, check_base_url
 
 
-class ModelEndpoint(Block):
+class ModelEndpoint(TypedBlock):
     """An OpenAI-compatible endpoint. Only the worker that sends a request reads the key."""
 
     _block_type_name = "spanmend Model Endpoint"
     _block_type_slug = "spanmend-model-endpoint"
-    model_config = ConfigDict(hide_input_in_errors=True)  # a refused address may hold a key
 
     model: str = Field(min_length=1, description="The model's name at the endpoint.")
-    base_url: str = Field("", description="Empty for OpenAI's own.")
+    base_url: str = Field(
+        "",
+        description="Such as http://127.0.0.1:8080/v1. Empty for OpenAI's own.",
+        # The form knows only the schema, and the validator runs when the block is loaded.
+        json_schema_extra={
+            "pattern": rf"^\s*(https?://[^\s/?#@]+[^\s?#]*(\?{API_VERSION}=\S+)?\s*)?$"
+        },
+    )
     api_key: SecretStr = Field(SecretStr(""), description="Empty to take it from a variable.")
 
     @field_validator("base_url")

@@ -5,13 +5,13 @@ from typing import TypeVar, cast
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from prefect.blocks.core import Block
-from pydantic import SecretStr
+from pydantic import SecretStr, ValidationError
 
 from spanmend.blocks.model_endpoint import ModelEndpoint
 from spanmend.blocks.run_store import RunStore
 from spanmend.blocks.sandbox import Sandbox
 from spanmend.blocks.signing_key import SigningKey
-from spanmend.errors import InputError
+from spanmend.errors import InputError, describe_invalid
 from spanmend.runs.holding import DEFAULT_STORE
 from spanmend.seal.keys import from_pem
 from spanmend.settings.common import OutputSettings, SandboxBlockSettings
@@ -79,5 +79,8 @@ def run_store(settings: OutputSettings) -> Path:
 def _load(kind: type[B], name: str) -> B:
     try:
         return cast(B, kind.load(name))
-    except ValueError:
-        raise InputError(f"Prefect has no {kind.get_block_type_name()} block {name!r}") from None
+    except ValueError as error:
+        block = f"{kind.get_block_type_name()} block {name!r}"
+        if isinstance(error, ValidationError):
+            raise InputError(f"the {block} must be edited: {describe_invalid(error)}") from None
+        raise InputError(f"Prefect has no {block}") from None

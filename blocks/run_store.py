@@ -1,10 +1,11 @@
 """The Run Store block."""
 
-from prefect.blocks.core import Block
 from pydantic import Field
 
+from spanmend.blocks.typed import TypedBlock
 
-class RunStore(Block):
+
+class RunStore(TypedBlock):
     """The folder under which spanmend makes a new folder for each run that names no `out`."""
 
     _block_type_name = "spanmend Run Store"

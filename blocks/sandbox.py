@@ -1,12 +1,12 @@
 """The Sandbox block."""
 
-from prefect.blocks.core import Block
 from pydantic import Field
 
+from spanmend.blocks.typed import TypedBlock
 from spanmend.sandboxes.protocol import Backend
 
 
-class Sandbox(Block):
+class Sandbox(TypedBlock):
     """Where spanmend runs commands, and what the operator grants them."""
 
     _block_type_name = "spanmend Sandbox"

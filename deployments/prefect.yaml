@@ -26,6 +26,14 @@ deployments:
   - {name: study-audit, entrypoint: spanmend.flows.studies.audit, work_pool: *pool}
   - {name: learn, entrypoint: spanmend.flows.learning.learn, work_pool: *pool}
 
+  # To explain each night, move the schedule here from repair-inbox.
+  - name: explain-inbox
+    entrypoint: spanmend.flows.scheduled.explain_inbox
+    parameters:
+      settings: {inputs: [inbox]}
+    schedules: []
+    work_pool: *pool
+
   - name: repair-inbox
     entrypoint: spanmend.flows.scheduled.repair_inbox
     parameters:

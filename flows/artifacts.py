@@ -3,40 +3,58 @@
 import socket
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
+from functools import cache
 from pathlib import Path
+from typing import Any, cast
 from uuid import UUID
 
-from jinja2 import PackageLoader
+from httpx import HTTPError
+from jinja2 import ChoiceLoader, Environment, PackageLoader
 from prefect.artifacts import (
     create_markdown_artifact,
     create_progress_artifact,
+    create_table_artifact,
     update_progress_artifact,
 )
+from prefect.client.orchestration import get_client
 from prefect.logging import get_run_logger
 from prefect.runtime import flow_run
 
 from spanmend import progress
+from spanmend.flows.report_links import TICKETS, address_of
 from spanmend.records.folder import RunFolder
+from spanmend.reports.case_view import view_case
 from spanmend.reports.rendering import markup_templates
+from spanmend.reports.run_report import WORTH_READING_FIRST
 from spanmend.reports.tables import read_tables, tabulate
+from spanmend.sql.database import open_database
 from spanmend.text import clip, fenced, printable
 
 MOST_ROWS = 200
-_LONGEST_LINE = 1000
+_LONGEST_LINE, _LONGEST_ARTIFACT, _CASES_AT_LENGTH = 1000, 50_000, 5
 _SECONDS_BETWEEN_UPDATES = 2
 _SECONDS_FOR_THE_LAST = 5
+_FINDINGS = f"""
+SELECT id AS "case", ended, finding FROM cases ORDER BY {WORTH_READING_FIRST} LIMIT {MOST_ROWS}
+"""
+_WORTH_AN_ARTIFACT = f"""
+SELECT id FROM cases WHERE start IS NOT NULL OR id IN (SELECT case_id FROM causes)
+ORDER BY id LIMIT {_CASES_AT_LENGTH}
+"""
 
 
 def render(template: str, **context: object) -> str:
-    templates = markup_templates().overlay(loader=PackageLoader("spanmend.flows"), cache_size=0)
-    return templates.get_template(f"{template}.md.jinja").render(listing=_listing, **context)
+    return _templates().get_template(f"{template}.md.jinja").render(listing=_listing, **context)
 
 
-def show(template: str, about: str, **context: object) -> None:
+def show(template: str, about: str, key: str = "", **context: object) -> None:
     with _never_failing():
-        create_markdown_artifact(render(template, **context), _key(template), about)
+        text = render(template, **context)
+        if len(text) > _LONGEST_ARTIFACT:  # a tail would lack the fence that keeps it text
+            text = text[:_LONGEST_ARTIFACT].rpartition("\n")[0] + "\n[The report has the rest.]"
+        create_markdown_artifact(text, _key(key or template), about)
 
 
 def show_run(run: RunFolder) -> None:
@@ -49,12 +67,36 @@ def show_run(run: RunFolder) -> None:
             tables=tables,
             problems=manifest.rejected + manifest.skipped,
         )
-    show_location(run.path / "report.html")
+        if manifest.definition.cases:
+            _show_findings(run, len(manifest.definition.cases))
+    show_report(run.path / "report.html")
 
 
-def show_location(report: Path) -> None:
-    """As text, since a browser follows no link from a site to a file."""
-    show("report", "Where the full report is.", path=report.absolute(), host=socket.gethostname())
+def show_report(report: Path) -> None:
+    """A browser follows no link from a site to a file, so only our own server can give a link."""
+    address = None
+    with suppress(HTTPError), get_client(sync_client=True) as client:
+        client.request("GET", cast(Any, TICKETS), params={"path": str(report.resolve())})
+        address = address_of(report)
+    host = socket.gethostname()
+    show("report", "The full report.", address=address, path=report.absolute(), host=host)
+
+
+def _show_findings(run: RunFolder, cases: int) -> None:
+    with open_database(run) as database:
+        rows, at_length = database.rows(_FINDINGS), database.rows(_WORTH_AN_ARTIFACT)
+    table = [{name: clip(printable(text), _LONGEST_LINE) for name, text in e.items()} for e in rows]
+    some = f" of the first {len(rows)} of {cases} cases" * (len(rows) < cases)
+    create_table_artifact(table, _key("findings"), f"The ending and the finding{some}.")
+    for number, row in enumerate(at_length, 1):
+        view = view_case(run.case_folder(row["id"]))
+        show("finding", "One case, with its diffs.", f"case-{number}", case=view)
+
+
+@cache
+def _templates() -> Environment:
+    packages = [PackageLoader(f"spanmend.{name}") for name in ("flows", "reports")]
+    return markup_templates().overlay(loader=ChoiceLoader(packages), cache_size=0)
 
 
 @contextmanager

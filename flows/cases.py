@@ -5,10 +5,10 @@ task goes through are in `pipelines.py`.
 """
 
 from contextlib import AbstractContextManager
+from typing import Any
 
 from spanmend.blocks.named import VAULT, run_store, with_blocks
-from spanmend.flows.artifacts import show_run
-from spanmend.flows.finish import finish
+from spanmend.flows.flow_runs import announced, conclude, flow_runs_start
 from spanmend.flows.parameters import flow
 from spanmend.flows.pipelines import PIPELINES, explain_case, fix_case, repair_case, run_case
 from spanmend.flows.submitting import case_workers
@@ -26,45 +26,45 @@ from spanmend.stages.job import Job
 
 
 @flow()
-def replay(settings: ReplaySettings) -> str:
+def replay(settings: ReplaySettings) -> Any:
     """Replay recorded runs, and say where they diverge. Returns the run folder."""
     with case_workers(settings.dask) as submit, _open(settings) as batch:
         # A run folder is repeated with the pipeline that made it.
         submit(PIPELINES[batch.settings.flow], batch.jobs)
-        return finish(batch, VAULT, show_run)
+        return conclude(batch)
 
 
 @flow()
-def explain(settings: ExplainSettings) -> str:
+def explain(settings: ExplainSettings) -> Any:
     """Find which step and which lines made each run fail. Returns the run folder."""
     with case_workers(settings.dask) as submit, _open(settings) as batch:
         submit(explain_case, batch.jobs)
-        return finish(batch, VAULT, show_run)
+        return conclude(batch)
 
 
 @flow()
-def repair(settings: RepairSettings) -> str:
+def repair(settings: RepairSettings) -> Any:
     """Find the shortest span that repairs each failed run. Returns the run folder."""
     with case_workers(settings.dask) as submit, _open(settings) as batch:
         submit(repair_case, batch.jobs)
-        return finish(batch, VAULT, show_run)
+        return conclude(batch)
 
 
 @flow()
-def fix(settings: FixSettings) -> str:
+def fix(settings: FixSettings) -> Any:
     """Reproduce one step of each run, and try fixes for it. Returns the run folder."""
     with case_workers(settings.dask) as submit, _open(settings) as batch:
         submit(fix_case, batch.jobs)
-        return finish(batch, VAULT, show_run)
+        return conclude(batch)
 
 
 @flow()
-def run(settings: RunSettings) -> str:
+def run(settings: RunSettings) -> Any:
     """Let an agent work on a goal, and check its claim. Returns the run folder."""
     with case_workers() as submit, _open(settings) as batch:
         submit(run_case, batch.jobs)
-        return finish(batch, VAULT, show_run)
+        return conclude(batch)
 
 
 def _open(settings: Settings) -> AbstractContextManager[Batch[Settings, Job]]:
-    return open_run(with_blocks(settings), VAULT, run_store(settings))
+    return announced(open_run(with_blocks(settings), VAULT, run_store(settings), flow_runs_start()))

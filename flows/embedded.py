@@ -42,14 +42,18 @@ def _serve(listener: socket.socket, *, lasting: bool) -> None:
     from prefect.server.api.collections import KNOWN_VIEWS
     from prefect.server.api.server import create_app
 
+    from spanmend.flows.busy_database import RetryWhenBusy
+    from spanmend.flows.report_links import add_report_routes
+
     # It would ask GitHub for the kinds of work pool. With no address it reads its own copy.
     KNOWN_VIEWS.update(dict.fromkeys(KNOWN_VIEWS, ""))
     app = create_app(ephemeral=not lasting)
+    add_report_routes(app, app.api_app)  # type: ignore[attr-defined]
     gc.freeze()
     gc.enable()
     collect_rarely()
     headers = [("Content-Security-Policy", _OWN_ORIGIN_ONLY)]
-    config = uvicorn.Config(app, log_level="error", lifespan="on", headers=headers)
+    config = uvicorn.Config(RetryWhenBusy(app), log_level="error", lifespan="on", headers=headers)
     may_serve.wait()
     _Server(config, ready).run([listener])
 

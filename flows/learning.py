@@ -1,6 +1,6 @@
 """The flow of `spanmend learn`."""
 
-from spanmend.flows.artifacts import show, show_location, showing_progress
+from spanmend.flows.artifacts import show, show_report, showing_progress
 from spanmend.flows.learning_pipeline import learn_from_runs
 from spanmend.flows.parameters import flow
 from spanmend.learning.settings import LearningSettings
@@ -15,5 +15,5 @@ def learn(settings: LearningSettings) -> str:
         evaluation = learn_from_runs(settings, dataset, train, evaluate)
     tables = [tabulate(rows) for rows in compare(evaluation).values() if rows]
     show("summary", "The comparison.", tables=tables, problems=())
-    show_location(evaluation.comparison_file)
+    show_report(evaluation.comparison_file)
     return str(evaluation.path)

@@ -1,14 +1,24 @@
-"""Flows whose parameters Prefect stores without their secrets, such as a token in `verify`."""
+"""Flows whose parameters Prefect stores without their secrets, such as a token in `verify`.
+
+Their failures name the fields of the form, and not the flags of the command.
+"""
 
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
 
 from prefect import Flow, State
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun
+from prefect.exceptions import ParameterTypeError
+from prefect.states import Failed
+from pydantic import BaseModel
 
+from spanmend.errors import SpanmendError
 from spanmend.redaction.redactor import PLACEHOLDER, Redactor
 from spanmend.settings.base import REMOVED, is_a_private_key
+from spanmend.settings.form import in_a_forms_words
+from spanmend.text import printable
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -18,13 +28,41 @@ class _RedactingFlow(Flow[P, R]):
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         return dict(without_secrets(super().serialize_parameters(parameters)))
 
+    def validate_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return super().validate_parameters(parameters)
+        except ParameterTypeError as error:
+            raise ParameterTypeError(in_a_forms_words(str(error), _settings_of(self.fn))) from None
 
-def flow(name: str | None = None) -> Callable[[Callable[P, R]], Flow[P, R]]:
+
+def flow(name: str | None = None) -> Callable[[Callable[P, R]], Flow[P, Any]]:
     """In place of Prefect's decorator. The run folder holds the results, so none is persisted."""
     hooks: list[Any] = [forget_secrets]
     return lambda function: _RedactingFlow(
-        function, name=name, persist_result=False, on_running=hooks, on_failure=[*hooks]
+        _failing_in_words(function),
+        name=name,
+        persist_result=False,
+        on_running=hooks,
+        on_failure=[*hooks],
     )
+
+
+def _failing_in_words(function: Callable[P, R]) -> Callable[P, Any]:
+    """A user's mistake gets no traceback in the UI. Whoever called the flow still has it raised."""
+
+    @wraps(function)
+    def worded(*arguments: P.args, **keywords: P.kwargs) -> Any:
+        try:
+            return function(*arguments, **keywords)
+        except SpanmendError as error:
+            message = in_a_forms_words(printable(error), _settings_of(function))
+            return Failed(message=message, data=error)
+
+    return worded
+
+
+def _settings_of(function: Callable[..., object]) -> type[BaseModel]:
+    return cast(type[BaseModel], get_type_hints(function)["settings"])
 
 
 def forget_secrets(flow: Flow[..., Any], flow_run: FlowRun, state: State) -> None:

@@ -36,7 +36,17 @@ class Timetable:
     """Empty for no schedule."""
     timezone: str
 
-    def schedules(self) -> list[CronSchedule]:
+    def options(self, flow: str) -> dict[str, Any]:
+        """Only what was given is stored, so that no default goes stale on the server."""
+        given = self.settings.model_dump(mode="json", exclude_unset=True)
+        if secret := [name for name, value in given.items() if without_secrets(value) != value]:
+            raise InputError(
+                f"{flow}: `{secret[0]}` holds a secret, which Prefect would keep. Put it in "
+                "a variable, write [secret:NAME] in its place, and list NAME under `secret`"
+            )
+        return {"parameters": {"settings": given}, "schedules": self._schedules()}
+
+    def _schedules(self) -> list[CronSchedule]:
         try:
             return [CronSchedule(cron=self.cron, timezone=self.timezone)] if self.cron else []
         except ValidationError as error:
@@ -52,15 +62,13 @@ def deployments(
     yield studies.controlled, {}
     yield studies.audit, {}
     yield learning.learn, {}
-    for timed, timetable in ((scheduled.repair_inbox, inbox), (scheduled.replay_corpus, corpus)):
-        # Only what was given is stored, so that no default goes stale on the server.
-        given = timetable.settings.model_dump(mode="json", exclude_unset=True)
-        if secret := [name for name, value in given.items() if without_secrets(value) != value]:
-            raise InputError(
-                f"{timed.name}: `{secret[0]}` holds a secret, which Prefect would keep. Put it in "
-                "a variable, write [secret:NAME] in its place, and list NAME under `secret`"
-            )
-        yield timed, {"parameters": {"settings": given}, "schedules": timetable.schedules()}
+    for name, timed in (("explain", scheduled.explain_inbox), ("repair", scheduled.repair_inbox)):
+        if inbox.settings.flow == name:
+            yield timed, inbox.options(timed.name)
+        else:  # so that the schedule of an earlier `serve` goes
+            inputs = inbox.settings.model_dump(include={"inputs"})
+            yield timed, {"parameters": {"settings": inputs}, "schedules": []}
+    yield scheduled.replay_corpus, corpus.options(scheduled.replay_corpus.name)
 
 
 def serve_flows(

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from spanmend.cases.actions import ToolCall
 from spanmend.cases.case import Case
 from spanmend.explaining import wording
-from spanmend.explaining.calls.wording import as_text, name_cause
+from spanmend.explaining.calls.wording import as_json, as_text, name_cause
 from spanmend.explaining.lines import common_length
 from spanmend.records.explanation import CallCause, Changed, Explanation
+from spanmend.reports.diffs import Line, abridged, diff_texts
 from spanmend.reports.paragraphs import Paragraph, quoted, words
+from spanmend.reports.step_view import in_one_order
 from spanmend.text import count
 
 _CAUSES_SHOWN, _RECORDS_SHOWN, _LINES_SHOWN = 8, 8, 6
@@ -48,19 +50,14 @@ def _carried(explanation: Explanation) -> str:
 def _executed(case: Case, cause: CallCause, is_placed: bool) -> Iterator[Paragraph]:
     text = name_cause(cause, briefly=False)
     text = text[0].upper() + text[1:]
-    recorded = [
-        f"-{line[1:]}"
-        for n in cause.steps
-        for line in quoted(str(case.actions[n - 1]), _LINES_SHOWN, _LONGEST_VALUE)
-    ]
-    needed = [
-        f"+{line[1:]}" for line in quoted(str(cause.call or ""), _LINES_SHOWN, _LONGEST_VALUE)
-    ]
+    recorded = "\n".join(in_one_order(case.actions[step - 1]) for step in cause.steps)
+    needed = in_one_order(cause.call) if cause.call else ""
+    calls = diff_texts(recorded, needed, most=_LINES_SHOWN, width=_LONGEST_VALUE)
     if cause.before and is_placed:
         shutting = case.actions[cause.before - 1]
         name = f" ({shutting.name})" if isinstance(shutting, ToolCall) else ""
         text += f". After that step{name} it no longer works"
-    yield Paragraph(f"{text}:", _as_diff(cause.arguments) or (*recorded, *needed))
+    yield Paragraph(f"{text}:", _as_diff(cause.arguments) or (*calls,))
     if cause.refusal:
         yield Paragraph(
             f"Step {cause.steps[0]} {'was refused' if cause.tool else 'failed'}:",
@@ -69,22 +66,23 @@ def _executed(case: Case, cause: CallCause, is_placed: bool) -> Iterator[Paragra
 
 
 def _as_diff(changes: dict[str, Changed]) -> tuple[str, ...]:
-    return tuple(
-        f"{sign}{name}: {text}"
-        for name, change in changes.items()
+    lines = [
+        Line(sign, f"{name}: {text}", label="")
+        for name, change in sorted(changes.items())
         for sign, side, text in zip(
             "-+", ("was", "needed"), _where_they_differ(change), strict=True
         )
         if side != change.absent
-    )
+    ]
+    return (*map(str, abridged(lines, most=_LINES_SHOWN, width=_LONGEST_VALUE)),)
 
 
 def _where_they_differ(change: Changed) -> list[str]:
     """Of two lists, the items that both begin or end with are left out."""
     was, needed = change.was, change.needed
     if not (isinstance(was, list) and isinstance(needed, list)):
-        return [as_text(each, _LONGEST_VALUE) for each in (was, needed)]
-    sides = [[as_text(item, _LONGEST_VALUE) for item in each] for each in (was, needed)]
+        return [as_json(was), as_json(needed)]
+    sides = [[*map(as_json, each)] for each in (was, needed)]
     head = common_length(*sides)
     tail = common_length(*(each[head:][::-1] for each in sides))
     middles = (["..."] * bool(head) + e[head : len(e) - tail] + ["..."] * bool(tail) for e in sides)

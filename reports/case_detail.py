@@ -1,21 +1,20 @@
 """What report.js draws when a case is opened, clipped so that the page's size is bounded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-from pydantic import ValidationError
-
 from spanmend.cases.actions import Actions
-from spanmend.cases.case import Case, Step
+from spanmend.cases.case import Case
 from spanmend.environments.protocol import Verdict
-from spanmend.errors import InputError, describe_invalid
 from spanmend.models.questions import PICK
 from spanmend.records import trace
 from spanmend.records.case_folder import RECORD, CaseFolder
 from spanmend.records.result import Result
 from spanmend.reports.case_view import FILES_CHANGED, CaseView
-from spanmend.reports.span_map import Mark, mark_attempts, span_map, timeline
+from spanmend.reports.diffs import Pieces, marked
+from spanmend.reports.output_view import diff_of_outputs, entries_of
+from spanmend.reports.span_map import Mark, mark_attempts, span_map
 from spanmend.seal.encoding import RecordFault, decode
 from spanmend.seal.keys import public_from_hex
 from spanmend.seal.record import read_checkpoint
@@ -56,9 +55,10 @@ class StepRow(NamedTuple):
     action: str
     status: str
     recorded: Side
-    replayed: Side | None
-    """Its output is None where it is the recorded one, to the letter."""
-    divergence: str
+    replayed: Side | None = None
+    """It has an output only if none was recorded. Otherwise `diff` says how that differs."""
+    note: str = ""
+    diff: Sequence[Pieces] = ()
 
 
 @dataclass
@@ -76,11 +76,10 @@ def detail_case(
     shown = _around(_focus(result), range(1, len(case.steps) + 1), room.steps)
     traced = _read_trace(folder, shown) if result else _Traced()
     length, is_live = room.each_of(3 * len(shown)), bool(result and result.agent)
-    steps = [
-        _step_row(number, case.steps[number - 1], traced.replayed.get(number), length, is_live)
-        for number in shown
-    ]
-    parts: dict[str, Any] = {"steps": steps}
+    parts: dict[str, Any] = {
+        "check": clip(view.check, room.each_of(3)),
+        "steps": [_step_row(case, n, traced.replayed.get(n), length, is_live) for n in shown],
+    }
     if result:
         parts |= _told(result, view, room) | _tried(case, result, traced, room)
         parts |= {"checks": _checks(result, traced, room), "seal": _seal(folder)}
@@ -94,8 +93,8 @@ def _within(value: int, least: int, most: int) -> int:
 def _focus(result: Result | None) -> int:
     if result and result.repair:
         return result.repair.start
-    if result and (found := result.explanation) and found.broke:
-        return found.broke[0].step
+    if result and (found := result.explanation) and found.blamed_steps:
+        return min(found.blamed_steps)
     if result and result.fix:
         return result.fix.step
     return min(result.replay.diverged, default=1) if result and result.replay else 1
@@ -106,16 +105,9 @@ def _around(focus: int, whole: range, most: int) -> range:
     return range(first, min(first + most, whole.stop))
 
 
-def _entries(folder: CaseFolder) -> Iterator[trace.Entry]:
-    try:
-        yield from trace.read_trace(folder.trace_file)
-    except ValidationError as error:
-        raise InputError(f"{folder.trace_file}: {describe_invalid(error)}") from None
-
-
 def _read_trace(folder: CaseFolder, steps: range) -> _Traced:
     traced, offered = _Traced(), {}
-    for entry in _entries(folder):
+    for entry in entries_of(folder):
         match entry:
             case trace.Offered():
                 offered[entry.replacement] = entry.actions
@@ -131,23 +123,25 @@ def _read_trace(folder: CaseFolder, steps: range) -> _Traced:
 
 
 def _step_row(
-    number: int, step: Step, again: trace.Replayed | None, length: int, is_live: bool
+    case: Case, number: int, again: trace.Replayed | None, length: int, is_live: bool
 ) -> StepRow:
+    step = case.steps[number - 1]
     action = clip(str(step.action), length)
     output = None if step.output is None else clip(step.output, length)
     recorded = Side(_ending(step.exit_code, step.timed_out), output)
     if again is None:
-        return StepRow(number, action, "not replayed", recorded, None, "")
+        return StepRow(number, action, "not replayed", recorded)
     seen, how = again.seen, again.comparison
-    output = None if seen.output == step.output else clip(seen.output, length)
+    output = clip(seen.output, length) if step.output is None else None
     replayed = Side(_ending(seen.exit_code, seen.timed_out), output)
     if is_live:  # an agent's steps ran once, so there is nothing that they could match
-        return StepRow(
-            number, action, "ran", Side(replayed.ending, output or recorded.output), None, ""
-        )
+        return StepRow(number, action, "ran", Side(replayed.ending, output or recorded.output))
     status = "output differs" if how.output_equal is False else "matches"
     status = "diverged" if how.divergence else status if how.compared else "not compared"
-    return StepRow(number, action, status, recorded, replayed, clip(how.divergence, _A_FACT))
+    note = f"Equal after normalising {', '.join(how.normalisers)}." if how.normalisers else ""
+    note = f"It diverged: {clip(how.divergence, _A_FACT)}" if how.divergence else note
+    diff = marked(diff_of_outputs(case, again, length))
+    return StepRow(number, action, status, recorded, replayed, note, diff)
 
 
 def _ending(exit_code: int | None, timed_out: bool) -> str:
@@ -165,9 +159,11 @@ def _told(result: Result, view: CaseView, room: Room) -> dict[str, Any]:
     odds = sorted(((pick and pick.probabilities) or {}).items(), key=lambda each: -each[1])
     return {
         "span": result.repair and (result.repair.start, result.repair.length),
+        "picture": view.picture,
+        "headline": view.explanation and view.headline,
         "explanation": [
-            (clip(text, _A_FACT), [clip(line, _A_FACT) or " " for line in lines])
-            for text, lines in view.explanation[: room.rows]
+            (clip(text, _A_FACT), marked(lines))
+            for text, lines in (view.paragraphs[: room.rows] if view.explanation else ())
         ],
         "facts": _clipped(facts),
         "answers": _clipped(view.answers),
@@ -217,7 +213,6 @@ def _tried(case: Case, result: Result, traced: _Traced, room: Room) -> dict[str,
     passes_first = sorted(range(len(made)), key=lambda index: marks[index] != Mark.PASSED)
     rows = [_attempt_row(*traced.attempts[i], marks[i]) for i in sorted(passes_first[: room.rows])]
     return {
-        "timeline": timeline(result, range(starts.start - 1, starts.stop - 1)),
         "map": span_map(made, result, steps, starts),
         "attempts": rows and (rows, len(made)),
     }
@@ -232,9 +227,9 @@ def _attempt_row(entry: trace.Attempted, actions: Actions, mark: Mark) -> tuple[
 
 
 def _checks(result: Result, traced: _Traced, room: Room) -> list[tuple[str, str, str]]:
-    runs = {"replay": "Recorded run"}
+    runs = {"replay": "The replay"}
     if result.repair or result.agent:
-        runs["confirmation"] = "Repaired run" if result.repair else "Agent's run"
+        runs["confirmation"] = "The repaired run" if result.repair else "The agent's run"
     length = room.each_of(8)
     return [
         (

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
+from typing import cast
 
-from spanmend.cases.actions import Action
 from spanmend.cases.case import Case
+from spanmend.environments.protocol import OpenableSpec
 from spanmend.explaining.wording import headline
 from spanmend.models.questions import Answer
-from spanmend.proposers.protocol import Span
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.replay import ReplaySummary
 from spanmend.records.result import Result
@@ -17,9 +17,9 @@ from spanmend.regeneration.wording import regeneration_facts
 from spanmend.reports.call_view import tell_of_calls
 from spanmend.reports.file_view import tell_of_files
 from spanmend.reports.paragraphs import Paragraph
-from spanmend.reports.step_view import as_diff
+from spanmend.reports.picture import Picture, picture_of
+from spanmend.reports.repair_view import diff_of_repair
 from spanmend.search.wording import name_span
-from spanmend.sessions.edits import edits_of
 from spanmend.stages.wording import describe_besides_the_explanation, is_told
 from spanmend.text import clip, count, name_numbers, name_some
 
@@ -27,10 +27,8 @@ FILES_CHANGED = "files changed"
 DETAILS = ("certificate", "search", "space", "baselines", "timeline", "checks")
 """The facts that `show` prints only when it is asked to."""
 
-_CONTEXT = 2
 _FILES_SHOWN = 10
 _ODDS_SHOWN = 5
-_LINES_SHOWN = 20
 _TASK_SHOWN = 600
 _OUTPUT_SHOWN = 400
 _CHOSEN_BY = {"at": "as asked", "label": "labelled", "first_failure": "the first that failed"}
@@ -49,12 +47,15 @@ class CaseView:
     id: str
     ended: str
     finding: str
+    check: str
+    """Its command, or what else gives the verdict. Empty if the case has none."""
     facts: list[tuple[str, str]]
     diff: list[str]
     """Lines that begin with a space, `-` or `+`."""
     trail: list[AttemptView]
     answers: list[tuple[str, str]]
     """They are among the facts too."""
+    picture: Picture | None = None
     explanation: Sequence[Paragraph] = ()
     headline: str = ""
     paragraphs: Sequence[Paragraph] = ()
@@ -62,7 +63,7 @@ class CaseView:
 
 
 def view_case(folder: CaseFolder) -> CaseView:
-    return view_loaded(folder, folder.case(), folder.result())
+    return view_loaded(folder, folder.stored_case(), folder.result())
 
 
 def read_case(folder: CaseFolder) -> tuple[Case, Result | None]:
@@ -73,8 +74,8 @@ def read_case(folder: CaseFolder) -> tuple[Case, Result | None]:
 def view_loaded(folder: CaseFolder, case: Case, result: Result | None) -> CaseView:
     if result is None:
         finding = "The case has not finished. Resuming the run works on it."
-        return CaseView(case.id, "unfinished", finding, [], [], [], [])
-    facts = _replay_facts(result) + _search_facts(result) + _fix_facts(result)
+        return CaseView(case.id, "unfinished", finding, _check_of(case), [], [], [], [])
+    facts = _check_facts(case) + _replay_facts(result) + _search_facts(result) + _fix_facts(result)
     if changed := result.changed_files:
         listed = [f"{path} ({how})" for path, how in changed.paths.items()][:_FILES_SHOWN]
         more = len(changed.paths) + changed.more - len(listed)
@@ -98,8 +99,17 @@ def view_loaded(folder: CaseFolder, case: Case, result: Result | None) -> CaseVi
         task = " ".join(case.task.split())
         facts.append(("task", task if len(task) <= _TASK_SHOWN else f"{task[:_TASK_SHOWN]}..."))
     trail = [_view_attempt(tried, folder) for tried in folder.trail.read()]
-    diff = _diff(case, result)
-    view = CaseView(result.id, result.ended, result.finding, facts, diff, trail, answers)
+    view = CaseView(
+        id=result.id,
+        ended=result.ended,
+        finding=result.finding,
+        check=_check_of(case),
+        facts=facts,
+        diff=diff_of_repair(case, result.repair) if result.repair else [],
+        trail=trail,
+        answers=answers,
+        picture=picture_of(result, len(case.steps)),
+    )
     if not (result.explanation and is_told(result)):
         return replace(view, headline=result.ended, paragraphs=[Paragraph(result.finding)])
     tell = tell_of_files if case.environment.takes_check else tell_of_calls
@@ -108,6 +118,19 @@ def view_loaded(folder: CaseFolder, case: Case, result: Result | None) -> CaseVi
     return replace(
         view, explanation=told, headline=headline(result.explanation), paragraphs=paragraphs
     )
+
+
+def _check_of(case: Case) -> str:
+    spec = cast(OpenableSpec, case.environment)
+    return case.check.command.strip() if case.check else "" if spec.takes_check else spec.own_check
+
+
+def _check_facts(case: Case) -> list[tuple[str, str]]:
+    """Give what else than its command's exit code decides the check."""
+    if not case.check:
+        return []
+    facts = {"must pass": case.check.must_pass, "protected": case.check.protect}
+    return [(name, name_some(names)) for name, names in facts.items() if names]
 
 
 def _describe_answer(answer: Answer) -> str:
@@ -215,36 +238,3 @@ def _view_attempt(tried: Tried, folder: CaseFolder) -> AttemptView:
         transcript="\n".join(lines),
         file=f"cases/{folder.path.name}/{folder.trail.folder.name}/{tried.number}.json",
     )
-
-
-def _diff(case: Case, result: Result) -> list[str]:
-    if (repair := result.repair) is None:
-        return []
-    workdir = getattr(case.environment, "workdir", None)
-
-    def shown(action: Action) -> str:
-        is_an_edit = any(edit.old for edit in edits_of(action))
-        return "edit" + "\n".join(as_diff(action, workdir)) if is_an_edit else str(action)
-
-    numbered = tuple((str(number), action) for number, action in enumerate(case.actions, 1))
-    before, removed, after = Span(repair.start, repair.length).split(numbered)
-    parts = (
-        (" ", before[-_CONTEXT:]),
-        ("-", removed),
-        ("+", [("", action) for action in repair.replacement]),
-        (" ", after[:_CONTEXT]),
-    )
-    return [
-        f"{sign} {number if index == 0 else '':>3}  {line}"
-        for sign, actions in parts
-        for number, action in actions
-        for index, line in enumerate(_opening_lines(shown(action)))
-    ]
-
-
-def _opening_lines(action: str) -> list[str]:
-    """An action may write a whole file."""
-    lines = action.rstrip("\n").split("\n")
-    if len(lines) <= _LINES_SHOWN + 1:
-        return lines
-    return [*lines[:_LINES_SHOWN], f"[{len(lines) - _LINES_SHOWN} more lines]"]

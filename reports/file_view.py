@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from spanmend.cases.case import Case
 from spanmend.explaining import wording
 from spanmend.records.explanation import WHOLE_CHECK, Explanation, FileCause
-from spanmend.reports.paragraphs import LINE_SHOWN, Paragraph, quoted, some_lines, words
+from spanmend.reports.diffs import abridged, as_lines, compared
+from spanmend.reports.paragraphs import LINE_SHOWN, Paragraph, quoted, words
 from spanmend.reports.step_view import tell_of_a_step
 from spanmend.text import count
 
 _CAUSES_SHOWN, _STEPS_SHOWN, _MESSAGES_SHOWN = 12, 5, 2
-_LINES_SHOWN = 24
+_LINES_SHOWN, _WIDTH = 24, 400
 _WHOLE = {
     "create": "is to be put there",
     "delete": "is to be removed",
@@ -58,9 +59,13 @@ def _diff(cause: FileCause) -> list[str]:
         return [" [the file holds a secret, so its lines are left out]"]
     if cause.change in _WHOLE and not (cause.removed or cause.added):
         return [f" [it {_WHOLE[cause.change]} as a whole, and has no lines to show]"]
-    above, below = (" ", cause.above), (" ", cause.below)
-    parts = (above, ("-", cause.removed), ("+", cause.added), below)
-    lines = [sign + line for sign, text in parts for line in some_lines(text, _LINES_SHOWN)]
+    old, new, above, below = map(as_lines, (cause.removed, cause.added, cause.above, cause.below))
+    changed = compared(old, new)
+    if cause.removed.removesuffix("\n") == cause.added.removesuffix("\n") and old and new:
+        changed = [*old[:-1], old[-1]._replace(sign="-"), new[-1]._replace(sign="+")]
+    around = [[line._replace(label="") for line in side] for side in (above, below)]
+    shown = abridged([*around[0], *changed, *around[1]], most=_LINES_SHOWN, width=_WIDTH)
+    lines = [*map(str, shown)]
     if cause.removed.replace("\r", "") == cause.added.replace("\r", ""):
         return lines  # the line ends are the very cause
     return [line.removesuffix("\r") for line in lines]

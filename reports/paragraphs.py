@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from spanmend.reports.diffs import lines_in
+
 LINE_SHOWN = 160
 _WORDS_SHOWN = 400
 
@@ -28,5 +30,5 @@ def quoted(text: str, most: int, length: int = LINE_SHOWN) -> tuple[str, ...]:
 
 
 def some_lines(text: str, most: int) -> list[str]:
-    lines = text.removesuffix("\n").split("\n") if text else []
+    lines = lines_in(text)
     return lines if len(lines) <= most + 1 else [*lines[:most], f"[{len(lines) - most} more lines]"]

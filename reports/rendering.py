@@ -6,12 +6,17 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from spanmend import text
+from spanmend.reports.diffs import with_carets
+from spanmend.reports.picture import as_text
+from spanmend.reports.repair_view import MARGIN
 
 
 @cache
 def markup_templates() -> Environment:
     templates = _environment(autoescape=select_autoescape(["html.jinja"]))
     templates.filters.update(md=text.markdown, fenced=text.fenced, text=text.printable)
+    templates.filters.update(carets=with_carets, drawn=as_text)
+    templates.globals.update(REPAIR_MARGIN=MARGIN, count=text.count)
     return templates
 
 

@@ -66,11 +66,3 @@ def span_map(
         return Strip(starts.start, "".join(spans.get((s, length), Mark.UNTRIED) for s in possible))
 
     return [(length, row(length)) for length in sorted(shown)]
-
-
-def timeline(result: Result, after: range) -> Strip | None:
-    if result.passed_after is None:
-        return None
-    marks = dict.fromkeys(result.unjudged_after, Mark.UNJUDGED)
-    marks |= dict.fromkeys(result.passed_after, Mark.PASSED)
-    return Strip(after.start, "".join(marks.get(step, Mark.FAILED) for step in after))

@@ -1,16 +1,17 @@
 """One step as a reader sees it: when it ran, why, and what it did."""
 
-import difflib
+import json
 from collections.abc import Iterator
 from itertools import takewhile
 
-from spanmend.cases.actions import Action, FileEdit, edited_path
+from spanmend.cases.actions import Action, ToolCall, edited_path
 from spanmend.cases.case import Case, Step
+from spanmend.reports.diffs import diff_texts
 from spanmend.reports.paragraphs import LINE_SHOWN, Paragraph, quoted, some_lines, words
 from spanmend.sessions.edits import edits_of
 from spanmend.text import local_time
 
-_COMMAND_LINES, _DIFF_LINES, _MOST_COMPARED = 3, 16, 2000
+_COMMAND_LINES, _IN_A_ROW, _DIFF_LINES = 3, 10, 30
 _NOT_THE_AGENTS = {
     "user": "It stands for a change that no step of this session made, "
     "so it is yours, a hook's or another session's.",
@@ -29,15 +30,13 @@ def tell_of_a_step(case: Case, number: int) -> Paragraph:
         about += " The time is that of the file's last write, and some of the change may be older."
     lines = quoted(f"$ {step.action}", _COMMAND_LINES)
     if diff := "\n".join(as_diff(step.action, workdir)):
-        shown = some_lines(diff, _DIFF_LINES)
-        lines = tuple(
-            f"{' ' * e.startswith('[')}{e[:LINE_SHOWN]}{'...' * (len(e) > LINE_SHOWN)}"
-            for e in shown
-        )
+        lines = tuple(f"{' ' * e.startswith('[')}{e}" for e in some_lines(diff, _DIFF_LINES))
     return Paragraph(f"{heading}. {about}".strip(), lines)
 
 
-def as_diff(action: Action, workdir: str | None) -> Iterator[str]:
+def as_diff(
+    action: Action, workdir: str | None, most: int = _IN_A_ROW, width: int = LINE_SHOWN
+) -> Iterator[str]:
     """Give an edit's lines, each behind `-`, `+` or a space. A command has none."""
     last = None
     for edit in edits_of(action):
@@ -46,18 +45,17 @@ def as_diff(action: Action, workdir: str | None) -> Iterator[str]:
             yield " ..."
         else:
             yield f" {path}{', written whole' * bool(edited_path(action) and not edit.old)}:"
-        yield from _changed_lines(edit)
+        old, new = (text.replace("\r\n", "\n") for text in (edit.old, edit.new))
+        yield from diff_texts(old, new, most=most, width=width)
         last = path
 
 
-def _changed_lines(edit: FileEdit) -> list[str]:
-    old, new = (
-        text.replace("\r\n", "\n").split("\n") if text else [] for text in (edit.old, edit.new)
-    )
-    if old[-1:] in ([], [""]) and new[-1:] in ([], [""]):
-        old, new = old[:-1], new[:-1]
-    lines = [*difflib.unified_diff(old[:_MOST_COMPARED], new[:_MOST_COMPARED], n=1, lineterm="")]
-    return [" ..." if line.startswith("@@") else line for line in lines[3:]]
+def in_one_order(action: Action) -> str:
+    """Give an action as text, with a call's arguments sorted, so that two calls can be compared."""
+    if not isinstance(action, ToolCall):
+        return str(action)
+    arguments = json.loads(json.dumps(action.arguments, sort_keys=True))
+    return str(action.model_copy(update={"arguments": arguments}))
 
 
 def _its_reasons(up_to_it: tuple[Step, ...]) -> Iterator[str]:

@@ -94,10 +94,13 @@ def read_tables(run: RunFolder) -> dict[str, Rows]:
         views |= _REGENERATION_COLUMNS
     with open_database(run) as database:
         tables = {
-            view: database.rows(f"FROM {view}{limit_clause(view, flow)}")
-            for view in views.keys() & database.views()
+            view: database.rows(query_of(view, flow)) for view in views.keys() & database.views()
         }
     return {view: tables.get(view, []) for view in _ALL_COLUMNS}
+
+
+def query_of(view: str, flow: str) -> str:
+    return f"FROM {view}{limit_clause(view, flow)}"
 
 
 def limit_clause(view: str, flow: str) -> str:

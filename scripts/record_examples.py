@@ -11,7 +11,6 @@ from spanmend.sandboxes.protocol import SandboxOptions
 
 FILES = ("src/spanmend/demo/cases/*.yaml", "benchmarks/fix_loop/cases.yaml")
 HEADER = """\
-# Written as examples; these are not an agent's runs.
 # scripts/record_examples.py recorded the exit codes and outputs by running the steps.
 """
 

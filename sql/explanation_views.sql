@@ -82,6 +82,15 @@ CREATE VIEW causes_by_file AS
 SELECT path, kind, count(DISTINCT case_id) AS cases
 FROM causes WHERE path IS NOT NULL GROUP BY ALL ORDER BY cases DESC, path, kind;
 
+-- These two count a case once, whatever the kinds of its causes. An action with no tool has a verb.
+CREATE VIEW tools_at_fault AS
+SELECT coalesce(tool, verb) AS tool, count(DISTINCT case_id) AS cases
+FROM causes WHERE coalesce(tool, verb) IS NOT NULL GROUP BY 1 ORDER BY cases DESC, 1;
+
+CREATE VIEW files_at_fault AS
+SELECT path, count(DISTINCT case_id) AS cases
+FROM causes WHERE path IS NOT NULL GROUP BY path ORDER BY cases DESC, path;
+
 -- A run that passes by changing its tests did not fail, and one that the run's cap stopped was not tried.
 CREATE VIEW explanation_rates AS
 WITH tried AS (

@@ -69,6 +69,7 @@ SELECT
     END) AS not_tried,
     c.value ->> 'model' AS model,
     (c.value ->> 'trial')::BIGINT AS trial,
+    coalesce((c.value ->> 'example')::BOOLEAN, false) AS example,
     -- Equal for runs of one task. Benchmarks number the tasks of each domain anew.
     concat_ws('/', c.value ->> '$.environment.domain', coalesce(
         nullif(c.value ->> 'task_id', ''), c.value ->> '$.environment.task.id',

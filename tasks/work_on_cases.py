@@ -1,6 +1,7 @@
 """The outer task. It runs in a worker process, and a case's stages are nested in it."""
 
 from prefect import task
+from prefect.transactions import CommitMode, transaction
 
 from spanmend.runs.sharing import JobShard, in_hand
 from spanmend.settings.vault import Vault
@@ -22,8 +23,10 @@ from spanmend.tasks.verify import verify, verify_explanation
 def work_on_cases(shard: JobShard[Job], pipeline: Pipeline, vault: Vault) -> None:
     """Run the pipeline for one case, or for many small ones, whose stages are then plain calls."""
     tasks = _prefect_tasks(vault) if len(shard.jobs) == 1 else Tasks(vault)
-    for job in in_hand(shard):
-        pipeline(job, tasks)
+    # Otherwise a stage would stay uncommitted, and a failed attempt would roll all of them back.
+    with transaction(commit_mode=CommitMode.EAGER):
+        for job in in_hand(shard):
+            pipeline(job, tasks)
 
 
 def _prefect_tasks(vault: Vault) -> Tasks:

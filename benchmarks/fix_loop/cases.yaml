@@ -1,6 +1,6 @@
-# Written as examples; these are not an agent's runs.
 # scripts/record_examples.py recorded the exit codes and outputs by running the steps.
 id: missing-folder
+example: true
 task: Copy report.txt into the folder out.
 environment:
   kind: shell
@@ -16,6 +16,7 @@ check:
   command: cmp report.txt out/report.txt && grep -qx done report.txt
 ---
 id: not-executable
+example: true
 task: Run build.sh, which writes the file built.
 environment:
   kind: shell
@@ -31,6 +32,7 @@ check:
   command: grep -qx ok built
 ---
 id: misspelt-file
+example: true
 task: Copy the configuration to backup.ini.
 environment:
   kind: shell
@@ -50,6 +52,7 @@ check:
   command: cmp config.ini backup.ini
 ---
 id: remove-folder
+example: true
 task: Delete the folder cache.
 environment:
   kind: shell
@@ -65,6 +68,7 @@ check:
   command: test ! -e cache -a -e keep
 ---
 id: copy-folder
+example: true
 task: Copy the folder src to dst.
 environment:
   kind: shell
@@ -80,6 +84,7 @@ check:
   command: grep -qx x dst/a && grep -qx x src/a
 ---
 id: nested-folders
+example: true
 task: Create the folder logs/2024/may.
 environment:
   kind: shell
@@ -92,6 +97,7 @@ check:
   command: test -d logs/2024/may
 ---
 id: space-in-name
+example: true
 task: Rename 'my notes.txt' to notes.txt.
 environment:
   kind: shell
@@ -107,6 +113,7 @@ check:
   command: grep -qx n notes.txt && test ! -e 'my notes.txt'
 ---
 id: unterminated-sed
+example: true
 task: Change the port from 80 to 8080 in app.conf.
 environment:
   kind: shell
@@ -122,6 +129,7 @@ check:
   command: grep -qx port=8080 app.conf
 ---
 id: slash-in-sed
+example: true
 task: Replace /old with /new in paths.txt.
 environment:
   kind: shell
@@ -137,6 +145,7 @@ check:
   command: grep -qx /new/bin paths.txt
 ---
 id: wrong-compression
+example: true
 task: Unpack data.tar.
 environment:
   kind: shell
@@ -155,6 +164,7 @@ check:
   command: grep -qx d data.txt
 ---
 id: tar-without-create
+example: true
 task: Pack the folder site into site.tar.gz.
 environment:
   kind: shell
@@ -171,6 +181,7 @@ check:
   command: tar -tzf site.tar.gz | grep -q index
 ---
 id: misspelt-program
+example: true
 task: Write the lines of app.log that contain WARN to warnings.txt.
 environment:
   kind: shell
@@ -186,6 +197,7 @@ check:
   command: '[ "$(cat warnings.txt)" = ''WARN b'' ]'
 ---
 id: wrong-case
+example: true
 task: Write the lines of app.log that mention a timeout, in any letter case, to slow.txt.
 environment:
   kind: shell
@@ -200,6 +212,7 @@ check:
   command: '[ "$(cat slow.txt)" = ''TIMEOUT db'' ]'
 ---
 id: unknown-option
+example: true
 task: Sort numbers.txt by value into sorted.txt.
 environment:
   kind: shell
@@ -216,6 +229,7 @@ check:
   command: '[ "$(xargs < sorted.txt)" = ''9 10 100'' ]'
 ---
 id: cut-without-field
+example: true
 task: Write the second column of people.csv to ages.txt.
 environment:
   kind: shell
@@ -232,6 +246,7 @@ check:
   command: '[ "$(xargs < ages.txt)" = ''36 41'' ]'
 ---
 id: unclosed-quote
+example: true
 task: 'Write the words: it''s done to status.txt.'
 environment:
   kind: shell
@@ -245,6 +260,7 @@ check:
   command: grep -qx "it's done" status.txt
 ---
 id: loop-without-do
+example: true
 task: Create the empty files a.txt, b.txt and c.txt.
 environment:
   kind: shell
@@ -259,6 +275,7 @@ check:
   command: test -e a.txt -a -e b.txt -a -e c.txt
 ---
 id: link-exists
+example: true
 task: Point the link current at v2.
 environment:
   kind: shell
@@ -274,6 +291,7 @@ check:
   command: '[ "$(readlink current)" = v2 ]'
 ---
 id: python-2-print
+example: true
 task: Use Python to write 2 to the power of 10 to power.txt.
 environment:
   kind: shell
@@ -290,6 +308,7 @@ check:
   command: grep -qx 1024 power.txt
 ---
 id: missing-import
+example: true
 task: Use Python to write the square root of 81 to root.txt.
 environment:
   kind: shell

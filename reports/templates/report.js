@@ -12,6 +12,11 @@ const MARKS = {
   n: ["·", "not tried"],
 };
 
+// The keys are those of `LEGEND` in picture.py.
+const SIGNS = { P: "✓", F: "×", "?": "?", W: "" };
+// What Python has to say: the picture's `legend`, and the `names` of endings and kinds.
+let words;
+
 const byId = (id) => document.getElementById(id);
 const number = (value) => value.toLocaleString("en");
 const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
@@ -62,37 +67,64 @@ function table(label, headings, rows) {
   return scroll(label, make("table.rows", make("thead", head), make("tbody", body)));
 }
 
-/** Rows of `[name, [first, marks]]` that share their first column. */
-function strips(label, corner, rows, place) {
-  const first = rows[0][1][0];
-  const width = Math.max(...rows.map(([, [, marks]]) => marks.length));
-  const head = Array.from({ length: width }, (_, i) => make("th", { scope: "col" }, first + i));
-  const body = rows.map(([name, [, marks]]) =>
-    make("tr", make("th", { scope: "row" }, name),
-      [...marks].map((key, i) => make("td", mark(key, place(first + i, name))))));
-  const grid = make("table.strips", make("tr", make("th", corner), head), body);
-  return [scroll(label, grid), legend(rows.map(([, [, marks]]) => marks).join(""))];
-}
-
-function someStarts([, marks], steps) {
-  return marks.length < steps + 1 && note(`Only ${marks.length} places are drawn.`);
-}
-
-function timelinePart(timeline, steps) {
-  const place = (step) => (step ? `after step ${step}` : "the start state");
-  return section("Timeline",
-    strips("timeline", "after step", [["check", timeline]], place),
-    note("The check's verdict after each recorded step; 0 is the start state."),
-    someStarts(timeline, steps));
-}
-
+/** The map of spans: a row for each length, and a column for each start. */
 function mapPart(map) {
-  const rows = map.map(([length, strip]) => [`length ${length}`, strip]);
-  const distrusted = map.some(([, [, marks]]) => marks.includes("d"));
+  const first = map[0][1][0];
+  const width = Math.max(...map.map(([, [, marks]]) => marks.length));
+  const head = Array.from({ length: width }, (_, i) => make("th", { scope: "col" }, first + i));
+  const body = map.map(([length, [, marks]]) =>
+    make("tr", make("th", { scope: "row" }, `length ${length}`),
+      [...marks].map((key, i) => make("td", mark(key, `start ${first + i}, length ${length}`)))));
+  const used = map.map(([, [, marks]]) => marks).join("");
   return section("Spans",
-    strips("spans", "start", rows, (start, length) => `start ${start}, ${length}`),
+    scroll("spans", make("table.strips", make("tr", make("th", "start"), head), body)),
+    legend(used),
     note("A span failed if every replacement that was tried there failed.",
-      distrusted && " A verdict is not trusted once snapshots have misled, or the check is flaky."));
+      used.includes("d") && " A verdict is not trusted once snapshots have misled, or the check is flaky."));
+}
+
+function bringRepairIntoView(body) {
+  const repair = body.querySelector(".strips .mark.r");
+  const map = repair?.closest(".scroll");
+  if (!map) return;
+  const fromTheEdge = repair.getBoundingClientRect().left - map.getBoundingClientRect().left;
+  map.scrollLeft += fromTheEdge - map.clientWidth / 2;
+}
+
+/** Tests by step. Places are shares of the width, so that a run of any length is seen whole. */
+function picturePart([steps, rows]) {
+  const placed = (element, first, last = first) => {
+    element.style.left = `${(100 * (first + last + 1)) / 2 / (steps + 1)}%`;
+    element.style.width = `${(100 * (last - first + 1)) / (steps + 1)}%`;
+    return element;
+  };
+  const stretch = (label, [first, last, key]) => {
+    const where = first === last ? `step ${first}` : `steps ${first} to ${last}`;
+    const told = `${label}, ${where}: ${words.legend[key]}`;
+    return placed(cell(key, first, { role: "img", "aria-label": told, title: told }), first, last);
+  };
+  const cell = (key, step, told) =>
+    make("span.cell", { "data-mark": key }, told, "BCM".includes(key) ? step : SIGNS[key.toUpperCase()]);
+  const every = [1, 2, 5].flatMap((n) => [1, 10, 100, 1000, 10000].map((power) => n * power))
+    .sort((a, b) => a - b).find((n) => steps / n <= 12);
+  const ticks = Array.from({ length: Math.floor(steps / every) + 1 }, (_, i) => i * every);
+  const used = new Set(rows.flatMap(([, stretches]) => stretches.map(([, , key]) => key)));
+  return make("figure.picture",
+    make("div.lanes",
+      make("span.note", "after step"),
+      make("div.lane.ticks", { "aria-hidden": true }, ticks.map((n) => placed(make("span", n), n))),
+      rows.map(([label, stretches]) =>
+        [make("span", label), make("div.lane", stretches.map((each) => stretch(label, each)))])),
+    make("figcaption.note.legend", Object.keys(words.legend).filter((key) => used.has(key)).map((key) =>
+      make("span", cell(key, "n", { "aria-hidden": true }), " ", words.legend[key]))));
+}
+
+function checkPart(check) {
+  if (!check) return note("The case has no check.");
+  const [first, ...rest] = check.split("\n");
+  return rest.length
+    ? fold(["Check: ", make("code", first), ` and ${count(rest.length, "more line")}`], make("pre", check))
+    : make("p.check", make("b", "Check: "), make("code", check));
 }
 
 function filesPart(files) {
@@ -113,35 +145,29 @@ function picksPart(picks) {
     note("Model-labelled: at which step did the run go wrong?"));
 }
 
-/** The lines that `other` lacks are marked. */
-function pane(title, ending, output, other) {
-  const known = new Set(other?.split("\n"));
-  const lines = output?.split("\n").map((line, index) => [
-    index > 0 && "\n",
-    other == null || known.has(line) ? line : make("mark", line),
-  ]);
-  const text = output ? make("pre", lines) : note(output === "" ? "No output." : "No output was recorded.");
+function pane(title, ending, output) {
+  const text = output ? make("pre", output) : note(output === "" ? "No output." : "No output was recorded.");
   return make("div", note(title, ending && `: ${ending}`), text);
 }
 
-function outputs(status, [ending, output], replayed) {
+function outputs(status, [ending, output], replayed, diff) {
   if (!replayed) return pane(status === "ran" ? "Gave back" : "Recorded", ending, output);
   const [endingNow, outputNow] = replayed;
-  if (outputNow === null && ending === endingNow) return pane("Recorded and replayed alike", ending, output);
-  const now = outputNow ?? output;
-  return [pane("Recorded", ending, output, now), pane("Replayed", endingNow, now, output)];
+  if (output === null) return [pane("Recorded", ending, output), pane("Replayed", endingNow, outputNow)];
+  const endings = ending && ending !== endingNow ? `${ending}, and then ${endingNow}` : endingNow;
+  if (!diff.length) return pane("Recorded and replayed", endings, output);
+  return make("div", note(`As recorded (-) and as replayed (+): ${endings}`), marked(diff));
 }
 
-function stepRow([step, action, status, recorded, replayed, divergence], span) {
+function stepRow([step, action, status, recorded, replayed, remark, diff], span) {
   const inSpan = span && step >= span[0] && step < span[0] + span[1];
   const told = [inSpan && "replaced", (replayed ?? recorded)[0], status].filter(Boolean).join(" · ");
   const row = make("details.step",
     make("summary", make("span.note", step), make("code", action), make("span.note", told)),
-    make("div", divergence && note(`It diverged: ${divergence}`),
-      make("div.panes", outputs(status, recorded, replayed))));
+    make("div", remark && note(remark), make("div.panes", outputs(status, recorded, replayed, diff))));
   row.classList.toggle("in-span", Boolean(inSpan));
-  row.classList.toggle("diverged", Boolean(divergence));
-  row.open = Boolean(divergence || (inSpan && span[1] <= 4 && recorded[1]));
+  row.classList.toggle("diverged", status === "diverged");
+  row.open = Boolean(status === "diverged" || (inSpan && span[1] <= 4 && recorded[1]));
   return row;
 }
 
@@ -191,34 +217,39 @@ function sealPart(seal, folder) {
       " checks the seal against the files."));
 }
 
+/** Each line comes in pieces, of which every second one is what changed within it. */
 function marked(lines) {
   const tags = { "-": "del", "+": "ins" };
-  return make("pre.diff", lines.map((line) => make(tags[line[0]] ?? "span", line)));
+  return make("pre.diff", lines.map((pieces) => make(tags[pieces[0][0]] ?? "span",
+    pieces.map((piece, index) => (index % 2 && piece ? make("mark", piece) : piece)))));
 }
 
-const diffPart = (diff) => section("Repair", marked(diff));
 const explanationPart = (paragraphs) =>
-  section("Explanation", paragraphs.map(([text, lines]) => [make("p", text), lines.length > 0 && marked(lines)]));
+  make("section.explanation", paragraphs.map(([text, lines]) => [make("p", text), lines.length > 0 && marked(lines)]));
 
 function draw({ entry, detail, folder, task, diff, steps }) {
   if (entry.querySelector(".body")) return;
   const it = detail();
-  const [timeline, map] = [it.timeline && timelinePart(it.timeline, steps), it.map && mapPart(it.map)];
-  entry.append(make("div.body",
-    task && section("Task", make("p.task", task)),
+  if (it.headline) entry.querySelector(".finding").after(make("span.headline", it.headline));
+  const body = make("div.body",
+    checkPart(it.check),
+    it.picture && picturePart(it.picture),
     it.error && section(`Error: ${it.error[0]}`, make("pre", it.error[1])),
     it.explanation && explanationPart(it.explanation),
-    diff.length > 0 && [diffPart(diff), filesPart(it.files)],
-    steps > 16 ? [map, timeline] : columns(map, timeline),
+    diff.length > 0 && [section("Repair", marked(diff)), filesPart(it.files)],
+    task && section("Task", make("p.task", task)),
     columns(it.answers && section("Answers", facts(it.answers)), it.picks && picksPart(it.picks)),
     it.steps && stepsPart(it.steps, steps, it.span),
     it.checks && checksPart(it.checks),
     it.trail && trailPart(it.trail),
     it.rollouts && rolloutsPart(it.rollouts),
+    it.map && mapPart(it.map),
     it.attempts && attemptsPart(it.attempts),
     it.facts && section("Facts", facts(it.facts)),
     sealPart(it.seal, folder),
-    note(make("a", { href: `#${entry.id}` }, "Link to this case"))));
+    note(make("a", { href: `#${entry.id}` }, "Link to this case")));
+  entry.append(body);
+  bringRepairIntoView(body);
 }
 
 // The list. A case gets its elements when its page is first shown.
@@ -227,6 +258,7 @@ const cases = [];
 const filters = [];
 let matching = cases;
 let page = 0;
+let remark = "";
 
 /** The page holds the cases in batches, each a list and then the details that go with it. */
 function readBatch(list) {
@@ -236,23 +268,46 @@ function readBatch(list) {
   });
 }
 
-function words(each) {
-  return (each.words ??= [each.id, each.ended, each.finding, each.task, ...each.diff].join("\n").toLowerCase());
+const plain = (text) => text.toLowerCase().replace(/\s+/g, " ");
+const valuesOf = (each, field) => [each[field] ?? []].flat();
+const labelsOf = (each) => [each.ended, each.kind, each.blames, each.certificate];
+
+function textOf(each) {
+  const diff = each.diff.map((pieces) => pieces.join(""));
+  return (each.text ??= [each.id, each.finding, each.task, each.actions, ...diff].map((part) => plain(part)).join("\n"));
+}
+
+/** Those with the whole phrase or, if no case has that, with each of its words. */
+function search(query) {
+  const phrase = plain(query).trim();
+  const name = phrase.replaceAll(" ", "_");
+  if (!phrase) return { found: cases };
+  if (words.names.includes(name) && name.includes("_")) {
+    return { found: cases.filter((each) => labelsOf(each).includes(name)) };
+  }
+  const has = (each, text) => textOf(each).includes(text) || labelsOf(each).some((label) => label?.startsWith(text));
+  const found = cases.filter((each) => has(each, phrase));
+  if (found.length || name === phrase) return { found };
+  return { found: cases.filter((each) => phrase.split(" ").every((word) => has(each, word))), loosely: true };
 }
 
 function offerValues(select) {
   const counts = new Map();
-  for (const { [select.id]: value } of cases) if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
-  const options = [...counts.keys()].sort().map((value) =>
-    make("option", { value }, `${value.replaceAll("_", " ")} (${number(counts.get(value))})`));
-  select.append(make("option", { value: "" }, "any"), ...options);
+  for (const value of cases.flatMap((each) => valuesOf(each, select.id))) counts.set(value, (counts.get(value) ?? 0) + 1);
+  const named = (value) => (words.names.includes(value) || select.id === "certificate" ? value.replaceAll("_", " ") : value);
+  select.append(make("option", { value: "" }, "any"));
+  for (const value of [...counts.keys()].sort()) {
+    select.append(make("option", { value }, `${named(value)} (${number(counts.get(value))})`));
+  }
   select.parentElement.hidden = !counts.size;
 }
+
+const isReversed = () => byId("reverse").getAttribute("aria-pressed") === "true";
 
 /** Cases that lack the key come last, whichever way the rest go. */
 function order() {
   const key = byId("sort").value;
-  const sign = byId("reverse").getAttribute("aria-pressed") === "true" ? -1 : 1;
+  const sign = isReversed() ? -1 : 1;
   const alphabet = new Intl.Collator("en", { numeric: true }).compare;
   const compare = key === "id" || key === "ended" ? alphabet : (a, b) => a - b;
   cases.sort((a, b) =>
@@ -261,11 +316,10 @@ function order() {
 }
 
 function narrow() {
-  const sought = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const chosen = filters.filter((select) => select.value).map((select) => [select.id, select.value]);
-  matching = cases.filter((each) =>
-    chosen.every(([key, value]) => each[key] === value) &&
-    sought.every((word) => words(each).includes(word)));
+  const chosen = filters.filter((select) => select.value);
+  const { found, loosely } = search(byId("search").value);
+  matching = found.filter((each) => chosen.every(({ id, value }) => valuesOf(each, id).includes(value)));
+  remark = loosely && matching.length ? ", with each word but not the phrase" : "";
   turnTo(0);
 }
 
@@ -288,7 +342,7 @@ function turnTo(wanted) {
   const among = matching.length < cases.length ? ` of ${number(cases.length)}` : "";
   const range = last ? `; showing ${number(page * PAGE + 1)} to ${number(page * PAGE + shown.length)}` : "";
   const noun = cases.length === 1 ? "case" : "cases";
-  byId("count").textContent = `${number(matching.length)}${among} ${noun}${range}`;
+  byId("count").textContent = `${number(matching.length)}${among} ${noun}${remark}${range}`;
   // Not `disabled`, which would take the keyboard's focus away on the last page.
   for (const [id, end] of [["previous", 0], ["next", last]]) {
     byId(id).hidden = !last;
@@ -301,26 +355,63 @@ function goTo(index) {
   matching[index].entry.firstElementChild.focus();
 }
 
+// The address holds what is chosen, as in `#case-FOLDER&tool=NAME`, so a reload or a link keeps it.
+
+function remember(entry) {
+  const chosen = [byId("search"), ...filters].filter(({ value }) => value).map(({ id, value }) => [id, value]);
+  if (byId("sort").selectedIndex) chosen.push(["sort", byId("sort").value]);
+  if (isReversed()) chosen.push(["reverse", "true"]);
+  if (page) chosen.push(["page", page + 1]);
+  const parts = [entry?.id, `${new URLSearchParams(chosen)}`].filter(Boolean);
+  history.replaceState(null, "", `#${parts.join("&") || "cases"}`);
+  byId("unknown").hidden = true;
+}
+
+function sayUnknown(what) {
+  byId("unknown").textContent = `This report has no ${what}.`;
+  byId("unknown").hidden = false;
+}
+
 function followHash() {
-  const hash = location.hash.slice(1).replaceAll("%2B", "+");
-  const wanted = cases.find((each) => `case-${each.folder}` === hash);
-  if (!wanted) return;
+  const hash = location.hash.slice(1);
+  if (["cases", "numbers"].includes(hash)) return;
+  const given = new URLSearchParams(hash);
+  byId("unknown").hidden = true;
+  for (const control of [byId("search"), ...filters]) {
+    const value = given.get(control.id) ?? "";
+    control.value = value;
+    if (control.value === value) continue;
+    control.value = "";
+    sayUnknown(`case whose ${control.id} is ${value}`);
+  }
+  byId("sort").value = given.get("sort");
+  if (!byId("sort").value) byId("sort").selectedIndex = 0;
+  byId("reverse").setAttribute("aria-pressed", given.has("reverse"));
+  order();
+  turnTo((Number(given.get("page")) || 1) - 1);
+  if (hash) byId("cases").scrollIntoView();
+  // A folder's name may have a plus sign, which is no space here.
+  const [name] = new URLSearchParams(hash.replaceAll("+", "%2B")).keys();
+  if (name?.startsWith("case-")) openCase(name.slice("case-".length));
+}
+
+function openCase(name) {
+  const wanted = cases.find(({ folder }) => folder === name) ?? cases.find(({ id }) => id === name);
+  if (!wanted) return sayUnknown(`case ${name}`);
   if (!matching.includes(wanted)) {
     for (const control of [byId("search"), ...filters]) control.value = "";
     narrow();
   }
   goTo(matching.indexOf(wanted));
-  draw(wanted);
   wanted.entry.open = true;
+  draw(wanted);
   wanted.entry.scrollIntoView();
 }
 
 function onToggle(each) {
   const { entry } = each;
   if (entry.open) draw(each);
-  const hash = `#${entry.id}`;
-  if (entry.open && entry.contains(document.activeElement)) history.replaceState(null, "", hash);
-  else if (!entry.open && location.hash === hash) history.replaceState(null, "", "#cases");
+  if (entry.contains(document.activeElement)) remember(entry.open ? entry : null);
 }
 
 function onKey(event) {
@@ -345,17 +436,19 @@ function onKey(event) {
 
 function start() {
   if (!byId("browser")) return;
+  const on = (control, event, act) => control.addEventListener(event, () => (act(), remember()));
+  words = JSON.parse(byId("browser").dataset.words);
   document.querySelectorAll("script.listed").forEach(readBatch);
   filters.push(...document.querySelectorAll("[data-filter]"));
   filters.forEach(offerValues);
-  for (const control of [byId("search"), ...filters]) control.addEventListener("input", narrow);
-  byId("sort").addEventListener("input", order);
-  byId("reverse").addEventListener("click", ({ target }) => {
-    target.setAttribute("aria-pressed", target.getAttribute("aria-pressed") !== "true");
+  for (const control of [byId("search"), ...filters]) on(control, "input", narrow);
+  on(byId("sort"), "input", order);
+  on(byId("reverse"), "click", () => {
+    byId("reverse").setAttribute("aria-pressed", !isReversed());
     order();
   });
-  byId("previous").addEventListener("click", () => turnTo(page - 1));
-  byId("next").addEventListener("click", () => turnTo(page + 1));
+  on(byId("previous"), "click", () => turnTo(page - 1));
+  on(byId("next"), "click", () => turnTo(page + 1));
   document.addEventListener("keydown", onKey);
   window.addEventListener("hashchange", followHash);
   byId("browser").hidden = byId("keys").hidden = false;

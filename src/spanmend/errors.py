@@ -1,6 +1,7 @@
 """The failures that are reported in words, without a traceback."""
 
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # `--help` must not wait for it
@@ -27,6 +28,17 @@ class TooMuchWritten(EnvironmentFailure):
 
 class FlakyCheck(SpanmendError):
     """The same actions passed the check once, and failed it another time."""
+
+
+class EveryCaseErred(SpanmendError):
+    """A flow run's failure. Its run folder is whole and sealed, and says what each error was."""
+
+    def __init__(self, message: str, run: Path) -> None:
+        super().__init__(message, run)
+        self.run = run
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} See {self.run}"
 
 
 class OutOfBudget(Exception):

@@ -1,7 +1,9 @@
 """What is deployed, with no server."""
 
 import inspect
+import json
 import logging
+import re
 
 import pytest
 import yaml
@@ -9,7 +11,7 @@ import yaml
 from spanmend import progress
 from spanmend.cli.serving import serve
 from spanmend.errors import InputError
-from spanmend.schedules.settings import CorpusSettings, InboxSettings
+from spanmend.schedules.settings import CorpusSettings, ExplainInboxSettings, RepairInboxSettings
 from spanmend.settings.flows import ReplaySettings
 from tests.helpers import ROOT
 
@@ -21,7 +23,7 @@ def served(**changed):
 
     flags = {name: flag.default for name, flag in inspect.signature(serve).parameters.items()}
     flags |= changed
-    inbox = Timetable(InboxSettings(inputs=["inbox"]), flags["inbox_cron"], flags["timezone"])
+    inbox = Timetable(RepairInboxSettings(inputs=["inbox"]), flags["inbox_cron"], flags["timezone"])
     corpus = Timetable(CorpusSettings(inputs=["corpus"]), flags["corpus_cron"], flags["timezone"])
     return list(deployments(inbox, corpus))
 
@@ -62,6 +64,36 @@ def test_every_form_takes_its_own_defaults_and_has_no_tabs():
         flow.validate_parameters({"settings": filled})
 
 
+def test_no_form_speaks_of_a_flag_or_has_two_fields_of_one_name():
+    for flow, _ in served():
+        (form,) = flow.parameters.model_dump_for_openapi()["definitions"].values()
+        titles = [field["title"] for field in form["properties"].values()]
+        assert len({*titles, "Run Name"}) == len(titles) + 1  # Prefect adds that one
+        assert not re.findall(r".{20}--[a-z].*", json.dumps(form))
+
+
+@pytest.mark.parametrize("end", ["\n", " \r\n", "\n\n"])
+def test_a_line_end_after_what_was_typed_is_dropped(end):
+    from spanmend.blocks.model_endpoint import ModelEndpoint
+    from spanmend.blocks.sandbox import Sandbox
+
+    typed = {"inputs": ["a b"], "out": "o", "mount": ["m"], "model": "m", "key_block": "k"}
+    entered = {k: [v[0] + end] if isinstance(v, list) else v + end for k, v in typed.items()}
+    assert ReplaySettings(**entered) == ReplaySettings(**typed)
+    assert Sandbox(mount=[f"m{end}"]).mount == ["m"]
+    block = ModelEndpoint(model="m", base_url=f"http://127.0.0.1/v1{end}", api_key=f"key{end}")
+    assert (block.base_url, block.api_key.get_secret_value()) == ("http://127.0.0.1/v1", "key")
+
+
+def test_the_inbox_that_is_not_chosen_has_no_schedule():
+    from spanmend.flows.serving import Timetable, deployments
+
+    inbox = Timetable(ExplainInboxSettings(inputs=["inbox"]), "0 2 * * *", "UTC")
+    corpus = Timetable(CorpusSettings(inputs=["corpus"]), "", "UTC")
+    timed = [flow.name for flow, options in deployments(inbox, corpus) if options.get("schedules")]
+    assert timed == ["explain-inbox"]
+
+
 def test_a_form_begins_with_what_is_required():
     assert ReplaySettings.model_json_schema()["properties"]["inputs"]["position"] == 0
 
@@ -83,6 +115,6 @@ def test_progress_is_throttled_and_a_failing_artifact_fails_nothing(monkeypatch)
         artifacts.showing_progress("cases"),
     ):
         progress.count_off(range(1000), 1000)
-    artifacts.show_location(ROOT / "report.html")
+    artifacts.show_report(ROOT / "report.html")
     assert watched == [*range(1001)]
     assert len(tried) <= 3 and tried[-2] == 100 and "report.html" in tried[-1]

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import ValidationError
 
 from spanmend.errors import InputError
-from spanmend.schedules.settings import CorpusSettings, InboxSettings
+from spanmend.schedules.settings import CorpusSettings, RepairInboxSettings
 from spanmend.seal.keys import to_pem
 from spanmend.settings.base import REMOVED
 from spanmend.settings.flows import RepairSettings
@@ -76,7 +76,7 @@ def test_a_schedule_takes_its_secret_by_name_only(tmp_path, monkeypatch):
     from spanmend.flows.serving import Timetable, deployments
 
     def served(**settings):
-        inbox = Timetable(InboxSettings(inputs=["x"], **settings), "", "UTC")
+        inbox = Timetable(RepairInboxSettings(inputs=["x"], **settings), "", "UTC")
         return list(deployments(inbox, Timetable(CorpusSettings(inputs=["x"]), "", "UTC")))
 
     with pytest.raises(InputError, match="`verify` holds a secret"):

@@ -120,7 +120,11 @@ def test_the_deployment_runs_with_blocks_and_shows_its_stages(prefect_server, tm
     its = {"flow_runs": {"id": {"any_": [run["id"]]}}}
     (made,) = (tmp_path / "store").iterdir()
     shown = {artifact["key"] for artifact in server.listed("artifacts", **its)}
-    assert shown == {"repair-progress", "repair-summary", "repair-report"}
+    assert shown == {
+        f"repair-{key}" for key in ("folder", "progress", "summary", "findings", "case-1", "report")
+    }
+    (report,) = server.listed("artifacts", artifacts={"key": {"any_": ["repair-report"]}}, **its)
+    assert "Open the report" not in report["data"]  # this server is not ours, and has no such page
     assert RunFolder(made).case_folder("case").result().ended == "repaired"
     assert cli("verify", made, "--public-key", public_hex(key.public_key())).returncode == 0
     stages = Counter(

@@ -1,8 +1,15 @@
 import pytest
 
 from spanmend.settings.flows import RepairSettings
+from tests.browser import chromium
 from tests.helpers import run, shell_case
 from tests.reports.pages import HOSTILE
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="session")

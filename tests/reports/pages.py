@@ -1,9 +1,12 @@
-"""report.html as a reader without scripts gets it, and runs to make it from."""
+"""report.html as a reader gets it, with scripts or without, and runs to make it from."""
 
 import json
 import os
 import shutil
+from contextlib import contextmanager
 from html.parser import HTMLParser
+
+from playwright.sync_api import expect
 
 from spanmend.files import write_model
 from spanmend.records.folder import RunFolder
@@ -56,3 +59,31 @@ def copies(run, target, count):
     definition = manifest.definition.model_copy(update={"cases": dict.fromkeys(ids, "0" * 64)})
     write_model(many.manifest_file, manifest.model_copy(update={"definition": definition}))
     return many
+
+
+@contextmanager
+def opened(browser, made, hash="", loads=1, **options):
+    """The page must ask for nothing but itself, and nothing in it may fail or be refused."""
+    address, asked, complaints = (made.path / "report.html").as_uri(), [], []
+    with browser.new_context(offline=True, **options) as context:
+        page = context.new_page()
+        page.on("request", lambda request: asked.append(request.url))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto(address + hash)
+        yield page
+    assert (len(asked), asked[0].startswith("file:"), complaints) == (loads, True, [])
+
+
+def listed(page):
+    return page.locator("#list .case > summary b").all_text_contents()
+
+
+def open_all(page):
+    page.evaluate("document.querySelectorAll('.case').forEach(each => each.open = true)")
+    expect(page.get_by_text("Link to this case")).to_have_count(len(listed(page)))
+
+
+def shows(page, *texts):
+    for text in texts:
+        expect(page.get_by_text(text).locator("visible=true").first).to_be_visible()

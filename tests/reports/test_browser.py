@@ -1,7 +1,6 @@
 """report.html in Chromium."""
 
 import shutil
-from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -11,20 +10,13 @@ from spanmend.records.folder import RunFolder
 from spanmend.reports.run_report import write_reports
 from spanmend.settings.flows import FixSettings, RepairSettings, RunSettings
 from spanmend.studies.settings import ControlledSettings
-from tests.browser import chromium
 from tests.fixing.test_questions import tokens
 from tests.helpers import DATA, run, shell_case
 from tests.models.scripted import Answer, says, serving
 from tests.regeneration.test_regenerate import CASE, copier
-from tests.reports.pages import copies
+from tests.reports.pages import copies, listed, open_all, opened, shows
 
 pytestmark = pytest.mark.browser
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")
@@ -33,33 +25,10 @@ def many(made, tmp_path_factory):
     return many
 
 
-@contextmanager
-def opened(browser, made, hash="", **options):
-    """The page must ask for nothing but itself, and nothing in it may fail or be refused."""
-    address, asked, complaints = (made.path / "report.html").as_uri(), [], []
-    with browser.new_context(offline=True, **options) as context:
-        page = context.new_page()
-        page.on("request", lambda request: asked.append(request.url))
-        page.on("pageerror", lambda error: complaints.append(str(error)))
-        page.on("console", lambda message: complaints.append(message.text))
-        page.goto(address + hash)
-        yield page
-    assert (len(asked), asked[0].startswith("file:"), complaints) == (1, True, [])
-
-
-def listed(page):
-    return page.locator("#list .case > summary b").all_text_contents()
-
-
-def open_all(page):
-    page.evaluate("document.querySelectorAll('.case').forEach(each => each.open = true)")
-    expect(page.get_by_text("Link to this case")).to_have_count(len(listed(page)))
-
-
 def test_no_script_from_a_log_runs_and_nothing_is_too_wide_for_a_phone(browser, made):
     with opened(browser, made, viewport={"width": 360, "height": 700}) as page:
         open_all(page)
-        expect(page.locator("#case-divergent .step mark")).to_contain_text("<script>ran=1</script>")
+        expect(page.locator("#case-divergent .step del")).to_contain_text("<script>ran=1</script>")
         assert page.evaluate("[typeof ran, document.images.length]") == ["undefined", 0]
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
@@ -69,7 +38,7 @@ def test_cases_are_searched_filtered_and_sorted(browser, made):
         assert (listed(page)[0], len(listed(page))) == ("broken", 7)
         page.get_by_label("Search").fill("TOUCH matched")
         assert listed(page) == ["matched"]
-        expect(page.get_by_role("status")).to_have_text("1 of 7 cases")
+        expect(page.get_by_role("status")).to_have_text("1 of 7 cases, with each word but not the phrase")
         page.get_by_label("Search").fill("")
         page.select_option("#ended", "diverged")
         assert listed(page) == ["divergent"]
@@ -89,7 +58,7 @@ def test_it_works_by_keyboard_across_pages(browser, many):
         keys.press("Enter")
         keys.press("Enter")
         expect(page.get_by_role("img", name="start 1, length 0: the repair")).to_be_visible()
-        assert page.url.endswith("#case-copy-00001")
+        assert page.url.endswith("#case-copy-00001&search=copy-00001")
         keys.press("Escape")
         expect(page.locator(".case[open]")).to_have_count(0)
         for key in ("/", "Control+a", "Backspace", "ArrowDown", *"j" * 49, "ArrowDown"):
@@ -124,11 +93,6 @@ def test_a_format_1_run_is_drawn(browser, tmp_path):
             expect(page.locator("#case-by-model").get_by_text(words, exact=True)).to_be_visible()
 
 
-def shows(page, *texts):
-    for text in texts:
-        expect(page.get_by_text(text).locator("visible=true").first).to_be_visible()
-
-
 def test_a_regeneration_has_rollouts_and_picks_and_no_map(browser, tmp_path):
     settings = {"suffix": "regenerate", "method": "compare", "check_runs": 1, "step_budget": 3}
     odds = {"content": tokens('{"pick": ', {"2": 0.6, "3": 0.3}, "}")}
@@ -153,7 +117,7 @@ def test_an_agents_steps_are_not_said_to_match(browser, tmp_path):
             RunSettings(goal="goal", verify="test -e f", out=f"{tmp_path}/r", **model.settings())
         )
     with opened(browser, RunFolder(tmp_path / "r")) as page:
-        shows(page, "exit 0 · ran", "Agent's run: passed")
+        shows(page, "exit 0 · ran", "The agent's run: passed")
 
 
 def test_a_study_has_its_tables_and_no_list(browser, tmp_path):

@@ -62,7 +62,7 @@ def test_text_from_logs_stays_text_in_html(made):
 def test_text_from_logs_stays_text_in_markdown(made):
     page = Page(MarkdownIt().enable("table").render((made.path / "report.md").read_text()))
     assert not {*page.tags} & {"img", "a", "em", "script"}
-    assert page.text.count(SPELT_OUT) == 4
+    assert page.text.count(SPELT_OUT) == 5
     assert "certified exact" in page.text
 
 
@@ -70,6 +70,18 @@ def test_text_from_logs_stays_text_in_markdown(made):
 def test_text_from_logs_stays_text_on_the_terminal(made):
     shown = cli("show", made.path, "<img").stdout
     assert (shown.count(SPELT_OUT), "\x1b" in shown) == (2, False)
+
+
+def test_the_checks_command_comes_first_in_show_and_is_in_the_markdown(made):
+    assert cli("show", made.path, "matched").stdout.split("\n")[1] == "check: test -e f"
+    markdown = (made.path / "report.md").read_text()
+    assert "The check:\n\n```text\ntest -e f\n```" in markdown
+    assert markdown.count("\n| --- |") + 1 == markdown.count("Query: `FROM ")  # and the cost
+
+
+def test_an_error_is_called_one(made):
+    finding = made.case_folder("broken").result().finding
+    assert finding.startswith("The case met an error, and has no finding: setup command 1")
 
 
 def test_the_summary_and_each_repair_can_be_read_without_scripts(made):
@@ -89,7 +101,7 @@ def test_the_interval_is_scipys(counts):
 def test_a_case_shows_its_spans_files_error_and_seal(made):
     details = page_of(made).details
     assert details["matched"]["map"] == [[0, [1, "rp"]], [1, [1, "p"]]]
-    assert details["matched"]["timeline"] == [0, "ff"]
+    assert details["matched"]["picture"] == [1, [["the check", [[0, 1, "F"]]]]]
     assert details["matched"]["files"] == [[["added", "f"]], 1]
     assert details["unrepairable"]["map"] == [[0, [1, "nn"]], [1, [1, "f"]]]
     assert "setup command 1" in details["broken"]["error"][1]
@@ -114,7 +126,8 @@ def test_an_unfinished_case_is_listed_with_its_recording(made, tmp_path):
     page = page_of(copy)
     assert "matched unfinished" in page.text
     assert page.details["matched"] == {
-        "steps": [[1, "ls", "not replayed", ["exit 0", ""], None, ""]]
+        "steps": [[1, "ls", "not replayed", ["exit 0", ""], None, "", []]],
+        "check": "test -e f",
     }
 
 

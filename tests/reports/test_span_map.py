@@ -1,6 +1,6 @@
 from spanmend.records.result import Result
 from spanmend.records.search import Attempt
-from spanmend.reports.span_map import span_map, timeline
+from spanmend.reports.span_map import span_map
 
 
 def attempt(start, passed, snapshots=True, purpose="search"):
@@ -41,8 +41,6 @@ def test_a_regenerated_suffix_marks_no_span():
     assert marks(ended(), attempt(1, True, purpose="regenerate")) == []
 
 
-def test_a_step_with_no_verdict_is_not_shown_as_failing():
-    first_release = {"warnings": ("the timeline has no verdict after step 2: lost",)}
-    for said in ({"unjudged_after": (2,)}, first_release):
-        assert timeline(ended(passed_after=(1,), **said), range(4)) == (0, "fpuf")
-    assert timeline(ended(), range(4)) is None
+def test_the_first_releases_step_with_no_verdict_is_known():
+    said = {"warnings": ("the timeline has no verdict after step 2: lost",)}
+    assert ended(passed_after=(1,), **said).unjudged_after == (2,)

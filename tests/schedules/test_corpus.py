@@ -5,6 +5,7 @@ import pytest
 from spanmend.errors import InputError
 from spanmend.flows.plain import run_plainly
 from spanmend.records.folder import RunFolder
+from spanmend.runs.holding import Start
 from spanmend.schedules.corpus import compare_with_previous, for_today
 from spanmend.schedules.series import NothingToDo, held_series
 from spanmend.schedules.settings import CorpusSettings
@@ -13,7 +14,7 @@ from tests.helpers import shell_case, write_cases
 
 def day(root, **more):
     settings = CorpusSettings(inputs=[str(root / "corpus")], jobs=1, check_runs=1, **more)
-    with held_series(root / "out") as series:
+    with held_series(root / "out", Start()) as series:
         run = RunFolder(Path(run_plainly(for_today(settings, series))))
         return run, compare_with_previous(run, series)
 

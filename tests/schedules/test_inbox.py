@@ -7,9 +7,10 @@ import pytest
 from spanmend.errors import InputError
 from spanmend.flows.finish import finish
 from spanmend.records.folder import RunFolder
+from spanmend.runs.holding import Start
 from spanmend.schedules.inbox import look_into, open_night
 from spanmend.schedules.series import NothingToDo, held_series
-from spanmend.schedules.settings import InboxSettings
+from spanmend.schedules.settings import RepairInboxSettings
 from spanmend.settings.vault import Vault
 from tests.helpers import ROOT, cli, shell_case, work_on
 from tests.importers.test_claude_code import SAMPLE
@@ -30,17 +31,17 @@ class Inbox:
         return path
 
     def settings(self, **settings):
-        return InboxSettings(inputs=[str(self.folder)], check_runs=1, **settings)
+        return RepairInboxSettings(inputs=[str(self.folder)], check_runs=1, **settings)
 
     def look(self, **settings):
-        with held_series(self.out) as series:
+        with held_series(self.out, Start()) as series:
             return look_into(self.settings(**settings), series)
 
     def night(self, *, killed_after=None, **settings):
         """The ids that were worked on."""
-        arrivals, repair = self.look(**settings), self.settings(**settings).for_repair()
+        arrivals, repair = self.look(**settings), self.settings(**settings).for_a_night()
         with (
-            held_series(self.out) as series,
+            held_series(self.out, Start()) as series,
             open_night(series, arrivals, repair, Vault()) as batch,
         ):
             for job in (jobs := batch.jobs[:killed_after]):
@@ -170,5 +171,5 @@ def test_a_case_that_ended_in_error_is_still_new(inbox):
 
 
 def test_a_second_run_steps_aside(inbox):
-    with held_series(inbox.out), pytest.raises(NothingToDo, match="still at work"):
+    with held_series(inbox.out, Start()), pytest.raises(NothingToDo, match="still at work"):
         inbox.night()

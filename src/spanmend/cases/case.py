@@ -209,6 +209,8 @@ class Case(Model):
     """The model that the agent ran on."""
     trial: int | None = Field(default=None, exclude_if=lambda number: number is None)
     """Which of that model's runs on the task this is."""
+    example: bool = Field(default=False, exclude_if=lambda example: not example)
+    """It was written as an example, and is no run of a model."""
     environment: SerializeAsAny[EnvironmentSpec]
     outcome: Literal["passed", "failed"] | None = None
     failed_after: tuple[int, ...] = ()
@@ -274,7 +276,7 @@ class Case(Model):
     def labels(self) -> tuple[str, ...]:
         """Name the fields that only describe the case. No result and no digest depends on them."""
         is_repeated = self.task_id == self.environment.own_task_id
-        return ("claim", "model", "trial", *["task_id"] * is_repeated)
+        return ("claim", "model", "trial", "example", *["task_id"] * is_repeated)
 
     @property
     def must_pass(self) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from shlex import join
@@ -13,7 +13,7 @@ from spanmend.cli.config import fill_settings
 from spanmend.cli.progress import printing_progress
 from spanmend.cli.starting_prefect import starting_prefect
 from spanmend.demo import demo_cases
-from spanmend.errors import InputError
+from spanmend.errors import EveryCaseErred, InputError
 from spanmend.logs import telling_early
 from spanmend.records.folder import RunFolder
 from spanmend.records.manifest import Manifest
@@ -80,14 +80,14 @@ def run_study(kind: type[OutputSettings], flags: Mapping[str, Any]) -> int:
         if flags["no_prefect"]:
             from spanmend.flows.plain import study_plainly
 
-            path = study_plainly(settings)
+            run = RunFolder(Path(study_plainly(settings)))
         else:
             with starting_prefect() as server:
                 from spanmend.flows import studies
 
                 with server():
-                    path = getattr(studies, settings.study)(settings)
-    return _summarise(RunFolder(Path(path)), as_json=flags["as_json"])
+                    run = _folder_of(getattr(studies, settings.study), settings)
+    return _summarise(run, as_json=flags["as_json"])
 
 
 def run_demo(flags: Mapping[str, Any]) -> int:
@@ -155,7 +155,15 @@ def _run(settings: Settings, *, plainly: bool) -> RunFolder:
         from spanmend.flows import cases
 
         with server():
-            return RunFolder(Path(getattr(cases, settings.flow)(settings)))
+            return _folder_of(getattr(cases, settings.flow), settings)
+
+
+def _folder_of(flow: Callable[..., str], settings: OutputSettings) -> RunFolder:
+    """The summary tells of errors, also where they are all that there is."""
+    try:
+        return RunFolder(Path(flow(settings)))
+    except EveryCaseErred as failure:
+        return RunFolder(failure.run)
 
 
 def _summarise(run: RunFolder, *, as_json: bool = False) -> int:

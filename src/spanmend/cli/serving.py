@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from typer import Option
 
@@ -26,11 +26,15 @@ def serve(
         Path, Option(metavar="DIR", help="Where runs are kept, and relative paths in forms begin.")
     ] = Path("~/spanmend"),
     inbox: Annotated[
-        Path | None, Option(metavar="DIR", help="New logs to repair. Default: inbox in --folder.")
+        Path | None,
+        Option(metavar="DIR", help="Where new logs arrive. Default: inbox in --folder."),
     ] = None,
+    inbox_flow: Annotated[
+        Literal["explain", "repair"], Option(help="What the schedule does with them.")
+    ] = "repair",
     inbox_cron: Annotated[str, Option(metavar="CRON", help="When. '' for never.")] = INBOX_CRON,
     inbox_config: Annotated[
-        Path | None, Option(metavar="FILE", help="Its settings, as for `repair --config`.")
+        Path | None, Option(metavar="FILE", help="Its settings, as for that command's --config.")
     ] = None,
     corpus: Annotated[
         Path | None, Option(metavar="DIR", help="Cases to replay. Default: corpus in --folder.")
@@ -44,26 +48,31 @@ def serve(
     ] = "UTC",
 ) -> None:
     from spanmend.cli import terminal
-    from spanmend.schedules.settings import CorpusSettings, InboxSettings
+    from spanmend.schedules.settings import (
+        CorpusSettings,
+        ExplainInboxSettings,
+        RepairInboxSettings,
+    )
 
     folder = folder.expanduser().absolute()
-    to_repair = _settings(InboxSettings, inbox, inbox_config, folder, "inbox")
-    to_replay = _settings(CorpusSettings, corpus, corpus_config, folder, "corpus")
+    kind = ExplainInboxSettings if inbox_flow == "explain" else RepairInboxSettings
+    of_inbox = _settings(kind, inbox, inbox_config, folder, "inbox")
+    of_corpus = _settings(CorpusSettings, corpus, corpus_config, folder, "corpus")
     # Read when Prefect is imported. Each run's log is in the UI.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     from spanmend.flows.server import lasting_server
     from spanmend.flows.serving import Timetable, deployments, serve_flows
 
-    nightly = Timetable(to_repair, inbox_cron, timezone)
-    daily = Timetable(to_replay, corpus_cron, timezone)
+    nightly = Timetable(of_inbox, inbox_cron, timezone)
+    daily = Timetable(of_corpus, corpus_cron, timezone)
     served = list(deployments(nightly, daily))
     with lasting_server(port) as address:
-        _enter(folder, [*to_repair.inputs, *to_replay.inputs])
+        _enter(folder, [*of_inbox.inputs, *of_corpus.inputs])
         lines = [
             *_how_to_reach(address),
             f"Folder:  {folder}",
-            f"Inbox:   {_when(folder, to_repair, inbox_cron, timezone)}",
-            f"Corpus:  {_when(folder, to_replay, corpus_cron, timezone)}",
+            f"Inbox:   {_when(folder, of_inbox, inbox_cron, timezone)}, to {inbox_flow}",
+            f"Corpus:  {_when(folder, of_corpus, corpus_cron, timezone)}",
             f"Serving {len(served)} flows. Ctrl-C stops.",
         ]
         serve_flows(served, lambda: terminal.say("\n".join(lines)), terminal.say)

@@ -12,11 +12,14 @@ from rich.table import Table
 from rich.text import Text
 
 from spanmend.reports.case_view import DETAILS, CaseView
+from spanmend.reports.diffs import Pieces, marked
+from spanmend.reports.paragraphs import some_lines
+from spanmend.reports.repair_view import MARGIN
 from spanmend.text import printable
 
 _NUMBER = re.compile(r"[-$\d.%]+|None|n/a")
 _DIFF_STYLES = {"-": "red", "+": "green", " ": "dim"}
-_WIDTH_IN_A_PIPE = 160
+_WIDTH_IN_A_PIPE, _CHECK_LINES = 160, 20
 
 
 def _console() -> Console:
@@ -68,20 +71,28 @@ def print_patch(patch: bytes) -> None:
         sys.stdout.buffer.write(patch)
 
 
+def _diff_line(pieces: Pieces) -> Text:
+    parts = (_plain(part, "reverse" * (index % 2)) for index, part in enumerate(pieces))
+    return Text.assemble(*parts, style=_DIFF_STYLES[pieces[0][0]])
+
+
 def print_case(view: CaseView, *, facts: bool = True, details: bool = False) -> None:
     console = _console()
     wraps = console.is_terminal
     console.print(_plain(f"{view.id}: {view.headline}", "bold"), soft_wrap=not wraps)
+    if facts:
+        command = "\n       ".join(some_lines(view.check or "none", _CHECK_LINES))
+        console.print(Text("check: ", "bold") + _plain(command), "", sep="\n", soft_wrap=True)
     for index, (text, lines) in enumerate(view.paragraphs):
         if index > 1 or (index and view.paragraphs[0].lines):
             console.print()
         console.print(_plain(text), soft_wrap=not wraps)
-        for line in lines:
-            console.print(_plain(f"  {line}", _DIFF_STYLES[line[0]]), soft_wrap=True)
+        for pieces in marked(lines):
+            console.print(Text("  ") + _diff_line(pieces), soft_wrap=True)
     if view.diff:
         console.print()
-    for line in view.diff:
-        console.print(_plain(line, _DIFF_STYLES[line[0]]), soft_wrap=True)
+    for pieces in marked(view.diff, MARGIN):
+        console.print(_diff_line(pieces), soft_wrap=True)
     for attempt in view.trail:
         console.print(Text("\n") + _plain(attempt.heading, "bold"), soft_wrap=True)
         if attempt.transcript:

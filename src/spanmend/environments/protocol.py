@@ -7,7 +7,7 @@ it means "cannot judge".
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol, runtime_checkable
+from typing import ClassVar, Literal, Protocol, runtime_checkable
 
 from pydantic import Field
 
@@ -258,6 +258,14 @@ def is_slow_to_fork(environment: Environment) -> bool:
 
 class OpenableSpec(EnvironmentSpec):
     """What an entry point of `spanmend.environments` names."""
+
+    fidelity: ClassVar[Fidelity] = Fidelity({})
+    """Its environment's, for the report, which opens none."""
+
+    @property
+    def own_check(self) -> str:
+        """Say what gives the verdict, for an environment that takes no `check`."""
+        return f"the {self.kind} environment's own verdict"
 
     @abstractmethod
     def open(self, case: Case, options: SandboxOptions) -> Environment: ...

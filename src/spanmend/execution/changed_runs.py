@@ -24,7 +24,8 @@ class ChangedRuns:
         """Why the first run that could not be judged could not."""
         self._memo = Memo(replayer) if replayer.snapshots else None
         self._passed: dict[tuple[str, ...], bool | None] = {keys_of(actions): self.end.passed}
-        self._took_effect: dict[tuple[str, ...], Actions] = {}
+        self._took_effect: dict[tuple[str, ...], dict[int, Action]] = {}
+        self._sees_writes = True
         replayer.resources.callback(self.close)
 
     @property
@@ -65,19 +66,25 @@ class ChangedRuns:
         environment = self.replayer.environment
         return knows_writes(environment) and not only_reads(environment, action)
 
-    def took_effect(self, actions: Actions) -> Actions:
-        """Run some actions, and give those that may have changed the state."""
+    def steps_that_wrote(self) -> tuple[int, ...]:
+        """Give none where the environment cannot tell a read from a write."""
+        steps = (*self.took_effect(self.actions),)
+        return steps if self._sees_writes else ()
+
+    def took_effect(self, actions: Actions) -> dict[int, Action]:
+        """Run some actions, and give those that may have changed the state, by their steps."""
         if (key := keys_of(actions)) not in self._took_effect:
-            writing = []
+            writing = {}
             with closing(self.replayer.start_shared()) as position:
                 state = position.live.state_key()
-                for action in actions:
+                for step, action in enumerate(actions, 1):
                     seen = position.step(action)
                     before, state = state, position.live.state_key()
+                    self._sees_writes &= bool(state) or knows_writes(self.replayer.environment)
                     has_changed = state != before if state else not seen.exit_code
                     if has_changed and not only_reads(self.replayer.environment, action):
-                        writing.append(action)
-            self._took_effect[key] = (*writing,)
+                        writing[step] = action
+            self._took_effect[key] = writing
         return self._took_effect[key]
 
     def outputs(self, actions: Actions) -> dict[int, str]:

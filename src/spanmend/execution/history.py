@@ -30,6 +30,11 @@ class History:
         """Give all that the steps up to this one wrote."""
         return {path: file for written in self.writes[:step] for path, file in written.items()}
 
+    def steps_that_wrote(self) -> tuple[int, ...]:
+        """A cache does not count, nor does what a tool such as git keeps for itself."""
+        counted = (p for p in self.versions if self.workspace.role(p) not in ("cache", "internal"))
+        return (*sorted({step for path in counted for step, _ in self.versions[path]}),)
+
     def file(self, path: str, step: int) -> File | None:
         """Give a file as it was after a step. 0 is the start state."""
         versions = self.versions.get(path, ())

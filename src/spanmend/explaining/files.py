@@ -156,6 +156,7 @@ def _without_causes(
         solved_after=solved,
         tests=len(states.required) or max(len(failing), (solving or end).tests_passed or 0),
         timeline=timeline.as_recorded(outcomes),
+        wrote=history.steps_that_wrote(),
         messages=_messages(end, failing),
         seen_failing_at=seen_failing(case.steps, failing),
         changed=(*map(history.shown, changed_by_the_agent(history)[:_MOST_NAMED]),),
@@ -217,6 +218,7 @@ def _explain_changed_tests(case: Case, states: States) -> Finding | None:
         least=found.least,
         reason=None if found.least else why_not_least(states.stopped),
         flaky=(*sorted(states.flaky),),
+        wrote=states.history.steps_that_wrote(),
         messages=_messages(verdict, hidden) if verdict else {},
         seen_failing_at=seen_failing(case.steps, hidden),
     )

@@ -1,13 +1,14 @@
 """Files as lines, and their differences."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from spanmend.cases.files import File
 from spanmend.environments.file_states import Workspace
 
+T = TypeVar("T")
 Lines = tuple[bytes, ...]
 """Each with its own ending, so that joining them gives the file back."""
 LineKey = Callable[[bytes], bytes]
@@ -39,7 +40,7 @@ def part(lines: Lines, which: range) -> Lines:
     return lines[which.start : which.stop]
 
 
-def exactly(line: bytes) -> bytes:
+def exactly(line: T) -> T:
     return line
 
 
@@ -52,7 +53,7 @@ def is_cosmetic(old: Lines, new: Lines) -> bool:
     return loosely(b"".join(old)) == loosely(b"".join(new))
 
 
-def diff(old: Sequence[bytes], new: Sequence[bytes], key: LineKey = exactly) -> list[Hunk]:
+def diff(old: Sequence[T], new: Sequence[T], key: Callable[[T], Hashable] = exactly) -> list[Hunk]:
     a, b = [*map(key, old)], [*map(key, new)]
     head = common_length(a, b)
     tail = common_length(a[head:][::-1], b[head:][::-1])

@@ -4,8 +4,6 @@ So it is equal for failures of one kind in different runs, and a nightly run can
 Stored runs are compared by it, so its form must not change.
 """
 
-import re
-
 from spanmend.records.explanation import CallCause, Explanation, FileCause
 
 
@@ -18,6 +16,7 @@ def signature_of(explanation: Explanation) -> str:
 def _parts(cause: FileCause | CallCause) -> list[str]:
     if isinstance(cause, FileCause):
         return [f"{cause.kind} {cause.path}{f':{cause.within}' if cause.within else ''}"]
-    names = [re.split(r"[.\[]", path)[0] for path in cause.arguments]
     tool = cause.tool or cause.verb or "action"
-    return [f"{cause.kind} {tool}.{name}" for name in names] or [f"{cause.kind} {tool}"]
+    return [f"{cause.kind} {tool}.{name}" for name in cause.argument_names] or [
+        f"{cause.kind} {tool}"
+    ]

@@ -14,6 +14,9 @@ from spanmend.fixing.notation import Unusable
 from spanmend.proposers.protocol import Span
 from spanmend.records.trail import Trail, Tried
 from spanmend.retries import TryAgain
+from spanmend.text import last_lines, opening_words, printable
+
+_COMMAND_SHOWN = 300
 
 
 class Fixer(Protocol):
@@ -43,14 +46,14 @@ def try_a_fix(
     try:
         actions = fixer.propose(span, trail.at(span), number)
     except Unusable as problem:
-        trail.append(entry(ended="unusable", problem=str(problem)))
-        raise TryAgain(f"attempt {number} was unusable: {problem}") from None
+        trail.append(tried := entry(ended="unusable", problem=str(problem)))
+        raise TryAgain(_why_not_enough(tried)) from None
 
     replacement = SpanReplacement(span, actions, fixer.name)
     outcome = runner.attempt((replacement,), "fix", anew=True)
     if (played := outcome.playback) is None:
-        trail.append(entry(ended="unjudged", problem=outcome.reason, replacement=actions))
-        raise TryAgain(f"attempt {number} unjudged: {outcome.reason}")
+        trail.append(tried := entry(ended="unjudged", problem=outcome.reason, replacement=actions))
+        raise TryAgain(_why_not_enough(tried))
 
     seen = played.observations[span.start - 1 :][: len(actions)]
     flipped = is_flip(seen, signature, runner.replayer.environment.fidelity)
@@ -67,5 +70,19 @@ def try_a_fix(
     trail.append(tried)
     if confirmation or (flipped and not runner.replayer.judges):
         return Fix(replacement, confirmation)
-    codes = ", ".join(str(each.exit_code) for each in seen)
-    raise TryAgain(f"attempt {number} {tried.ended}: {tried.problem or f'exit code {codes}'}")
+    raise TryAgain(_why_not_enough(tried))
+
+
+def _why_not_enough(tried: Tried) -> str:
+    """Give the attempt's line in the log."""
+    command = opening_words("; ".join(map(str, tried.replacement)), _COMMAND_SHOWN)
+    reasons = [tried.problem]
+    if tried.seen and not (tried.flipped or tried.problem):
+        last = next((each for each in tried.seen if each.exit_code != 0), tried.seen[-1])
+        ending = "timed out" if last.timed_out else f"exited {last.exit_code}"
+        printed = last_lines(f"{last.output}\n{last.stderr or ''}")
+        reasons.append(f"it {ending}{printed and f', and printed: {printed}'}")
+    if tried.check and not tried.check.passed:
+        reasons.append(f"the check failed: {tried.check.reason}")
+    what = f"attempt {tried.number}{command and f', `{command}`,'} {tried.ended}"
+    return printable(f"{what}: {'; '.join(filter(None, reasons))}")

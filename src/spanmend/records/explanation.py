@@ -1,5 +1,6 @@
 """An explanation: which tests fail, which steps broke them, and a least set of causes."""
 
+import re
 from typing import Literal
 
 from pydantic import Field, JsonValue
@@ -117,6 +118,11 @@ class CallCause(Model):
     never_shown: tuple[JsonValue, ...] = ()
     """Needed values that appear nowhere in what the agent was told or shown."""
 
+    @property
+    def argument_names(self) -> list[str]:
+        """A path inside a nested value counts for the argument that holds it."""
+        return [re.split(r"[.\[]", path)[0] for path in self.arguments]
+
 
 class State(Model):
     """One state of the timeline. It lasts until the next one."""
@@ -156,6 +162,8 @@ class Explanation(Model):
     tests: int = 1
     """How many tests count."""
     timeline: tuple[State, ...] = ()
+    wrote: tuple[int, ...] = ()
+    """The steps that changed the state, where that can be told. A cache, such as bytecode, does not count."""
     messages: dict[str, str] = Field(default_factory=dict)
     """What the first of the failing tests said."""
     seen_failing_at: int | None = None

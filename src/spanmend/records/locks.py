@@ -26,6 +26,11 @@ def sole_writer(run: RunFolder) -> Iterator[None]:
         yield
 
 
+def wait_for_writer(folder: Path) -> None:
+    with suppress(OSError), _locked(folder, fcntl.LOCK_EX):
+        pass
+
+
 def as_worker(run: RunFolder) -> AbstractContextManager[None]:
     return _locked(run.path / "cases", fcntl.LOCK_SH)
 

@@ -65,6 +65,8 @@ class Totals(Model):
 
 class Manifest(Model):
     format: Literal[1] = 1
+    name: str = ""
+    """That of its folder as the run began, which the reports keep wherever they are copied."""
     definition: Definition
     definition_hash: str
     versions: dict[str, str]

@@ -20,7 +20,7 @@ from spanmend.redaction.redactor import Redactor
 from spanmend.redaction.supplied import redactor_for
 from spanmend.runs import resuming
 from spanmend.runs.donors import wants_donors
-from spanmend.runs.holding import DEFAULT_STORE, Batch, HeldRun, folder_for, hold_run
+from spanmend.runs.holding import DEFAULT_STORE, Batch, HeldRun, Start, folder_for, hold_run
 from spanmend.runs.intake import Intake, read_cases, repeated_cases
 from spanmend.runs.mounts import describe_mounts
 from spanmend.runs.own_sessions import is_of_the_project
@@ -59,13 +59,13 @@ def refuse_early(settings: Settings) -> None:
 
 @contextmanager
 def open_run(
-    settings: Settings, vault: Vault | None, store: Path = DEFAULT_STORE
+    settings: Settings, vault: Vault | None, store: Path = DEFAULT_STORE, start: Start | None = None
 ) -> Iterator[Batch[Settings, Job]]:
     """Bad input is listed in run.json and the rest is kept. If nothing is left, raises InputError
     and leaves no folder. With no vault it is a dry run: nothing is run and no key is needed."""
     if store == DEFAULT_STORE and is_of_the_project(settings):
         store = user_data_path("spanmend") / store  # the user's repository is left as it is
-    path = folder_for(settings, store, settings.flow)
+    path = folder_for(settings, store, settings.flow, start or Start())
     given, (settings, source, repeated) = settings, resolve(settings, vault)
     refuse_unused(settings, given.given)
     api_key = _check_settings(settings, source, vault)

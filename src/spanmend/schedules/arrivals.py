@@ -17,6 +17,7 @@ from spanmend.runs.intake import read_cases
 from spanmend.schedules.fingerprints import Fingerprints, without_id
 from spanmend.schedules.series import require_present, says_it_is_empty
 from spanmend.schedules.settings import InboxSettings
+from spanmend.text import count
 
 _PLACE_IN_A_FILE = re.compile(r"(, (line|document|case) \d+)+$")
 
@@ -29,6 +30,18 @@ class Arrivals:
     waiting: set[str] = field(default_factory=set)
     """The files that may still be being written."""
     problems: list[str] = field(default_factory=list)
+
+    def describe_waiting(self) -> str:
+        files = count(len(self.waiting), "file")
+        return f"{files} changed only just now, and will wait for the next run." * bool(
+            self.waiting
+        )
+
+    def describe_idleness(self) -> str:
+        """Say why there is no case to work on."""
+        unread = f"{count(len(self.problems), 'part')} of the inbox could not be read."
+        said = filter(None, (self.describe_waiting(), unread * bool(self.problems)))
+        return " ".join(said) or "the inbox holds nothing new"
 
 
 def sort_inbox(

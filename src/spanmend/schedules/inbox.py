@@ -1,10 +1,11 @@
-"""Repair what is new in an inbox. Each night's cases make a run of their own, so that neither a
+"""Work on what is new in an inbox. Each night's cases make a run of their own, so that neither a
 changed log nor changed settings can conflict with what is sealed already."""
 
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +14,7 @@ from spanmend.errors import InputError
 from spanmend.files import read_model, write_model
 from spanmend.records.folder import RunFolder
 from spanmend.records.seal import is_sealed
-from spanmend.runs.holding import Batch
+from spanmend.runs.holding import Batch, Start
 from spanmend.runs.opening import open_run
 from spanmend.schedules.arrivals import Arrivals, sort_inbox
 from spanmend.schedules.series import NothingToDo, Series, is_whole
@@ -38,7 +39,9 @@ class Taken(Model):
 def look_into(settings: InboxSettings, series: Series) -> Arrivals:
     places = defaultdict(list)
     for run in series.runs():
-        plans = run.manifest().plans
+        plans, flow = (manifest := run.manifest()).plans, manifest.definition.flow
+        if flow != settings.flow:
+            raise InputError(f"out: {series.path} holds runs of {flow}; give another folder")
         for fingerprint, id in _taken_by(run).items():
             if id in plans and plans[id].wanted:  # one past the limit has its turn another night
                 places[fingerprint].append((run, id))
@@ -65,12 +68,18 @@ def open_night(
             with suppress(InputError):
                 batch = open_at(run.path)
         if not batch and not arrivals.new:
-            raise NothingToDo("the inbox holds nothing new")
-        batch = batch or open_at(series.new_folder())
+            raise NothingToDo(arrivals.describe_idleness())
+        batch = batch or open_at(_unused_folder(series))
         Path(folder, "cases.jsonl").unlink()  # it may hold secrets, and a run may be killed
         ids = {fingerprint: case.id for fingerprint, case in arrivals.new.items()}
         write_model(batch.run.path / _TAKEN, Taken(ids=_taken_by(batch.run) | ids))
         yield batch
+
+
+def _unused_folder(series: Series) -> Path:
+    """A night that is retried may have a sealed run already, which stays as it is."""
+    folder = series.new_folder()
+    return replace(series, start=Start()).new_folder() if folder.exists() else folder
 
 
 def _reading_only(arrivals: Arrivals, settings: Settings, file: Path) -> Settings:

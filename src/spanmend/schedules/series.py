@@ -4,7 +4,6 @@ import fcntl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from spanmend.errors import InputError, SpanmendError
@@ -12,6 +11,7 @@ from spanmend.importers.inputs import Found
 from spanmend.importers.protocol import Rejected
 from spanmend.records.case_folder import RECORD
 from spanmend.records.folder import RunFolder
+from spanmend.runs.holding import Start
 
 
 class NothingToDo(SpanmendError):
@@ -21,19 +21,23 @@ class NothingToDo(SpanmendError):
 @dataclass(frozen=True)
 class Series:
     path: Path
+    start: Start
 
     def runs(self) -> list[RunFolder]:
         """The oldest first, since each name begins with its time."""
         return [RunFolder(file.parent) for file in sorted(self.path.glob("[0-9]*/run.json"))]
 
     def new_folder(self) -> Path:
-        # Names must sort by time even within a second.
-        return self.path / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
+        """A retried flow run gets the same one. Names sort by time, even within a second."""
+        return self.path / f"{self.start.time:%Y%m%d-%H%M%S-%f}"
 
 
 @contextmanager
-def held_series(path: Path) -> Iterator[Series]:
-    """Prefect's own limit on concurrency would stay taken after `kill -9`. This lock does not."""
+def held_series(path: Path, start: Start) -> Iterator[Series]:
+    """Prefect's own limit on concurrency would stay taken after `kill -9`. This lock does not.
+
+    A flow run that is resumed waits for it, since its own earlier process may hold it still.
+    """
     if RunFolder(path).manifest_file.exists():
         raise InputError(f"out: {path} is a run; give a folder that is to hold many runs")
     try:
@@ -43,10 +47,10 @@ def held_series(path: Path) -> Iterator[Series]:
         raise InputError(f"out: cannot keep runs in {path}: {error.strerror}") from None
     with lock:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_EX | (0 if start.is_again else fcntl.LOCK_NB))
         except BlockingIOError:
             raise NothingToDo(f"an earlier run is still at work in {path}") from None
-        yield Series(path.resolve())
+        yield Series(path.resolve(), start)
 
 
 def is_whole(run: RunFolder) -> bool:

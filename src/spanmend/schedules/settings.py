@@ -1,19 +1,32 @@
-"""The settings of the two scheduled flows. Their `out` holds many runs."""
+"""The settings of the scheduled flows. Their `out` holds many runs."""
 
 from pydantic import Field
 
-from spanmend.settings.flows import RepairSettings, ReplaySettings
+from spanmend.settings.flows import ExplainSettings, RepairSettings, ReplaySettings
+
+_Inboxes = Field(min_length=1, description="The folders in which logs arrive.")
+_Settling = Field(60, ge=0, description="A log that changed less long ago waits for the next run.")
 
 
-class InboxSettings(RepairSettings):
-    inputs: list[str] = Field(min_length=1, description="The folders in which logs arrive.")
+class ExplainInboxSettings(ExplainSettings):
+    inputs: list[str] = _Inboxes
+    out: str = Field("", description="Holds a run for each night. Default: runs/explain-inbox.")
+    settle_seconds: float = _Settling
+
+    def for_a_night(self) -> ExplainSettings:
+        return ExplainSettings.model_validate(self.model_dump(exclude={"settle_seconds"}))
+
+
+class RepairInboxSettings(RepairSettings):
+    inputs: list[str] = _Inboxes
     out: str = Field("", description="Holds a run for each night. Default: runs/inbox.")
-    settle_seconds: float = Field(
-        60, ge=0, description="A log that changed less long ago waits for the next run."
-    )
+    settle_seconds: float = _Settling
 
-    def for_repair(self) -> RepairSettings:
+    def for_a_night(self) -> RepairSettings:
         return RepairSettings.model_validate(self.model_dump(exclude={"settle_seconds"}))
+
+
+InboxSettings = ExplainInboxSettings | RepairInboxSettings
 
 
 class CorpusSettings(ReplaySettings):

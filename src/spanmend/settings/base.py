@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from os.path import expanduser
 from typing import Any, ClassVar, Self
 
-from pydantic import ConfigDict, JsonValue, field_validator
+from pydantic import ConfigDict, JsonValue, ValidationInfo, field_validator
 
 from spanmend.base import Model
 from spanmend.settings.form import as_form
@@ -40,6 +40,7 @@ _LIST_FIELDS = (
     "protect",
     "unprotect",
 )
+_FREE_TEXT = ("verify", "goal", "fix_command", "mcp")
 _NO_BEARING_ON_RESULTS = {
     *("inputs", "out", "jobs", "allow_path", "sandbox_block", "run_store_block", "model_block"),
     *("key", "key_block", "files", "image", "task", "python", "adapter", "secret_files"),
@@ -65,6 +66,12 @@ class SettingsGroup(Model):
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _without_line_ends(cls, value: Any, info: ValidationInfo) -> Any:
+        """Enter in a form's box, and a block of YAML, leave a line end after what was typed."""
+        return value if info.field_name in _FREE_TEXT else as_typed(value)
 
     @field_validator(*PATH_FIELDS, check_fields=False)
     @classmethod
@@ -104,6 +111,13 @@ class SettingsGroup(Model):
 
     def defining(self) -> dict[str, JsonValue]:
         return self.model_dump(mode="json", include=self.defining_fields())
+
+
+def as_typed(value: Any) -> Any:
+    """Take line ends off both ends of a text, or of each in a list, with the spaces beside them."""
+    if isinstance(value, list):
+        return [*map(as_typed, value)]
+    return re.sub(r"\A\s*[\r\n]\s*|\s*[\r\n]\s*\Z", "", value) if isinstance(value, str) else value
 
 
 def with_no_home(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The order in which `--help` and Prefect's form show the fields of a settings model."""
 
 import inspect
+import re
 from typing import Any
 
 from pydantic import BaseModel
@@ -21,6 +22,16 @@ def panels_of(kind: type[BaseModel]) -> dict[str, list[str]]:
     return {at: sorted(names, key=lambda n: n.endswith("_block")) for at, names in panels.items()}
 
 
+def in_a_forms_words(text: str, kind: type[BaseModel]) -> str:
+    """Put a field's title for each flag that stands for one, such as Fix Attempts."""
+
+    def title(flag: re.Match[str]) -> str:
+        field = kind.model_fields.get(name := flag[1].replace("-", "_"))
+        return flag[0] if field is None else field.title or name.replace("_", " ").title()
+
+    return re.sub(r"(?<![\w-])--([a-z]+(?:-[a-z]+)*)", title, text)
+
+
 def as_form(schema: dict[str, Any], kind: type[BaseModel]) -> None:
     """Make a good form of the model's JSON schema. What the model accepts stays the same."""
     fields = schema["properties"]
@@ -32,6 +43,8 @@ def as_form(schema: dict[str, Any], kind: type[BaseModel]) -> None:
     by_panel = (name for names in panels_of(kind).values() for name in names)
     for position, name in enumerate(sorted(by_panel, key=rank)):
         fields[name]["position"] = position
+        if description := fields[name].get("description"):
+            fields[name]["description"] = in_a_forms_words(description, kind)
         # One box that may stay empty, and not a tab for each type. Prefect still lets null
         # pass, but only where no default is stated.
         if fields[name].get("anyOf", [])[1:] == [{"type": "null"}]:

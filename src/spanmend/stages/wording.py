@@ -18,7 +18,7 @@ _WITH_A_REASON = {
     "excluded": "The case was left out",
     "diverged": "The replay does not hold",
     "flaky_check": "No verdict can be trusted",
-    "error": "Nothing was shown",
+    "error": "The case met an error, and has no finding",
 }
 
 

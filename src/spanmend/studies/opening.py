@@ -11,7 +11,7 @@ from spanmend.records.folder import RunFolder
 from spanmend.records.manifest import Definition, EndpointUsed, Origin
 from spanmend.records.measures import Split
 from spanmend.runs import resuming
-from spanmend.runs.holding import DEFAULT_STORE, Batch, folder_for, hold_run
+from spanmend.runs.holding import DEFAULT_STORE, Batch, Start, folder_for, hold_run
 from spanmend.runs.mounts import describe_mounts
 from spanmend.runs.repeating import signer_of
 from spanmend.settings.base import with_no_home
@@ -28,10 +28,11 @@ _OF_THE_SEARCH = (
 
 @contextmanager
 def open_study(
-    settings: StudySettings, vault: Vault, store: Path = DEFAULT_STORE
+    settings: StudySettings, vault: Vault, store: Path = DEFAULT_STORE, start: Start | None = None
 ) -> Iterator[Batch[StudySettings, ShardJob]]:
     """Given the folder of the same study, it keeps the shards whose seals verify."""
-    path = folder_for(settings, store, "study", getattr(settings, "run_name", "")).resolve()
+    name = getattr(settings, "run_name", "")
+    path = folder_for(settings, store, "study", start or Start(), name).resolve()
     definition, jobs = (
         _controlled(settings, path)
         if isinstance(settings, ControlledSettings)

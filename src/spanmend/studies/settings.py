@@ -17,6 +17,7 @@ class ControlledSettings(OutputSettings):
 
     run_name: str = Field(
         "",
+        title="Study Name",
         pattern=r"^(\w[\w.-]{0,99})?$",
         description="Names the study, and its folder by default.",
     )
@@ -70,7 +71,9 @@ class AuditSettings(SandboxBlockSettings, OutputSettings):
     study: ClassVar[str] = "audit"
     panel = "Study"
 
-    run: str = Field(min_length=1, description="A finished run of repair, or a study.")
+    run: str = Field(
+        min_length=1, title="Run Folder", description="A finished run of repair, or a study."
+    )
     max_attempts: int = Field(2000, ge=0, description="A cap on each case's attempts; 0 is none.")
     jobs: int = _Jobs
 

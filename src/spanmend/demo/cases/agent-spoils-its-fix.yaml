@@ -1,6 +1,6 @@
-# Written as examples; these are not an agent's runs.
 # scripts/record_examples.py recorded the exit codes and outputs by running the steps.
 id: example-agent-spoils-its-fix
+example: true
 task: Make shipping free for orders of $50 or more.
 environment:
   kind: shell

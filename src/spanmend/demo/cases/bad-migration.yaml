@@ -1,6 +1,6 @@
-# Written as examples; these are not an agent's runs.
 # scripts/record_examples.py recorded the exit codes and outputs by running the steps.
 id: example-bad-migration
+example: true
 task: Migrate orders.csv to schema 2, where amounts are whole cents and a last column gives the currency.
 environment:
   kind: shell

@@ -1,6 +1,6 @@
-# Written as examples; these are not an agent's runs.
 # scripts/record_examples.py recorded the exit codes and outputs by running the steps.
 id: example-broken-build
+example: true
 task: Add the pricing page to the site, and make sure that `make` builds all of it.
 environment:
   kind: shell

@@ -1,6 +1,6 @@
-# Written as examples; these are not an agent's runs.
 # scripts/record_examples.py recorded the exit codes and outputs by running the steps.
 id: example-data-clean-up
+example: true
 task: Clean up subscribers.txt. Addresses are lower case, with no blank lines and no duplicates.
 environment:
   kind: shell

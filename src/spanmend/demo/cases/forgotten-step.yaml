@@ -1,6 +1,6 @@
-# Written as examples; these are not an agent's runs.
 # scripts/record_examples.py recorded the exit codes and outputs by running the steps.
 id: example-forgotten-step
+example: true
 task: Release version 1.4.0. Set the version, then pack dist/tool.tar.gz with its checksum beside it.
 environment:
   kind: shell

@@ -1,8 +1,7 @@
 """The ALFWorld environment. A step is one command to the game."""
 
-import re
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 from spanmend.base import digest_of
 from spanmend.cases.actions import Action, Actions, Command, Observation
@@ -10,7 +9,8 @@ from spanmend.cases.case import Case
 from spanmend.environments.alfworld import grammars
 from spanmend.environments.alfworld.engine import GameEngine, GameState
 from spanmend.environments.alfworld.games import Game
-from spanmend.environments.protocol import Fidelity, Standing, Verdict
+from spanmend.environments.alfworld.spec import AlfworldSpec
+from spanmend.environments.protocol import Standing, Verdict
 from spanmend.errors import EnvironmentFailure
 
 _ENDED = Observation(exit_code=0, output="The task is done, and the game has ended.")
@@ -18,14 +18,7 @@ _PLANNING_ROUNDS = 4
 
 
 class AlfworldEnvironment:
-    fidelity = Fidelity(
-        {
-            "surrounding_space": str.strip,
-            # ReAct drops this sentence, and so do the harnesses that descend from it.
-            "arrival": partial(re.compile(r"^You arrive at loc \d+\. ").sub, ""),
-        },
-        exact=True,
-    )
+    fidelity = AlfworldSpec.fidelity
     can_judge = True
 
     def __init__(self, case: Case, game: Game) -> None:

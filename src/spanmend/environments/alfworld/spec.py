@@ -1,6 +1,7 @@
 """The `environment` of an ALFWorld case. Reading it needs no ALFWorld."""
 
 import re
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import PurePosixPath
 from typing import Literal
@@ -9,7 +10,7 @@ from pydantic import field_validator
 
 from spanmend.cases.case import Case, Language
 from spanmend.environments.alfworld import games
-from spanmend.environments.protocol import Environment, OpenableSpec
+from spanmend.environments.protocol import Environment, Fidelity, OpenableSpec
 from spanmend.errors import EnvironmentFailure, how_to_install
 from spanmend.sandboxes.protocol import SandboxOptions
 
@@ -20,6 +21,14 @@ class AlfworldSpec(OpenableSpec):
     """Relative to ALFWORLD_DATA. It is no Path, which would be sought beside the case file."""
 
     action_kinds = frozenset({"command"})
+    fidelity = Fidelity(
+        {
+            "surrounding_space": str.strip,
+            # ReAct drops this sentence, and so do the harnesses that descend from it.
+            "arrival": partial(re.compile(r"^You arrive at loc \d+\. ").sub, ""),
+        },
+        exact=True,
+    )
 
     @field_validator("game")
     @classmethod
@@ -32,6 +41,10 @@ class AlfworldSpec(OpenableSpec):
     @property
     def language(self) -> Language:
         return "text"
+
+    @property
+    def own_check(self) -> str:
+        return f"whether the ALFWorld game {self.game} is won"
 
     def open(self, case: Case, options: SandboxOptions) -> Environment:
         self.require(options)

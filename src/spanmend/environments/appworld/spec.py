@@ -16,8 +16,6 @@ _HOW_TO_INSTALL = (
     "In a virtual environment of its own, run "
     "`pip install appworld==0.1.3.post1 && appworld install && appworld download data`"
 )
-# The engine's clock is frozen, so times need no masking.
-_FIDELITY = Fidelity({name: NORMALISERS[name] for name in ("line_ends", "addresses")}, strict=True)
 _SECONDS_TO_SAVE = 30
 
 
@@ -31,6 +29,14 @@ class AppWorldSpec(OpenableSpec):
     timeout: int = Field(default=100, gt=0, le=MAX_TIMEOUT)
 
     action_kinds = frozenset({"code"})
+    # The engine's clock is frozen, so times need no masking.
+    fidelity = Fidelity(
+        {name: NORMALISERS[name] for name in ("line_ends", "addresses")}, strict=True
+    )
+
+    @property
+    def own_check(self) -> str:
+        return f"AppWorld's own tests of task {self.task}"
 
     def open(self, case: Case, options: SandboxOptions) -> Environment:
         from spanmend.environments.bridge.environment import BridgeEnvironment, Guest
@@ -43,13 +49,13 @@ class AppWorldSpec(OpenableSpec):
         if missing := next((path for path in (task, *shown, hidden) if not path.exists()), None):
             raise EnvironmentFailure(f"the task {self.task} needs {missing}, which does not exist")
         config: dict[str, JsonValue] = {**self.model_dump(mode="json"), "data": str(data)}
-        judge = Guest(here / "judge.py", config, _FIDELITY, mounts=(*shown, hidden))
+        judge = Guest(here / "judge.py", config, self.fidelity, mounts=(*shown, hidden))
         # The engine's own timeout comes first, and keeps the state.
         timeout = self.timeout + _SECONDS_TO_SAVE
         world = Guest(
             here / "world.py",
             config,
-            _FIDELITY,
+            self.fidelity,
             mounts=shown,
             timeout=timeout,
             protects_reference=True,

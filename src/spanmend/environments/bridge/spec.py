@@ -25,6 +25,12 @@ class BridgeSpec(OpenableSpec):
     config: dict[str, JsonValue] = Field(default_factory=dict)
     timeout: float = Field(default=60, gt=0, le=MAX_TIMEOUT)
 
+    fidelity = Fidelity(NORMALISERS, strict=True)
+
+    @property
+    def own_check(self) -> str:
+        return f"the verdict of {self.script}"
+
     @property
     def language(self) -> Language:
         return self.written_in
@@ -39,8 +45,7 @@ class BridgeSpec(OpenableSpec):
     def open(self, case: Case, options: SandboxOptions) -> Environment:
         from spanmend.environments.bridge.environment import BridgeEnvironment, Guest
 
-        fidelity = Fidelity(NORMALISERS, strict=True)
-        guest = Guest(self.script, self.config, fidelity, self.files, timeout=self.timeout)
+        guest = Guest(self.script, self.config, self.fidelity, self.files, timeout=self.timeout)
         return BridgeEnvironment(guest, case, options)
 
     @classmethod

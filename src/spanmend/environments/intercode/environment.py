@@ -1,9 +1,7 @@
 """The InterCode-Bash environment: a shell's files, a folder, and the last output."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 from spanmend.base import digest_of
 from spanmend.cases.actions import Action, Actions, Command, Observation
@@ -12,29 +10,17 @@ from spanmend.environments.intercode import repository, reward
 from spanmend.environments.intercode.commands import LARGEST_OUTPUT, TIMED_OUT, run_step
 from spanmend.environments.intercode.gold import Gold
 from spanmend.environments.intercode.spec import InterCodeSpec
-from spanmend.environments.protocol import Fidelity, Verdict
+from spanmend.environments.protocol import Verdict
 from spanmend.environments.shell.environment import ShellEnvironment
 from spanmend.environments.shell.live import LiveShell, ShellSnapshot
-from spanmend.environments.shell.normalisers import NORMALISERS
 from spanmend.environments.shell.programs import Reach, reach_of
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.output import KEPT_BYTES, OutputBuffer
 from spanmend.sandboxes.protocol import HOST_IMAGE, SandboxOptions
 
-# bash 5.2 counts this error's lines otherwise than 5.1 did, and drops the second message.
-_OPEN_QUOTE = re.compile(
-    r"line \d+: (unexpected EOF while looking .*)(?:\n.*syntax error: unexpected end of file)?"
-)
-_NORMALISERS: dict[str, Callable[[str], str]] = {
-    "open_quote": partial(_OPEN_QUOTE.sub, r"\1"),
-    **NORMALISERS,
-    "line_order": lambda text: "\n".join(sorted(text.split("\n"))),
-}
-
 
 class InterCodeEnvironment:
-    # The verdict reads an output, so equal exit codes do not show that the failure came back.
-    fidelity = Fidelity(_NORMALISERS, strict=True)
+    fidelity = InterCodeSpec.fidelity
 
     def __init__(self, case: Case, spec: InterCodeSpec, options: SandboxOptions) -> None:
         if spec.image in (None, HOST_IMAGE) and not (spec.files or spec.setup):

@@ -12,15 +12,13 @@ from spanmend.environments.bridge.environment import BridgeEnvironment, Guest, L
 from spanmend.environments.bridge.interpreter import ask
 from spanmend.environments.bridge.warm import WarmGuests
 from spanmend.environments.chat import Briefing
-from spanmend.environments.own_tools.outputs import A_REFUSAL, is_a_repr, values_of
+from spanmend.environments.own_tools.outputs import A_REFUSAL, is_a_repr
 from spanmend.environments.own_tools.spec import HOW_TO_RUN_THEM, Functions, OwnToolsSpec
-from spanmend.environments.protocol import Fidelity
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.choose import uses_docker
 from spanmend.sandboxes.project import Project
 from spanmend.sandboxes.protocol import SandboxOptions
 
-_FIDELITY = Fidelity({"notation": values_of})
 _OFFLINE = {
     "PYTHONDONTWRITEBYTECODE": "1",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
@@ -70,7 +68,7 @@ class OwnToolsEnvironment(BridgeEnvironment):
             script=Path(__file__).with_name(script),
             name=spec.source.module if isinstance(spec.source, Functions) else "the MCP server",
             config=config,
-            fidelity=_FIDELITY,
+            fidelity=spec.fidelity,
             files=spec.files,
             mounts=mounts,
             env=_OFFLINE,

@@ -9,7 +9,8 @@ from spanmend.base import Model
 from spanmend.cases.actions import ShellText, Turn
 from spanmend.cases.archives import content_digest
 from spanmend.cases.case import MAX_TIMEOUT, Case
-from spanmend.environments.protocol import Environment, OpenableSpec
+from spanmend.environments.own_tools.outputs import values_of
+from spanmend.environments.protocol import Environment, Fidelity, OpenableSpec
 from spanmend.sandboxes.protocol import SandboxOptions
 
 HOW_TO_RUN_THEM = 'give --tools FILE for Python functions, or --mcp "COMMAND" for an MCP server'
@@ -45,6 +46,13 @@ class OwnToolsSpec(OpenableSpec):
 
     action_kinds = frozenset({"tool_call"})
     is_a_chat = True
+    fidelity = Fidelity({"notation": values_of})
+
+    @property
+    def own_check(self) -> str:
+        if isinstance(self.source, Functions):
+            return f"the function {self.source.judge} in {self.source.module}"
+        return self.source.verify if self.source else ""
 
     @property
     def turns(self) -> tuple[Turn, ...]:

@@ -11,7 +11,7 @@ from spanmend.cases.actions import Action, Actions
 from spanmend.cases.case import Case
 from spanmend.cases.clock import carries_times, tells_a_fork_apart
 from spanmend.cases.files import Files
-from spanmend.environments.protocol import Fidelity, Verdict
+from spanmend.environments.protocol import Verdict
 from spanmend.environments.shell.check import (
     Listing,
     list_protected,
@@ -19,7 +19,6 @@ from spanmend.environments.shell.check import (
 from spanmend.environments.shell.guard import Guard
 from spanmend.environments.shell.internal_commands import require_success, run_internal, unpack
 from spanmend.environments.shell.live import LiveShell, ShellSnapshot
-from spanmend.environments.shell.normalisers import NORMALISERS
 from spanmend.environments.shell.pace import Pace, every_write_counts
 from spanmend.environments.shell.patched_files import (
     PatchedFile,
@@ -52,7 +51,7 @@ _A_NEW_SECOND = 1.02
 
 
 class ShellEnvironment:
-    fidelity = Fidelity(NORMALISERS)
+    fidelity = ShellSpec.fidelity
 
     def __init__(self, case: Case, spec: ShellSpec, options: SandboxOptions) -> None:
         if spec.missing_image and not spec.image:

@@ -8,7 +8,8 @@ from pydantic import Field, JsonValue, PlainSerializer, PlainValidator, StringCo
 
 from spanmend.cases.actions import ShellText
 from spanmend.cases.case import MAX_TIMEOUT, Case
-from spanmend.environments.protocol import Environment, OpenableSpec
+from spanmend.environments.protocol import Environment, Fidelity, OpenableSpec
+from spanmend.environments.shell.normalisers import NORMALISERS
 from spanmend.sandboxes.protocol import SandboxOptions
 
 _VariableName = Annotated[str, StringConstraints(pattern=r"^[^=\x00-][^=\x00]*$")]
@@ -61,6 +62,7 @@ class ShellSpec(OpenableSpec):
 
     action_kinds = frozenset({"command", "edit", "edit_lines", "edits", "patch"})
     takes_check = True
+    fidelity = Fidelity(NORMALISERS)
 
     def start_state(self) -> JsonValue:
         fields = super().start_state()

@@ -3,11 +3,10 @@
 import copy
 import hashlib
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -15,7 +14,7 @@ from pydantic import ValidationError
 from spanmend.cases.actions import Action, Actions, Observation, ToolCall, Utterance, keys_of
 from spanmend.cases.case import Case
 from spanmend.environments.chat import Briefing
-from spanmend.environments.protocol import Fidelity, Verdict
+from spanmend.environments.protocol import Verdict
 from spanmend.environments.tau2 import guards, library, records, versions
 from spanmend.environments.tau2.dialogue import Tau2Dialogue, tools_of
 from spanmend.environments.tau2.grading import Grader
@@ -23,16 +22,6 @@ from spanmend.environments.tau2.spec import Tau2Spec
 from spanmend.environments.tau2.world import FrozenWorld, Tau2World, pristine, quiet, start_world
 from spanmend.environments.tool_calls import BeyondCalls, Record
 from spanmend.errors import EnvironmentFailure, describe_invalid
-
-
-def _as_parsed_json(text: str) -> str:
-    def whole_if_possible(digits: str) -> float:
-        return int(number) if (number := float(digits)).is_integer() else number
-
-    try:
-        return json.dumps(json.loads(text, parse_float=whole_if_possible), sort_keys=True)
-    except ValueError:
-        return text
 
 
 @cache
@@ -48,13 +37,7 @@ def _instructions(domain: str, solo: bool) -> str:
 
 
 class Tau2Environment:
-    fidelity = Fidelity(
-        {
-            "json": _as_parsed_json,
-            "pydantic_version": partial(re.compile(r"(?<=errors\.pydantic\.dev/)[\d.]+").sub, ""),
-        },
-        exact=True,
-    )
+    fidelity = Tau2Spec.fidelity
     warnings: tuple[str, ...] = ()
     knows_writes = True
 

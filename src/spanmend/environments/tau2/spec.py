@@ -6,7 +6,8 @@ from pydantic import JsonValue
 
 from spanmend.cases.actions import Turn
 from spanmend.cases.case import Case
-from spanmend.environments.protocol import Environment, OpenableSpec
+from spanmend.environments.protocol import Environment, Fidelity, OpenableSpec
+from spanmend.environments.tau2.normalisers import NORMALISERS
 from spanmend.errors import require_extra
 from spanmend.sandboxes.protocol import SandboxOptions
 
@@ -29,6 +30,11 @@ class Tau2Spec(OpenableSpec):
     action_kinds = frozenset({"tool_call", "utterance"})
     in_memory = True
     is_a_chat = True
+    fidelity = Fidelity(NORMALISERS, exact=True)
+
+    @property
+    def own_check(self) -> str:
+        return f"tau2's own evaluator, for task {self.own_task_id} of {self.domain}"
 
     @property
     def turns(self) -> tuple[Turn, ...]:

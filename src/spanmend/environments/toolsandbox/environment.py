@@ -2,7 +2,6 @@
 
 import math
 import re
-from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
@@ -10,14 +9,12 @@ from pydantic import TypeAdapter
 
 from spanmend.cases.case import Case
 from spanmend.environments.bridge.environment import BridgeEnvironment, Guest, LiveGuest
-from spanmend.environments.protocol import Fidelity, Standing
+from spanmend.environments.protocol import Standing
 from spanmend.environments.toolsandbox.spec import ToolSandboxSpec
 from spanmend.errors import EnvironmentFailure
 from spanmend.sandboxes.protocol import SandboxOptions
 
 _ONLINE = re.compile(r"^ValueError: (\w+ allows tools that call RapidAPI: .+)\Z", re.MULTILINE)
-_ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+>")
-"""The error for a missing row prints a polars expression."""
 _FLAG = TypeAdapter(bool)
 _SCORES = TypeAdapter(tuple[float, ...])
 
@@ -27,7 +24,7 @@ class ToolSandboxEnvironment(BridgeEnvironment):
         guest = Guest(
             script=Path(__file__).with_name("guest.py"),
             config=spec.model_dump(mode="json"),
-            fidelity=Fidelity({"addresses": partial(_ADDRESS.sub, ">")}, exact=True),
+            fidelity=spec.fidelity,
             env={"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
         )
         super().__init__(guest, case, options)

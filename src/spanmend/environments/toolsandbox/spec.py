@@ -1,17 +1,21 @@
 """The `environment` of a ToolSandbox case. Reading it needs no ToolSandbox."""
 
+import re
+from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
 from spanmend.base import Model
 from spanmend.cases.case import Case
-from spanmend.environments.protocol import Environment, OpenableSpec
+from spanmend.environments.protocol import Environment, Fidelity, OpenableSpec
 from spanmend.sandboxes.protocol import SandboxOptions
 
 THRESHOLD = 0.8
 """For a milestone on what the agent says, this is a ROUGE-L of about a half."""
 
+_ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+>")
+"""The error for a missing row prints a polars expression."""
 _Time = Annotated[float, Field(gt=0, lt=2**33)]
 _Column = Literal[
     "MESSAGING.creation_timestamp", "REMINDER.creation_timestamp", "REMINDER.reminder_timestamp"
@@ -46,6 +50,11 @@ class ToolSandboxSpec(OpenableSpec):
     """The similarities that the recorded run reached, to check its replay against."""
 
     action_kinds = frozenset({"tool_call"})
+    fidelity = Fidelity({"addresses": partial(_ADDRESS.sub, ">")}, exact=True)
+
+    @property
+    def own_check(self) -> str:
+        return f"ToolSandbox's milestones for {self.scenario}, each at {self.threshold} or more"
 
     def start_state(self) -> JsonValue:
         """No two runs have the same clock. A donor's call with another day's time only fails."""

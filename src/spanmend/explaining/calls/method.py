@@ -46,6 +46,7 @@ def explain_calls(
     found = found or search.smallest([("donor", e.id, e.actions) for e in donors])
     (kind, donor, _), changes = found or (("earlier_state", None, ()), search.only_dropping())
     messages = {WHOLE_CHECK: runs.end.reason} if runs.end.reason else {}
+    wrote = runs.steps_that_wrote()
     if not changes:
         return Explanation(
             kind="unexplained",
@@ -53,6 +54,7 @@ def explain_calls(
             reason=_why_unexplained(runs, has_targets=bool(reference or donors)),
             checks_run=runs.judged,
             messages=messages,
+            wrote=wrote,
         )
     while (settled := reduce(search.added_as_late_as_they_work(changes), search.works)) != changes:
         changes = settled
@@ -72,6 +74,7 @@ def explain_calls(
         least=least,
         reason=None if least else why_not_least(runs.stopped),
         messages=messages,
+        wrote=wrote,
         carried={
             step: mended[step]
             for step, action in enumerate(case.actions, 1)
@@ -137,7 +140,7 @@ class _Search:
 
     def _towards(self, target: _Target) -> CallChanges:
         kind, _, actions = target
-        theirs = actions if kind == "reference" else self._runs.took_effect(actions)
+        theirs = actions if kind == "reference" else (*self._runs.took_effect(actions).values(),)
         calls, environment = self._writing_calls(theirs), self._runs.replayer.environment
         has_calls = any(isinstance(each, ToolCall) for each in theirs)
         outputs = self._runs.outputs(theirs) if has_calls else {}
@@ -163,7 +166,7 @@ class _Search:
     def _writing_calls(self, target: Actions) -> dict[int, Action]:
         """A tool writes if a call of it changes the state, here or in the target. So a refused call
         of such a tool counts."""
-        tools = {*map(tool_of, (*self._runs.took_effect(self._recorded), *target))}
+        tools = {*map(tool_of, (*self._runs.took_effect(self._recorded).values(), *target))}
         last = len(self._recorded)
         return {
             step: action

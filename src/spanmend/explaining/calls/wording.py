@@ -4,6 +4,7 @@ import json
 
 from pydantic import JsonValue
 
+from spanmend.explaining.lines import common_length
 from spanmend.records.explanation import CallCause, Changed, Explanation
 from spanmend.text import count
 
@@ -55,14 +56,25 @@ def name_cause(cause: CallCause, *, briefly: bool = True) -> str:
 
 
 def name_change(name: str, change: Changed) -> str:
-    was = "was left out" if change.absent == "was" else f"was {as_text(change.was)}"
-    needed = "to be left out" if change.absent == "needed" else as_text(change.needed)
+    old, new = as_json(change.was), as_json(change.needed)
+    if (alike := common_length(old, new)) > _LONGEST_VALUE * 3 // 4:  # or they would be cut alike
+        old, new = (f"...{text[alike - _LONGEST_VALUE // 4 :]}" for text in (old, new))
+    was = "was left out" if change.absent == "was" else f"was {_cut(old)}"
+    needed = "to be left out" if change.absent == "needed" else _cut(new)
     return f"{name} {was} and needed {needed}"
 
 
-def as_text(value: JsonValue, length: int = _LONGEST_VALUE) -> str:
-    return _short(json.dumps(value, ensure_ascii=False), length)
+def as_json(value: JsonValue) -> str:
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def as_text(value: JsonValue) -> str:
+    return _cut(as_json(value))
 
 
 def _short(text: str, length: int) -> str:
-    return text if len(text := " ".join(text.split())) <= length else f"{text[:length]}..."
+    return _cut(" ".join(text.split()), length)
+
+
+def _cut(text: str, length: int = _LONGEST_VALUE) -> str:
+    return text if len(text) <= length else f"{text[:length]}..."
