@@ -3,7 +3,7 @@
 from pydantic import Field, SecretStr, field_validator
 
 from spanmend.blocks.typed import TypedBlock
-from spanmend.models.endpoint import API_VERSION, check_base_url
+from spanmend.models.endpoint import check_base_url
 
 
 class ModelEndpoint(TypedBlock):
@@ -14,12 +14,7 @@ class ModelEndpoint(TypedBlock):
 
     model: str = Field(min_length=1, description="The model's name at the endpoint.")
     base_url: str = Field(
-        "",
-        description="Such as http://127.0.0.1:8080/v1. Empty for OpenAI's own.",
-        # The form knows only the schema, and the validator runs when the block is loaded.
-        json_schema_extra={
-            "pattern": rf"^\s*(https?://[^\s/?#@]+[^\s?#]*(\?{API_VERSION}=\S+)?\s*)?$"
-        },
+        "", description="Such as http://127.0.0.1:8080/v1. Empty for OpenAI's own."
     )
     api_key: SecretStr = Field(SecretStr(""), description="Empty to take it from a variable.")
 

@@ -77,10 +77,14 @@ def run_store(settings: OutputSettings) -> Path:
 
 
 def _load(kind: type[B], name: str) -> B:
+    block = f"{kind.get_block_type_name()} block {name!r}"
     try:
         return cast(B, kind.load(name))
-    except ValueError as error:
-        block = f"{kind.get_block_type_name()} block {name!r}"
-        if isinstance(error, ValidationError):
-            raise InputError(f"the {block} must be edited: {describe_invalid(error)}") from None
+    except ValueError:
         raise InputError(f"Prefect has no {block}") from None
+    except RuntimeError as error:
+        if not isinstance(error.__cause__, ValidationError):
+            raise
+        field, _, problem = describe_invalid(error.__cause__).partition(": ")
+        title = field.replace("_", " ").title()  # as the form has it
+        raise InputError(f"the {block} must be edited: {title}: {problem}") from None

@@ -15,10 +15,10 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from prefect.artifacts import (
     create_markdown_artifact,
     create_progress_artifact,
-    create_table_artifact,
     update_progress_artifact,
 )
-from prefect.client.orchestration import get_client
+from prefect.context import get_run_context
+from prefect.exceptions import MissingContextError
 from prefect.logging import get_run_logger
 from prefect.runtime import flow_run
 
@@ -30,14 +30,14 @@ from spanmend.reports.rendering import markup_templates
 from spanmend.reports.run_report import WORTH_READING_FIRST
 from spanmend.reports.tables import read_tables, tabulate
 from spanmend.sql.database import open_database
-from spanmend.text import clip, fenced, printable
+from spanmend.text import clip, fenced, markdown, printable
 
 MOST_ROWS = 200
-_LONGEST_LINE, _LONGEST_ARTIFACT, _CASES_AT_LENGTH = 1000, 50_000, 5
+_LONGEST_LINE, _LONGEST_ARTIFACT, _CASES_AT_LENGTH = 1000, 300_000, 5
 _SECONDS_BETWEEN_UPDATES = 2
 _SECONDS_FOR_THE_LAST = 5
 _FINDINGS = f"""
-SELECT id AS "case", ended, finding FROM cases ORDER BY {WORTH_READING_FIRST} LIMIT {MOST_ROWS}
+SELECT id, ended, finding FROM cases ORDER BY {WORTH_READING_FIRST} LIMIT {MOST_ROWS}
 """
 _WORTH_AN_ARTIFACT = f"""
 SELECT id FROM cases WHERE start IS NOT NULL OR id IN (SELECT case_id FROM causes)
@@ -75,8 +75,9 @@ def show_run(run: RunFolder) -> None:
 def show_report(report: Path) -> None:
     """A browser follows no link from a site to a file, so only our own server can give a link."""
     address = None
-    with suppress(HTTPError), get_client(sync_client=True) as client:
-        client.request("GET", cast(Any, TICKETS), params={"path": str(report.resolve())})
+    with suppress(HTTPError, MissingContextError):
+        server = get_run_context().client
+        server.request("GET", cast(Any, TICKETS), params={"path": str(report.resolve())})
         address = address_of(report)
     host = socket.gethostname()
     show("report", "The full report.", address=address, path=report.absolute(), host=host)
@@ -85,12 +86,10 @@ def show_report(report: Path) -> None:
 def _show_findings(run: RunFolder, cases: int) -> None:
     with open_database(run) as database:
         rows, at_length = database.rows(_FINDINGS), database.rows(_WORTH_AN_ARTIFACT)
-    table = [{name: clip(printable(text), _LONGEST_LINE) for name, text in e.items()} for e in rows]
-    some = f" of the first {len(rows)} of {cases} cases" * (len(rows) < cases)
-    create_table_artifact(table, _key("findings"), f"The ending and the finding{some}.")
+    show("findings", "Each case's ending, and its finding or reason.", rows=rows, cases=cases)
     for number, row in enumerate(at_length, 1):
         view = view_case(run.case_folder(row["id"]))
-        show("finding", "One case, with its diffs.", f"case-{number}", case=view)
+        show("finding", f"{markdown(view.id[:100])}, with its diffs.", f"case-{number}", case=view)
 
 
 @cache

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from prefect import State
-from prefect.client.orchestration import get_client
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.context import FlowRunContext
 from prefect.logging import get_run_logger
 from prefect.states import Completed, Failed
@@ -30,8 +30,8 @@ def flow_runs_start() -> Start:
     """Retry and Resume leave a flow run its id and its start, and so lead to the same folder."""
     context = FlowRunContext.get()
     assert context and context.flow_run
-    with get_client(sync_client=True) as client:  # the context's copy is from before the start
-        stored = client.read_flow_run(context.flow_run.id)
+    # The context's copy of the flow run is from before its start.
+    stored = cast(SyncPrefectClient, context.client).read_flow_run(context.flow_run.id)
     time = (stored.start_time or datetime.now(UTC)).astimezone(UTC)
     return Start(time, stored.id.hex[-4:], is_again=stored.run_count > 1)
 

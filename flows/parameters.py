@@ -28,6 +28,11 @@ class _RedactingFlow(Flow[P, R]):
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         return dict(without_secrets(super().serialize_parameters(parameters)))
 
+    def with_options(self, **options: Any) -> Flow[P, R]:
+        """Prefect's copy is of its own class."""
+        (copy := super().with_options(**options)).__class__ = type(self)
+        return copy
+
     def validate_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         try:
             return super().validate_parameters(parameters)

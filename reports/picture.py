@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from rich.cells import set_cell_size
+from rich.cells import cell_len, set_cell_size
 
 from spanmend.explaining.wording import name_tests
 from spanmend.records.explanation import WHOLE_CHECK, Explanation, State
@@ -69,12 +69,15 @@ def as_text(picture: Picture) -> str:
     firsts = range(0, picture.steps + 1, each)
     drawn = [(row.label, "".join(_mark(row, n, n + each) for n in firsts)) for row in picture.rows]
     axis = "".join(f"{first:<10}" for first in firsts[::10])
-    lines = [
-        f"{_fitted(label)} {marks}".rstrip() for label, marks in (("after step", axis), *drawn)
-    ]
+    rows = [(_on_a_line(label), marks) for label, marks in (("after step", axis), *drawn)]
+    width = max(cell_len(label) for label, _ in rows)
+    lines = [f"{set_cell_size(label, width)} {marks}".rstrip() for label, marks in rows]
     used = "".join(marks for _, marks in drawn)
     legend = [f"{mark} {words}" for mark, words in LEGEND.items() if mark in used]
-    return "\n".join([*lines, "", *legend, *[f"A column is {each} steps."] * (each > 1)])
+    legend += [f"a column is {each} steps"] * (each > 1)
+    return "\n".join(
+        [*lines, "", *("; ".join(legend[n : n + 3]) for n in range(0, len(legend), 3))]
+    )
 
 
 def _tests(found: Explanation, steps: int) -> Iterator[Row]:
@@ -127,7 +130,6 @@ def _mark(row: Row, first: int, end: int) -> str:
     return next((mark for mark in LEGEND if mark in within), " ")
 
 
-def _fitted(label: str) -> str:
+def _on_a_line(label: str) -> str:
     label = " ".join(printable(label).split())
-    cut = label if len(label) <= _LABEL_COLUMNS else f"{label[: _LABEL_COLUMNS - 3]}..."
-    return set_cell_size(cut, _LABEL_COLUMNS)
+    return label if len(label) <= _LABEL_COLUMNS else f"{label[: _LABEL_COLUMNS - 3]}..."

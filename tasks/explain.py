@@ -1,8 +1,6 @@
 """Find which steps broke which tests, and which lines make them fail."""
 
-from prefect import task
-
 from spanmend.stages import explain as stage
-from spanmend.tasks.options import UNCACHED
+from spanmend.tasks.options import stage_task
 
-explain = task(**UNCACHED)(stage.explain)
+explain = stage_task(stage.explain)

@@ -1,8 +1,6 @@
 """Keep a prefix, and let a policy go on from it."""
 
-from prefect import task
-
 from spanmend.stages import regenerate as stage
-from spanmend.tasks.options import UNCACHED
+from spanmend.tasks.options import stage_task
 
-regenerate = task(**UNCACHED)(stage.regenerate)
+regenerate = stage_task(stage.regenerate)

@@ -1,8 +1,6 @@
 """Replay the recorded steps, and prepare the states that attempts start from."""
 
-from prefect import task
-
 from spanmend.stages import replay_prefix as stage
-from spanmend.tasks.options import UNCACHED
+from spanmend.tasks.options import stage_task
 
-replay_prefix = task(**UNCACHED)(stage.replay_prefix)
+replay_prefix = stage_task(stage.replay_prefix)

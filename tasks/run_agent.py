@@ -1,8 +1,6 @@
 """Let an agent work on a goal, and check its claim."""
 
-from prefect import task
-
 from spanmend.stages import run_agent as stage
-from spanmend.tasks.options import UNCACHED
+from spanmend.tasks.options import stage_task
 
-run_agent = task(**UNCACHED)(stage.run_agent)
+run_agent = stage_task(stage.run_agent)

@@ -1,8 +1,6 @@
 """Write a case's result, and sign its files."""
 
-from prefect import task
-
 from spanmend.stages import seal as stage
-from spanmend.tasks.options import UNCACHED
+from spanmend.tasks.options import stage_task
 
-seal = task(**UNCACHED)(stage.seal)
+seal = stage_task(stage.seal)

@@ -1,8 +1,6 @@
 """Find the shortest span whose replacement makes the check pass."""
 
-from prefect import task
-
 from spanmend.stages import span_search as stage
-from spanmend.tasks.options import UNCACHED
+from spanmend.tasks.options import stage_task
 
-span_search = task(**UNCACHED)(stage.span_search)
+span_search = stage_task(stage.span_search)

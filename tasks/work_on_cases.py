@@ -1,7 +1,6 @@
 """The outer task. It runs in a worker process, and a case's stages are nested in it."""
 
-from prefect import task
-from prefect.transactions import CommitMode, transaction
+from functools import partial
 
 from spanmend.runs.sharing import JobShard, in_hand
 from spanmend.settings.vault import Vault
@@ -9,7 +8,7 @@ from spanmend.stages.job import Job
 from spanmend.tasks.ask_model import ask_model
 from spanmend.tasks.attempt_fix import attempt_fix
 from spanmend.tasks.explain import explain
-from spanmend.tasks.options import UNCACHED
+from spanmend.tasks.options import stage_task
 from spanmend.tasks.plain import Pipeline, Tasks
 from spanmend.tasks.regenerate import regenerate
 from spanmend.tasks.replay_prefix import replay_prefix
@@ -19,14 +18,12 @@ from spanmend.tasks.span_search import span_search
 from spanmend.tasks.verify import verify, verify_explanation
 
 
-@task(task_run_name="{shard.name}", **UNCACHED)
+@partial(stage_task, task_run_name="{shard.name}")
 def work_on_cases(shard: JobShard[Job], pipeline: Pipeline, vault: Vault) -> None:
     """Run the pipeline for one case, or for many small ones, whose stages are then plain calls."""
     tasks = _prefect_tasks(vault) if len(shard.jobs) == 1 else Tasks(vault)
-    # Otherwise a stage would stay uncommitted, and a failed attempt would roll all of them back.
-    with transaction(commit_mode=CommitMode.EAGER):
-        for job in in_hand(shard):
-            pipeline(job, tasks)
+    for job in in_hand(shard):
+        pipeline(job, tasks)
 
 
 def _prefect_tasks(vault: Vault) -> Tasks:

@@ -121,9 +121,9 @@ function picturePart([steps, rows]) {
 
 function checkPart(check) {
   if (!check) return note("The case has no check.");
-  const [first, ...rest] = check.split("\n");
-  return rest.length
-    ? fold(["Check: ", make("code", first), ` and ${count(rest.length, "more line")}`], make("pre", check))
+  const lines = check.split("\n");
+  return lines.length > 1
+    ? fold([`Check: ${lines.length} lines, of which the last is `, make("code", lines.at(-1))], make("pre", check))
     : make("p.check", make("b", "Check: "), make("code", check));
 }
 

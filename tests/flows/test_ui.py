@@ -1,6 +1,8 @@
 """What a lab member does in Prefect's UI, under a real `spanmend serve`."""
 
+import fcntl
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -49,14 +51,12 @@ def folder_of(served, run):
 
 def press(page, run, action):
     page.goto(f"/v2/runs/flow-run/{run['id']}")
-    page.get_by_role("button", name=action, exact=True).first.click()
+    page.get_by_role("button", name="Open menu").first.click()
+    page.get_by_role("menuitem", name=action).click()
     dialog = page.get_by_role("dialog").or_(page.get_by_role("alertdialog"))
-    with page.expect_response(lambda answer: answer.url.endswith(("/set_state", "/resume"))):
-        dialog.get_by_role("button", name=CONFIRM[action]).last.click()
+    with page.expect_response(re.compile("/(set_state|resume)$")):
+        dialog.get_by_role("button", name=action).last.click()
     page.goto("about:blank")
-
-
-CONFIRM = {"Cancel": "Confirm", "Pause": "Pause", "Resume": "Resume", "Retry": "Retry"}
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +81,7 @@ def test_the_findings_are_in_a_table_and_the_first_cases_have_their_diffs(served
     expect(row).to_contain_text("f:1, last written by step 2", timeout=60_000)
     open_artifact(served, page, explained, "explain-case-1")
     expect(page.get_by_role("heading", name=MARKUP)).to_be_visible(timeout=60_000)
-    expect(page.get_by_text("+limit = 50")).to_be_visible()
+    expect(page.get_by_text("+limit = 50").first).to_be_visible()
     page.goto("about:blank")
 
 
@@ -97,7 +97,7 @@ def test_a_link_opens_the_report_behind_the_same_login(served, page, explained):
             is None
         )
         page.reload()
-    page.get_by_label("Search").fill("sed")
+    page.get_by_label("Search").fill("s/50")
     page.reload()
     expect(page.locator("#list .case")).to_have_count(1)
 
@@ -120,25 +120,26 @@ def test_nothing_but_a_report_is_served(served, explained, tmp_path):
 
 def test_a_run_that_is_cancelled_or_paused_goes_on_in_its_folder(served, page):
     (gates := served.lab / "gates").mkdir()
-    waits = [f"until test -e {gates}/{name}; do sleep 0.1; done" for name in "abc"]
-    cases = (shell_case(step, id=name) for name, step in zip("abc", waits, strict=True))
+    locks = {name: (gates / name).open("w") for name in "abc"}
+    for lock in locks.values():
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    cases = (shell_case(f"flock {gates}/{name} true", id=name, timeout=280) for name in locks)
     inputs = [saved(served, "gated.jsonl", *cases)]
     run = served.start("replay", inputs=inputs, mount=[str(gates)], jobs=1)
     folder = folder_of(served, run)
     first, second, _ = (folder.case_folder(name).path / "record.cbor" for name in "abc")
-    (gates / "a").touch()
+    locks["a"].close()
     sealed = eventually(lambda: first.exists() and first.read_bytes(), 120)
 
     press(page, run, "Cancel")
     served.state(run, "Cancelled")
     press(page, run, "Retry")
-    served.state(run, "Running")
-    eventually(lambda: served.said().count("  Running") and len(starts(served, run)) == 2, 120)
+    eventually(lambda: len(starts(served, run)) == 2, 120)
     press(page, run, "Pause")
     press(page, run, "Resume")  # while its process is still at work on a case
-    (gates / "b").touch()
+    locks["b"].close()
     eventually(second.exists, 120)
-    (gates / "c").touch()
+    locks["c"].close()
 
     state = served.state(run)
     assert (state["name"], state["message"]) == ("Completed", "3 cases: 3 reproduced.")
@@ -214,19 +215,14 @@ def test_the_inbox_explains_and_tells_of_a_file_that_waits(served):
     assert folder_of(served, run).path.parent.name == "explain-inbox"
 
 
-def test_a_block_with_a_bad_address_is_refused_or_else_named(served, page):
+def test_a_block_with_a_bad_address_has_its_field_named(served, page):
     page.goto("/v2/blocks/catalog/spanmend-model-endpoint/create")
     page.get_by_label("Name").first.fill("local")
     page.get_by_role("textbox", name="Model").fill("m")
     page.get_by_role("textbox", name="Base Url").fill("127.0.0.1:8080")
+    page.wait_for_load_state("networkidle")  # it looks whether the name is taken
     page.get_by_role("button", name="Save").click()
-    page.get_by_text("does not match").wait_for()
+    page.wait_for_url("**/blocks/block/*")
     page.goto("about:blank")
-
-    kind = served.api.get("/block_types/slug/spanmend-model-endpoint").json()["id"]
-    (schema,) = served.listed("block_schemas", block_schemas={"block_type_id": {"any_": [kind]}})
-    data = {"model": "m", "base_url": "127.0.0.1:8080"}
-    ids = {"block_type_id": kind, "block_schema_id": schema["id"]}
-    served.post("/block_documents/", {"name": "by-api", "data": data, **ids})
-    state = served.state(served.start("explain", inputs=["x"], model_block="by-api"))
-    assert "block 'by-api' must be edited: base_url: should be an address" in state["message"]
+    state = served.state(served.start("explain", inputs=["x"], model_block="local"))
+    assert "block 'local' must be edited: Base Url: should be an address" in state["message"]

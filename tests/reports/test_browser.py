@@ -38,7 +38,9 @@ def test_cases_are_searched_filtered_and_sorted(browser, made):
         assert (listed(page)[0], len(listed(page))) == ("broken", 7)
         page.get_by_label("Search").fill("TOUCH matched")
         assert listed(page) == ["matched"]
-        expect(page.get_by_role("status")).to_have_text("1 of 7 cases, with each word but not the phrase")
+        expect(page.get_by_role("status")).to_have_text(
+            "1 of 7 cases, with each word but not the phrase"
+        )
         page.get_by_label("Search").fill("")
         page.select_option("#ended", "diverged")
         assert listed(page) == ["divergent"]

@@ -18,10 +18,10 @@ def test_it_has_the_verdicts_the_writes_and_the_causes_of_a_real_run(tmp_path):
     steps = ("ls", "echo good > f", "cat f", "echo bad > f", "cat f")
     result = explain(tmp_path, shell_case(*steps, check="grep -q good f"))
     assert as_text(picture_of(result, 5)).split("\n")[:4] == [
-        "after step                 0",
-        "the check                  FFPPBF",
-        "steps that wrote             w w",
-        "causes                         C",
+        "after step       0",
+        "the check        FFPPBF",
+        "steps that wrote   w w",
+        "causes               C",
     ]
 
 
@@ -42,7 +42,7 @@ def test_a_long_run_fits_and_keeps_its_breaking_step():
     found = Explanation(kind="regression", failing=("a",), timeline=timeline, broke=broke)
     lines = drawn(5000, explanation=found)
     assert (max(map(len, lines)) <= 90, lines[1].count("B")) == (True, 1)
-    assert lines[-1] == "A column is 84 steps."
+    assert lines[-1].endswith("a column is 84 steps")
 
 
 def test_a_repairs_timeline_is_drawn_with_no_explanation():

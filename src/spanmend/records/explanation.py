@@ -163,7 +163,7 @@ class Explanation(Model):
     """How many tests count."""
     timeline: tuple[State, ...] = ()
     wrote: tuple[int, ...] = ()
-    """The steps that changed the state, where that can be told. A cache, such as bytecode, does not count."""
+    """The steps that changed the state, if that is known. A cache, such as bytecode, is no part."""
     messages: dict[str, str] = Field(default_factory=dict)
     """What the first of the failing tests said."""
     seen_failing_at: int | None = None

@@ -37,7 +37,7 @@ def as_form(schema: dict[str, Any], kind: type[BaseModel]) -> None:
     fields = schema["properties"]
 
     def rank(name: str) -> tuple[bool, bool]:
-        optional = not kind.model_fields[name].is_required()
+        optional = name != "inputs" and not kind.model_fields[name].is_required()
         return optional, optional and name not in _OFTEN_SET
 
     by_panel = (name for names in panels_of(kind).values() for name in names)
