@@ -60,7 +60,8 @@ def _failing_in_words(function: Callable[P, R]) -> Callable[P, Any]:
         try:
             return function(*arguments, **keywords)
         except SpanmendError as error:
-            message = in_a_forms_words(printable(error), _settings_of(function))
+            typed = repr((arguments, keywords))
+            message = in_a_forms_words(printable(error), _settings_of(function), typed)
             return Failed(message=message, data=error)
 
     return worded

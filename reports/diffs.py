@@ -1,9 +1,9 @@
 """Differences as a reader sees them. Whatever is left out for room, it is not what differs."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -11,8 +11,10 @@ from rich.cells import cell_len
 from spanmend.explaining.lines import common_length, diff
 from spanmend.text import count, printable
 
-_CONTEXT, _MOST_TOKENS = 2, 3000
-_TOKEN = re.compile(r"\w+|.", re.DOTALL)
+_CONTEXT, _MOST_TOKENS, _MOST_MARKS, _SHORT = 2, 1500, 6, 160
+_TOKEN = re.compile(r"\w{1,24}|.", re.DOTALL)
+_VISIBLY = str.maketrans(" \t", "·→")
+NO_LINE_END = " [no newline at the end]"
 
 Pieces = list[str]
 """A line in parts, of which every second one is marked as changed."""
@@ -35,6 +37,15 @@ def lines_in(text: str) -> list[str]:
 
 def as_lines(text: str) -> list[Line]:
     return [Line(" ", line) for line in lines_in(text)]
+
+
+def with_their_ends(old: str, new: str) -> tuple[str, str]:
+    """Give two texts in which line ends show if they differ, and otherwise do not."""
+    if old and new and old.endswith("\n") != new.endswith("\n"):
+        old, new = (text if text.endswith("\n") else text + NO_LINE_END for text in (old, new))
+    if all(text.count("\n") == text.count("\r\n") for text in (old, new)):
+        return old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    return old, new
 
 
 def diff_texts(
@@ -64,25 +75,43 @@ def compared(
     return [*lines, *old[done:]]
 
 
-def abridged(lines: Sequence[Line], *, most: int, width: int) -> list[Line]:
-    """Keep the changed lines and their neighbours, `most` of a kind in a row, each near `width`."""
-    changed = {index for index, line in enumerate(lines) if line.sign != " "}
+def abridged(
+    lines: Sequence[Line], *, most: int, width: int, familiar: Collection[str] = ()
+) -> list[Line]:
+    """Keep the changed lines and their neighbours, `most` of a kind in a row.
+
+    `width` is that of the longest stretch of a line that stays whole. `familiar` are lines that the
+    reader knows from elsewhere, and can do without.
+    """
+    changed = (index for index, line in enumerate(lines) if line.sign != " ")
     near = {index + step for index in changed for step in range(-_CONTEXT, _CONTEXT + 1)}
-    keeps, in_a_row = [], 0
-    for index, line in enumerate(lines):
-        begins = line.label is not None
-        in_a_row = 1 if begins or not index or line.sign != lines[index - 1].sign else in_a_row + 1
-        keeps.append(begins or (in_a_row <= most if index in changed else index in near))
+    keeps = {index for index in near if 0 <= index < len(lines) and lines[index].sign == " "}
+    keeps |= {index for index, line in enumerate(lines) if line.label is not None}
+    keeps |= {*_most_telling(lines, most, familiar)}
     kept: list[Line] = []
-    for (keep, sign), group in groupby(zip(keeps, lines, strict=True), lambda e: (e[0], e[1].sign)):
+    for (keep, sign), group in groupby(enumerate(lines), lambda e: (e[0] in keeps, e[1].sign)):
         run = [line for _, line in group]
         gap = count(len(run), "unchanged line" if sign == " " else "more line")
         kept += run if keep or len(run) == 1 else [Line(sign, f"[{gap}]")]
     pieces = marked([*map(str, kept)])
     return [
-        line._replace(text=_shortened(parts, width + 1)[1:])
+        line._replace(text=_shortened(parts, width)[1:])
         for line, parts in zip(kept, pieces, strict=True)
     ]
+
+
+def _most_telling(lines: Sequence[Line], most: int, familiar: Collection[str]) -> Iterator[int]:
+    """Of each run of changed lines, choose first those that are more than moved or indented."""
+    known = {
+        sign: {*map(str.strip, (*familiar, *(e.text for e in lines if e.sign not in (sign, " "))))}
+        for sign in "-+"
+    }
+    begun = accumulate(line.label is not None for line in lines)
+    runs = [(line.sign, number) for line, number in zip(lines, begun, strict=True)]
+    for (sign, _), run in groupby(range(len(lines)), runs.__getitem__):
+        if sign != " ":
+            ranked = sorted((lines[index].text.strip() in known[sign], index) for index in run)
+            yield from (index for _, index in ranked[:most])
 
 
 def marked(lines: Sequence[str], margin: int = 1) -> list[Pieces]:
@@ -118,27 +147,32 @@ def with_carets(lines: Sequence[str], margin: int = 1) -> Iterator[str]:
 
 
 def _differing(old: str, new: str) -> list[Pieces]:
-    """Texts that have little in common get no marks, since nearly all would be marked."""
+    """Short texts that have little in common get no marks, since nearly all would be marked."""
     a, b = _TOKEN.findall(old), _TOKEN.findall(new)
     head = common_length(a, b)
     tail = common_length(a[head:][::-1], b[head:][::-1])
-    middles = a[head : len(a) - tail], b[head : len(b) - tail]
     blocks = [(0, 0, head)]
-    if max(map(len, middles)) <= _MOST_TOKENS:
-        found = SequenceMatcher(None, *middles).get_matching_blocks()
-        blocks += [
-            (head + i, head + j, n) for i, j, n in found if "".join(middles[0][i : i + n]).strip()
-        ]
+    for i, j, n in _matches(a[head : len(a) - tail], b[head : len(b) - tail]):
+        blocks += [(head + i, head + j, n)] * bool("".join(a[head + i : head + i + n]).strip())
     blocks.append((len(a) - tail, len(b) - tail, tail))
-    if 3 * sum(len("".join(a[i : i + n])) for i, _, n in blocks) < min(len(old), len(new)):
+    common = sum(len("".join(a[i : i + n])) for i, _, n in blocks)
+    if 3 * common < min(len(old), len(new)) and max(map(len, f"{old}\n{new}".split("\n"))) < _SHORT:
         return [[old], [new]]
-    cuts = [
-        [edge for each in blocks for edge in (each[side], each[side] + each[2])] for side in (0, 1)
-    ]
+    cuts = [[at for each in blocks for at in (each[side], each[side] + each[2])] for side in (0, 1)]
     return [
         ["".join(tokens[first:end]) for first, end in pairwise(edges)]
         for tokens, edges in zip((a, b), cuts, strict=True)
     ]
+
+
+def _matches(a: Sequence[str], b: Sequence[str]) -> Iterator[tuple[int, int, int]]:
+    """Too many to align are compared place by place, if they are as many on both sides."""
+    if max(len(a), len(b)) <= _MOST_TOKENS:
+        yield from SequenceMatcher(None, a, b).get_matching_blocks()
+    elif len(a) == len(b):
+        for is_equal, run in groupby(range(len(a)), lambda index: a[index] == b[index]):
+            places = [*run]
+            yield from [(places[0], places[0], len(places))] * is_equal
 
 
 def _by_line(parts: Iterable[str]) -> list[Pieces]:
@@ -151,14 +185,14 @@ def _by_line(parts: Iterable[str]) -> list[Pieces]:
 
 
 def _shortened(parts: Pieces, width: int) -> str:
-    """The unmarked parts go first. They are cut alike on both sides, and so still line up."""
-    if sum(map(len, parts)) <= width:
-        return "".join(parts)
-    room = (width // 2, width) if len(parts) > 1 else (width, width)
-    text = "".join(_without_middle(part, room[index % 2]) for index, part in enumerate(parts))
-    return _without_middle(text, 4 * width)
-
-
-def _without_middle(text: str, length: int) -> str:
-    half = length // 2
-    return text if len(text) <= length + 10 else f"{text[:half]} [...] {text[-half:]}"
+    """Each part is cut by itself, so two lines lose the same text and keep their differences."""
+    marks = "".join(parts[1::2])
+    if marks and not marks.strip(" \t"):
+        parts = [part.translate(_VISIBLY) if n % 2 else part for n, part in enumerate(parts)]
+    shown, half = parts[: 2 * _MOST_MARKS + 1], width // (4 if len(parts) > 1 else 2)
+    if sum(map(len, parts)) <= 4 * width:
+        shown = parts
+    cut = (
+        part if len(part) <= width + 10 else f"{part[:half]} [...] {part[-half:]}" for part in shown
+    )
+    return "".join(cut) + " [more differences]" * (len(shown) < len(parts))

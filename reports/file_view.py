@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from spanmend.cases.case import Case
 from spanmend.explaining import wording
 from spanmend.records.explanation import WHOLE_CHECK, Explanation, FileCause
-from spanmend.reports.diffs import abridged, as_lines, compared
+from spanmend.reports.diffs import Line, abridged, as_lines, compared, lines_in, with_their_ends
 from spanmend.reports.paragraphs import LINE_SHOWN, Paragraph, quoted, words
 from spanmend.reports.step_view import tell_of_a_step
 from spanmend.text import count
@@ -59,16 +59,13 @@ def _diff(cause: FileCause) -> list[str]:
         return [" [the file holds a secret, so its lines are left out]"]
     if cause.change in _WHOLE and not (cause.removed or cause.added):
         return [f" [it {_WHOLE[cause.change]} as a whole, and has no lines to show]"]
-    old, new, above, below = map(as_lines, (cause.removed, cause.added, cause.above, cause.below))
-    changed = compared(old, new)
-    if cause.removed.removesuffix("\n") == cause.added.removesuffix("\n") and old and new:
-        changed = [*old[:-1], old[-1]._replace(sign="-"), new[-1]._replace(sign="+")]
-    around = [[line._replace(label="") for line in side] for side in (above, below)]
-    shown = abridged([*around[0], *changed, *around[1]], most=_LINES_SHOWN, width=_WIDTH)
-    lines = [*map(str, shown)]
-    if cause.removed.replace("\r", "") == cause.added.replace("\r", ""):
-        return lines  # the line ends are the very cause
-    return [line.removesuffix("\r") for line in lines]
+    old, new = map(as_lines, with_their_ends(cause.removed, cause.added))
+    above, below = (
+        [Line(" ", line.removesuffix("\r"), label="") for line in lines_in(text)]
+        for text in (cause.above, cause.below)
+    )
+    shown = abridged([*above, *compared(old, new), *below], most=_LINES_SHOWN, width=_WIDTH)
+    return [*map(str, shown)]
 
 
 def _nearest_edit(explanation: Explanation) -> str:

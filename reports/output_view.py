@@ -1,5 +1,6 @@
 """How a step's replayed output differs from the recorded one."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import cast
@@ -19,6 +20,8 @@ from spanmend.sandboxes.output import KEPT_BYTES, OutputBuffer
 from spanmend.text import count
 
 _STEPS_SHOWN, _IN_A_ROW, _WIDTH, _CHARACTERS = 3, 10, 200, 4000
+_A_GAP = re.compile(r"(?m)(?:^.{0,200})?\n\[\d+ bytes left out\]\n(?:.{0,200}$)?")
+"""With the two lines that it cuts, which it cuts elsewhere if the outputs differ in length."""
 
 
 def entries_of(folder: CaseFolder) -> Iterator[trace.Entry]:
@@ -33,12 +36,13 @@ def diff_of_outputs(case: Case, again: trace.Replayed, characters: int = _CHARAC
     recorded = case.steps[again.step - 1].output
     if recorded is None or again.comparison.output_equal is not False:
         return []
+    replayed = again.seen.output
     if again.seen.clipped:  # so that the gap in the replay's output is none of the differences
         (kept := OutputBuffer(KEPT_BYTES)).write(recorded.encode(errors="replace"))
-        recorded = kept.text()
+        recorded, replayed = (_A_GAP.sub("[the middle]", text) for text in (kept.text(), replayed))
     spec = cast(OpenableSpec, case.environment)
     key, most = partial(normalise, fidelity=spec.fidelity), _IN_A_ROW if characters > 1000 else 3
-    lines = diff_texts(recorded, again.seen.output, most=most, width=_WIDTH, key=key)
+    lines = diff_texts(recorded, replayed, most=most, width=_WIDTH, key=key)
     if all(line[0] == " " for line in lines):
         where = "middle, which was too long to keep" if again.seen.clipped else "last line's end"
         return [f" [the outputs differ only in their {where}]"]

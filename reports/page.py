@@ -12,7 +12,7 @@ from spanmend.cases.case import Case
 from spanmend.records.case_folder import CaseFolder
 from spanmend.records.explanation import Explanation, ExplanationKind
 from spanmend.records.result import Ending
-from spanmend.records.search import FindingKind
+from spanmend.records.search import Certificate, FindingKind
 from spanmend.reports.case_detail import Room, detail_case
 from spanmend.reports.case_view import read_case, view_loaded
 from spanmend.reports.diffs import marked
@@ -22,7 +22,9 @@ from spanmend.text import clip, printable
 _A_LINE, _A_WORD = 2000, 200
 _MOST_DIFF_LINES = 400
 
-NAMES = [name for kind in (Ending, ExplanationKind, FindingKind) for name in get_args(kind)]
+NAMES = [
+    name for kind in (Ending, ExplanationKind, FindingKind, Certificate) for name in get_args(kind)
+]
 """A search for one of these finds the cases that have it, and not those that have its words."""
 
 

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from spanmend.cases.actions import Action, ToolCall, edited_path
 from spanmend.cases.case import Case, Step
-from spanmend.reports.diffs import diff_texts
+from spanmend.reports.diffs import diff_texts, with_their_ends
 from spanmend.reports.paragraphs import LINE_SHOWN, Paragraph, quoted, some_lines, words
 from spanmend.sessions.edits import edits_of
 from spanmend.text import local_time
@@ -41,12 +41,11 @@ def as_diff(
     last = None
     for edit in edits_of(action):
         path = edit.path.removeprefix(f"{workdir}/")
-        if path == last:
-            yield " ..."
-        else:
-            yield f" {path}{', written whole' * bool(edited_path(action) and not edit.old)}:"
-        old, new = (text.replace("\r\n", "\n") for text in (edit.old, edit.new))
-        yield from diff_texts(old, new, most=most, width=width)
+        is_whole = edited_path(action) and not edit.old
+        how = ", written whole" * bool(is_whole) + ", wherever it occurs" * edit.every
+        how += ", with CRLF" * ("\r\n" in edit.new)
+        yield " ..." if path == last and not how else f" {path}{how}:"
+        yield from diff_texts(*with_their_ends(edit.old, edit.new), most=most, width=width)
         last = path
 
 

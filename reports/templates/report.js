@@ -13,7 +13,7 @@ const MARKS = {
 };
 
 // The keys are those of `LEGEND` in picture.py.
-const SIGNS = { P: "✓", F: "×", "?": "?", W: "" };
+const SIGNS = { P: "✓", F: "×", "?": "?" };
 // What Python has to say: the picture's `legend`, and the `names` of endings and kinds.
 let words;
 
@@ -104,7 +104,7 @@ function picturePart([steps, rows]) {
     return placed(cell(key, first, { role: "img", "aria-label": told, title: told }), first, last);
   };
   const cell = (key, step, told) =>
-    make("span.cell", { "data-mark": key }, told, "BCM".includes(key) ? step : SIGNS[key.toUpperCase()]);
+    make("span.cell", { "data-mark": key }, told, make("span", "BCM".includes(key) ? step : SIGNS[key.toUpperCase()]));
   const every = [1, 2, 5].flatMap((n) => [1, 10, 100, 1000, 10000].map((power) => n * power))
     .sort((a, b) => a - b).find((n) => steps / n <= 12);
   const ticks = Array.from({ length: Math.floor(steps / every) + 1 }, (_, i) => i * every);
@@ -122,9 +122,8 @@ function picturePart([steps, rows]) {
 function checkPart(check) {
   if (!check) return note("The case has no check.");
   const lines = check.split("\n");
-  return lines.length > 1
-    ? fold([`Check: ${lines.length} lines, of which the last is `, make("code", lines.at(-1))], make("pre", check))
-    : make("p.check", make("b", "Check: "), make("code", check));
+  if (lines.length > 4) return fold([`Check: ${lines.length} lines, of which the last is `, make("code", lines.at(-1))], make("pre", check));
+  return make("div", make("b", "Check: "), make(lines.length > 1 ? "pre" : "code", check));
 }
 
 function filesPart(files) {
@@ -277,24 +276,23 @@ function textOf(each) {
   return (each.text ??= [each.id, each.finding, each.task, each.actions, ...diff].map((part) => plain(part)).join("\n"));
 }
 
-/** Those with the whole phrase or, if no case has that, with each of its words. */
+/** Those of that ending or kind; else those with the phrase; else those with each of its words. */
 function search(query) {
-  const phrase = plain(query).trim();
-  const name = phrase.replaceAll(" ", "_");
-  if (!phrase) return { found: cases };
-  if (words.names.includes(name) && name.includes("_")) {
-    return { found: cases.filter((each) => labelsOf(each).includes(name)) };
-  }
-  const has = (each, text) => textOf(each).includes(text) || labelsOf(each).some((label) => label?.startsWith(text));
-  const found = cases.filter((each) => has(each, phrase));
-  if (found.length || name === phrase) return { found };
-  return { found: cases.filter((each) => phrase.split(" ").every((word) => has(each, word))), loosely: true };
+  const typed = plain(query).trim();
+  const having = (terms) => cases.filter((each) => terms.every((term) =>
+    words.names.includes(term) ? labelsOf(each).includes(term) : textOf(each).includes(term)));
+  if (/^".+"$/.test(typed)) return { found: cases.filter((each) => textOf(each).includes(typed.slice(1, -1))) };
+  const named = words.names.reduce((text, name) => text.replace(` ${name.replaceAll("_", " ")} `, ` ${name} `), ` ${typed} `).trim();
+  if (words.names.includes(named)) return { found: having([named]), how: " of that name; put it in quotes to search the text" };
+  const found = having([typed]);
+  if (found.length || !typed.includes(" ")) return { found };
+  return { found: having(named.split(" ")), how: ", with each word but not the phrase" };
 }
 
 function offerValues(select) {
   const counts = new Map();
   for (const value of cases.flatMap((each) => valuesOf(each, select.id))) counts.set(value, (counts.get(value) ?? 0) + 1);
-  const named = (value) => (words.names.includes(value) || select.id === "certificate" ? value.replaceAll("_", " ") : value);
+  const named = (value) => (words.names.includes(value) ? value.replaceAll("_", " ") : value);
   select.append(make("option", { value: "" }, "any"));
   for (const value of [...counts.keys()].sort()) {
     select.append(make("option", { value }, `${named(value)} (${number(counts.get(value))})`));
@@ -317,9 +315,9 @@ function order() {
 
 function narrow() {
   const chosen = filters.filter((select) => select.value);
-  const { found, loosely } = search(byId("search").value);
+  const { found, how } = search(byId("search").value);
   matching = found.filter((each) => chosen.every(({ id, value }) => valuesOf(each, id).includes(value)));
-  remark = loosely && matching.length ? ", with each word but not the phrase" : "";
+  remark = how ?? "";
   turnTo(0);
 }
 
@@ -374,7 +372,6 @@ function sayUnknown(what) {
 
 function followHash() {
   const hash = location.hash.slice(1);
-  if (["cases", "numbers"].includes(hash)) return;
   const given = new URLSearchParams(hash);
   byId("unknown").hidden = true;
   for (const control of [byId("search"), ...filters]) {
@@ -389,7 +386,7 @@ function followHash() {
   byId("reverse").setAttribute("aria-pressed", given.has("reverse"));
   order();
   turnTo((Number(given.get("page")) || 1) - 1);
-  if (hash) byId("cases").scrollIntoView();
+  if (hash && hash !== "numbers") byId("cases").scrollIntoView();
   // A folder's name may have a plus sign, which is no space here.
   const [name] = new URLSearchParams(hash.replaceAll("+", "%2B")).keys();
   if (name?.startsWith("case-")) openCase(name.slice("case-".length));
@@ -412,6 +409,15 @@ function onToggle(each) {
   const { entry } = each;
   if (entry.open) draw(each);
   if (entry.contains(document.activeElement)) remember(entry.open ? entry : null);
+}
+
+/** A link to a part of the page, or to the case that is open, leaves the filters as they are. */
+function onLink(event) {
+  const id = event.target.closest("a")?.getAttribute("href").match(/^#([^=]+)$/)?.[1];
+  if (!byId(id) || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  byId(id).scrollIntoView();
+  if (byId(id).matches(".case")) remember(byId(id));
 }
 
 function onKey(event) {
@@ -450,6 +456,7 @@ function start() {
   on(byId("previous"), "click", () => turnTo(page - 1));
   on(byId("next"), "click", () => turnTo(page + 1));
   document.addEventListener("keydown", onKey);
+  document.addEventListener("click", onLink);
   window.addEventListener("hashchange", followHash);
   byId("browser").hidden = byId("keys").hidden = false;
   order();

@@ -217,3 +217,8 @@ def test_a_comment_in_the_place_of_a_lost_line_is_not_blamed(tmp_path):
 def test_a_line_that_holds_the_time_can_be_a_cause(tmp_path):
     case = on_numbers("echo stamp $(date +%N) >> f", check="! grep stamp f")
     assert causes(explain(tmp_path, case)) == [("harmful", "f", 10, (1,))]
+
+
+def test_a_file_whose_name_is_not_utf_8_does_not_end_the_case(tmp_path):
+    case = shell_case("touch f", "touch $'caf\\xe9'; rm f", check="test -e f")
+    assert explain(tmp_path, case).explanation.made == ("caf\\udce9",)

@@ -13,6 +13,7 @@ from spanmend.cli.serving import serve
 from spanmend.errors import InputError
 from spanmend.schedules.settings import CorpusSettings, ExplainInboxSettings, RepairInboxSettings
 from spanmend.settings.flows import ReplaySettings
+from spanmend.settings.form import in_a_forms_words
 from tests.helpers import ROOT
 
 pytestmark = pytest.mark.slow  # for importing Prefect
@@ -83,6 +84,11 @@ def test_a_line_end_after_what_was_typed_is_dropped(end):
     assert Sandbox(mount=[f"m{end}"]).mount == ["m"]
     block = ModelEndpoint(model="m", base_url=f"http://127.0.0.1/v1{end}", api_key=f"key{end}")
     assert (block.base_url, block.api_key.get_secret_value()) == ("http://127.0.0.1/v1", "key")
+
+
+def test_a_flag_that_the_user_typed_is_not_put_in_a_forms_words():
+    said = in_a_forms_words("a --limit b: give --out", ReplaySettings, typed="a --limit b")
+    assert said == "a --limit b: give Out"
 
 
 def test_the_inbox_that_is_not_chosen_has_no_schedule():

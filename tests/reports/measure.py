@@ -1,4 +1,4 @@
-"""How the reports scale: `python -m tests.reports.measure RUN 1000 10000` copies RUN's cases."""
+"""How the reports scale: `python -m tests.reports.measure RUN 5000` copies RUN's cases."""
 
 import os
 import sys
@@ -19,7 +19,7 @@ SET = """async ([id, value]) => {
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   return Math.round(performance.now() - began);
 }"""
-CHANGES = [("search", "step 3"), ("search", "makefile"), ("search", ""), ("kind", "wrong_step")]
+CHANGES = [("search", "step 3"), ("search", "order id"), ("search", ""), ("ended", "repaired")]
 
 
 def measure(run):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from spanmend.explaining.calls.wording import name_change
 from spanmend.records.explanation import Changed
 from spanmend.records.search import Repair
-from spanmend.reports.diffs import diff_texts, marked, with_carets
+from spanmend.reports.diffs import diff_texts, marked, with_carets, with_their_ends
 from spanmend.reports.repair_view import MARGIN, diff_of_repair
 from tests.helpers import parse, shell_case
 
@@ -110,3 +110,49 @@ def test_arguments_are_compared_in_one_order():
 def test_a_finding_never_shows_two_values_that_look_equal(pair):
     was, needed = name_change("v", Changed(was=pair[0], needed=pair[1])).split(" and needed ")
     assert was.endswith(json.dumps(pair[0])[-5:]) and needed.endswith(json.dumps(pair[1])[-5:])
+
+
+def words_with(other, count=4000):
+    return " ".join(other if n in (100, count - 100) else f"w{n}" for n in range(count))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (words_with("OLD"), words_with("NEW")),
+        (words_with("OLD"), words_with("NEW and more")),
+        (f"{'ab' * 3000}OLD{'cd' * 3000}", f"{'ab' * 3000}NEW{'cd' * 3000}"),
+        (numbered(40, at31="OLD"), "  " + numbered(40, at31="NEW").replace("\n", "\n  ")),
+    ],
+    ids=["far apart", "far apart and longer", "within one word", "among indented lines"],
+)
+def test_no_difference_is_cut_out(old, new):
+    shown = "".join(diff(old, new))
+    assert [shown.count(word) for word in ("OLD", "NEW")] == [old.count("OLD")] * 2
+    assert len(shown) < 1000
+
+
+def test_a_file_that_is_written_anew_shows_the_line_that_no_step_had():
+    case = shell_case(f"cat > f <<E\n{numbered(60)}\nE")
+    assert "+      NEW" in repaired(case, 2, 0, f"cat > f <<E\n{numbered(60, at31='NEW')}\nE")
+
+
+@pytest.mark.parametrize("old", ["", "a\n"])
+@pytest.mark.parametrize("other", [{"new": "b"}, {"new": "b\r\n"}, {"old": "a\n", "every": True}])
+def test_edits_that_differ_are_never_drawn_alike(old, other):
+    edit = {"kind": "edit", "path": "f", "old": old, "new": "b\n"}
+    lines = repaired(shell_case({"action": edit}), 1, 1, edit | other)
+    assert {"-", "+"} <= {line[0] for line in lines}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "shown"),
+    [
+        ("    make\n", "\tmake\n", ["-····make", "+→make"]),
+        ("b", "b\n", ["-b [no newline at the end]", "+b"]),
+        ("a\r\n", "a\n", ["-a\r", "+a"]),
+        ("a\r\n", "b\r\n", ["-a", "+b"]),
+    ],
+)
+def test_white_space_shows_where_it_is_the_difference(old, new, shown):
+    assert diff(*with_their_ends(old, new)) == shown

@@ -115,6 +115,9 @@ def test_tools_and_arguments_at_fault_are_filters(browser, tmp_path):
         ("not this", ["words"]),
         ("this touch", ["words"]),
         ("already passing", []),
+        ("repaired", ["spoilt-0", "spoilt-1", "spoilt-2", "words"]),
+        ("not repaired echo", ["hopeless"]),
+        ('"was repaired"', ["hopeless"]),
     ],
 )
 def test_search_covers_the_steps_and_takes_a_phrase_whole(browser, batch, query, found):
@@ -138,6 +141,8 @@ def test_a_reload_keeps_the_filter_the_order_and_the_open_case(browser, batch):
         page.get_by_role("button", name="Reverse").click()
         page.locator("#case-spoilt-0 > summary").click()
         page.wait_for_url("**#case-spoilt-0&*")
+        page.get_by_role("link", name="Link to this case").click()
+        page.get_by_role("link", name="the rates").click()
         page.reload()
         assert listed(page) == ["spoilt-1", "spoilt-0"]
         expect(page.get_by_label("Search")).to_have_value("sed -i")

@@ -15,6 +15,7 @@ from spanmend.records.intact import require_intact, require_intact_case
 from spanmend.records.locks import sole_writer
 from spanmend.reports import gate as gates
 from spanmend.reports.case_view import view_case
+from spanmend.reports.output_view import tell_of_outputs
 from spanmend.reports.run_report import write_reports
 from spanmend.reports.tables import read_tables, tabulate
 from spanmend.reports.verdicts import Opener, read_verdicts, seeks_explanations
@@ -43,6 +44,8 @@ def show(
         terminal.print_patch(_patch_of(folder))
     else:
         terminal.print_case(view_case(folder), details=details)
+        if (replay := folder.result().replay) and (details or replay.diverged):
+            terminal.print_paragraphs(tell_of_outputs(folder, folder.stored_case(), replay))
 
 
 def shell(run: Path, case: str, step: int, grants: SandboxSettings) -> None:

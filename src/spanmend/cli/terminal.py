@@ -13,7 +13,7 @@ from rich.text import Text
 
 from spanmend.reports.case_view import DETAILS, CaseView
 from spanmend.reports.diffs import Pieces, marked
-from spanmend.reports.paragraphs import some_lines
+from spanmend.reports.paragraphs import Paragraph, some_lines
 from spanmend.reports.repair_view import MARGIN
 from spanmend.text import printable
 
@@ -76,6 +76,19 @@ def _diff_line(pieces: Pieces) -> Text:
     return Text.assemble(*parts, style=_DIFF_STYLES[pieces[0][0]])
 
 
+def _print_paragraph(paragraph: Paragraph) -> None:
+    console = _console()
+    console.print(_plain(paragraph.text), soft_wrap=not console.is_terminal)
+    for pieces in marked(paragraph.lines):
+        console.print(Text("  ") + _diff_line(pieces), soft_wrap=True)
+
+
+def print_paragraphs(paragraphs: Iterable[Paragraph]) -> None:
+    for paragraph in paragraphs:
+        say()
+        _print_paragraph(paragraph)
+
+
 def print_case(view: CaseView, *, facts: bool = True, details: bool = False) -> None:
     console = _console()
     wraps = console.is_terminal
@@ -83,12 +96,10 @@ def print_case(view: CaseView, *, facts: bool = True, details: bool = False) -> 
     if facts:
         command = "\n       ".join(some_lines(view.check or "none", _CHECK_LINES))
         console.print(Text("check: ", "bold") + _plain(command), "", sep="\n", soft_wrap=True)
-    for index, (text, lines) in enumerate(view.paragraphs):
+    for index, paragraph in enumerate(view.paragraphs):
         if index > 1 or (index and view.paragraphs[0].lines):
             console.print()
-        console.print(_plain(text), soft_wrap=not wraps)
-        for pieces in marked(lines):
-            console.print(Text("  ") + _diff_line(pieces), soft_wrap=True)
+        _print_paragraph(paragraph)
     if view.diff:
         console.print()
     for pieces in marked(view.diff, MARGIN):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from spanmend.cases.case import Case
 from spanmend.environments.protocol import Verdict
 from spanmend.errors import FlakyCheck
+from spanmend.execution.history import History
 from spanmend.execution.states import States
 from spanmend.explaining.causes import (
     causes_of,
@@ -29,7 +30,7 @@ from spanmend.explaining.reasons import why_not_least, why_unexplained
 from spanmend.explaining.targets import Targets
 from spanmend.explaining.timeline import LastPass, TestTimeline
 from spanmend.records.explanation import WHOLE_CHECK, Broke, Explanation, ExplanationKind
-from spanmend.text import name_some
+from spanmend.text import name_some, printable
 
 _MOST_NAMED, _LAST_LINES = 20, 6
 
@@ -159,9 +160,14 @@ def _without_causes(
         wrote=history.steps_that_wrote(),
         messages=_messages(end, failing),
         seen_failing_at=seen_failing(case.steps, failing),
-        changed=(*map(history.shown, changed_by_the_agent(history)[:_MOST_NAMED]),),
-        made=(*map(history.shown, made_by_the_agent(history)[:_MOST_NAMED]),),
+        changed=_named(history, changed_by_the_agent(history)),
+        made=_named(history, made_by_the_agent(history)),
     )
+
+
+def _named(history: History, paths: Sequence[str]) -> tuple[str, ...]:
+    """A name that is not UTF-8 could not be stored as it is."""
+    return tuple(printable(history.shown(path)) for path in paths[:_MOST_NAMED])
 
 
 def _with_causes(

@@ -22,12 +22,14 @@ def panels_of(kind: type[BaseModel]) -> dict[str, list[str]]:
     return {at: sorted(names, key=lambda n: n.endswith("_block")) for at, names in panels.items()}
 
 
-def in_a_forms_words(text: str, kind: type[BaseModel]) -> str:
-    """Put a field's title for each flag that stands for one, such as Fix Attempts."""
+def in_a_forms_words(text: str, kind: type[BaseModel], typed: str = "") -> str:
+    """Put a field's title for each flag that stands for one, unless the user has `typed` it."""
 
     def title(flag: re.Match[str]) -> str:
         field = kind.model_fields.get(name := flag[1].replace("-", "_"))
-        return flag[0] if field is None else field.title or name.replace("_", " ").title()
+        if field is None or flag[0] in typed:
+            return flag[0]
+        return field.title or name.replace("_", " ").title()
 
     return re.sub(r"(?<![\w-])--([a-z]+(?:-[a-z]+)*)", title, text)
 
