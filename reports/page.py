@@ -14,7 +14,7 @@ from spanmend.records.explanation import Explanation, ExplanationKind
 from spanmend.records.result import Ending
 from spanmend.records.search import Certificate, FindingKind
 from spanmend.reports.case_detail import Room, detail_case
-from spanmend.reports.case_view import read_case, view_loaded
+from spanmend.reports.case_view import read_case, view_loaded, with_no_home
 from spanmend.reports.diffs import marked
 from spanmend.reports.repair_view import MARGIN
 from spanmend.text import clip, printable
@@ -47,9 +47,10 @@ def asset(name: str) -> Asset:
     return Asset(Markup(source), f"sha256-{digest}")
 
 
-def entry_of(folder: CaseFolder, room: Room) -> Entry:
+def entry_of(folder: CaseFolder, room: Room, verify: str) -> Entry:
     case, result = read_case(folder)
-    view, repair = view_loaded(folder, case, result), result.repair if result else None
+    view = with_no_home(view_loaded(folder, case, result), verify)
+    repair = result.repair if result else None
     diff = view.diff[:_MOST_DIFF_LINES]
     if more := len(view.diff) - len(diff):
         diff.append(f"{'':{MARGIN}}[{more} more lines]")

@@ -36,12 +36,10 @@ def made(tmp_path_factory):
 
 def test_show_gives_the_finding_the_diff_the_words_and_what_the_agent_saw(made):
     shown = cli("show", made.path, "case").stdout
-    assert shown.startswith(
-        "case: the agent had solved the task, and then broke it.\n"
-        "Both tests passed after step 1. Step 2 broke test_five.\n"
-        "One change mends it. f:5, last written by step 2:\n"
-    )
+    assert shown.startswith("case: the agent had solved the task, and then broke it.\ncheck: bad=0")
     for part in (
+        "\n\nBoth tests passed after step 1. Step 2 broke test_five.\n"
+        "One change mends it. f:5, last written by step 2:\n",
         "  -[bold]five\n  +line 5\n",
         "test_five fails with:\n   test_five\n",
         'Step 2. The agent said: "Line 5 reads better so."',

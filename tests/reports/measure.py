@@ -8,9 +8,15 @@ from pathlib import Path
 
 from spanmend.records.folder import RunFolder
 from tests.browser import chromium
-from tests.helpers import SPANMEND
 from tests.reports.pages import copies
 
+# The command `report` would refuse the copies, whose seals are those of other cases.
+WRITE = """
+import pathlib, sys
+from spanmend.records.folder import RunFolder
+from spanmend.reports.run_report import write_reports
+write_reports(RunFolder(pathlib.Path(sys.argv[1])))
+"""
 # Until the frame that shows the result has been painted.
 SET = """async ([id, value]) => {
   const began = performance.now(), control = document.getElementById(id);
@@ -24,7 +30,7 @@ CHANGES = [("search", "step 3"), ("search", "order id"), ("search", ""), ("ended
 
 def measure(run):
     began = time.monotonic()
-    child = os.posix_spawn(SPANMEND, [SPANMEND, "report", str(run.path)], os.environ)
+    child = os.posix_spawn(sys.executable, [sys.executable, "-c", WRITE, str(run.path)], os.environ)
     _, status, used = os.wait4(child, 0)
     assert status == 0
     page_file = run.path / "report.html"
