@@ -175,7 +175,7 @@ def test_in_prefect_each_attempt_and_request_is_a_run_of_its_task(batch, mode):
 
     eventually(lambda: run_counts("attempt_fix") == [1, 1, 1, 2, 2, 2, 3, 3, 3, 3])
     eventually(lambda: sum(run_counts("ask_model")) == 34)
-    eventually(lambda: mode.server.listed("logs", logs={"text": {"query": '"exit code 7"'}}))
+    eventually(lambda: mode.server.listed("logs", logs={"text": {"query": '"exited 7"'}}))
 
 
 @pytest.mark.slow
