@@ -1,68 +1,66 @@
-"""The fix loop with feedback, against the same number of samples without it.
+"""Compare the fix loop's arms on failed InterCode episodes, with the same requests for each.
 
-    python measure.py MODEL BASE_URL FOLDER
+    python measure.py RESULTS MODEL BASE_URL FOLDER [tuning]
 
-Each case and arm is a run of its own under FOLDER, and finished ones are kept.
+The last step of each episode is replaced, since InterCode judges the last output. The first reply
+is asked for once, and every arm goes on from it. Each case and arm is a run of its own under
+FOLDER, and finished ones are kept.
 """
 
 import shutil
 import sys
+from hashlib import sha256
 from pathlib import Path
 
-from spanmend.flows.plain import run_plainly
-from spanmend.importers.inputs import read_inputs
-from spanmend.records.folder import RunFolder
-from spanmend.settings.flows import FixSettings
-from spanmend.sql.database import open_database
+import spanmend
 
-CASES = Path(__file__).with_name("cases.yaml")
-ARMS = {"feedback": False, "no-feedback": True}
-COUNTS = """
-SELECT
-    count(*) FILTER (attempt = 1 AND flipped) > 0 AS "flips at 1",
-    count(*) FILTER (flipped) > 0 AS "flips by 3",
-    count(*) FILTER (attempt = 1 AND ended = 'repaired') AS "repairs at 1",
-    count(*) FILTER (ended = 'repaired') AS "repairs by 3",
-    count(*) AS attempts,
-    count(*) FILTER (ended = 'unusable') AS unusable
-FROM trail
-"""
+REQUESTS, MOST_CASES, TUNING_SHARE = 4, 100, 0.25
+SAMPLING = {"temperature": 0.7, "seed": 1, "max_reply_tokens": 120}
+ARMS = {
+    "resampling": {"no_feedback": True, "ask_again": 0},
+    "published": {"ask_again": 0},
+}
 
 
-def run_case(model: str, base_url: str, out: Path, case_id: str, no_feedback: bool) -> RunFolder:
-    run = RunFolder(out)
-    if not (out / "report.md").exists() or run.case_folder(case_id).result().ended == "error":
-        shutil.rmtree(out, ignore_errors=True)
-        settings = FixSettings(
-            inputs=[str(CASES)],
-            filter=f"^{case_id}$",
-            out=str(out),
-            jobs=1,
-            model=model,
-            base_url=base_url,
-            fix="loop",
-            fix_attempts=3,
-            no_feedback=no_feedback,
-            temperature=0.7,
-            seed=1,
-            max_reply_tokens=160,
-        )
-        run_plainly(settings)
-    return run
+def fraction(text: str) -> float:
+    return int(sha256(text.encode()).hexdigest()[:8], 16) / 16**8
 
 
-def main(model: str, base_url: str, folder: str) -> None:
-    rows: dict[str, list[dict]] = {arm: [] for arm in ARMS}
-    for _, case in read_inputs([CASES]):
-        for arm, no_feedback in ARMS.items():
-            run = run_case(model, base_url, Path(folder, arm, case.id), case.id, no_feedback)
-            result = run.case_folder(case.id).result()
-            print(f"{case.id}, {arm}: {result.finding}", flush=True)
-            with open_database(run) as database:
-                rows[arm].append({**database.rows(COUNTS)[0], "errors": result.ended == "error"})
-    for arm, counts in rows.items():
-        totals = (f"{name} {sum(row[name] or 0 for row in counts)}" for name in counts[0])
-        print(f"{arm}, of {len(counts)} cases:", ", ".join(totals))
+def episodes(results: Path, *, tuning: bool) -> list[tuple[Path, spanmend.Case]]:
+    """List one part's failures in a fixed, shuffled order. No task is in both parts."""
+    failed = [
+        (file, case)
+        for file in results.glob("*.json*")
+        for case in spanmend.load_cases(file)
+        if case.outcome == "failed" and case.steps
+        if (fraction(case.task) < TUNING_SHARE) == tuning
+    ]
+    return sorted(failed, key=lambda each: fraction(each[1].id))
+
+
+def fix(file: Path, case: spanmend.Case, out: Path, **settings) -> spanmend.Run:
+    if (out / "report.md").exists():
+        if (run := spanmend.open_run(out)).results()[case.id].ended != "error":
+            return run
+    shutil.rmtree(out, ignore_errors=True)
+    chosen = {"filter": f"^{case.id}$", "at": len(case.steps)}
+    return spanmend.fix(file, out=out, jobs=1, **chosen, **SAMPLING, **settings)
+
+
+def main(results: str, model: str, base_url: str, folder: str, part: str = "held-out") -> None:
+    endpoint, done = {"model": model, "base_url": base_url}, 0
+    for file, case in episodes(Path(results), tuning=part == "tuning"):
+        out = Path(folder, part, case.id)
+        first = fix(file, case, out / "first", fix="generate", ask_again=0, **endpoint)
+        if (ended := first.results()[case.id].ended) not in ("repaired", "not_repaired"):
+            print(f"{case.id}: {ended}", flush=True)
+            continue
+        loop = {"fix": "loop", "fix_attempts": REQUESTS, "max_requests": REQUESTS}
+        for arm, own in ARMS.items():
+            run = fix(file, case, out / arm, state_from=first.path, **loop, **endpoint, **own)
+            print(f"{case.id}, {arm}: {run.results()[case.id].ended}", flush=True)
+        if (done := done + 1) == MOST_CASES:
+            break
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ _COMMANDS = {
     "variable_assignment",
     "variable_assignments",
 }
+_VERBATIM = {"string", "heredoc_redirect", "expansion", "ERROR"}
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
 
 
@@ -35,6 +36,18 @@ def stretches(script: str) -> list[str]:
         for first in range(len(parts) - length + 1)
     ]
     return [*shorter, script]
+
+
+def syntax_of(script: str) -> tuple[tuple[str, int, bytes | None], ...]:
+    """Give a value that is equal for scripts that differ only in spacing and comments."""
+    nodes, pending = [], [_parse(script.encode())]
+    while pending:
+        node = pending.pop()
+        parts = () if node.type in _VERBATIM else node.children
+        children = [child for child in parts if child.type != "comment"]
+        nodes.append((node.type, len(children), None if children else node.text))
+        pending += children
+    return (*nodes,)
 
 
 def _parse(source: bytes) -> Node:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from spanmend.cases.actions import Actions
-from spanmend.fixing.notation import last_block
+from spanmend.fixing.notation import Unusable, identity, last_block
 from spanmend.fixing.prompts import Prompter
 from spanmend.models.exchange import Ask, Asking, Request, reply_to
 from spanmend.proposers.protocol import Span
 from spanmend.records.trail import Tried
 
 MOST_COMMANDS = 5
+_SEEDS_APART = 1000
 
 
 @dataclass(frozen=True)
@@ -20,15 +21,32 @@ class ModelFixer:
     blank: Request
     """The model and its sampling settings, with no messages."""
     ask: Ask
+    ask_again: int
+    """How often an attempt asks again after a repeat. With 0, a repeat runs like any reply."""
     name: Literal["model"] = "model"
 
     def propose(self, span: Span, trail: Sequence[Tried], number: int) -> Actions:
+        recorded = span.split(self.prompter.case.actions)[1]
+        judged = (each.replacement for each in trail if each.ended != "unjudged")
+        tried = {*map(identity, (recorded, *judged))} if self.ask_again else set()
+        repeats: list[Actions] = []
+        while identity(actions := self._ask(span, trail, repeats, number)) in tried:
+            repeats.append(actions)
+            if len(repeats) > self.ask_again:
+                raise Unusable(f"{len(repeats)} replies only repeated what had been tried")
+        return actions
+
+    def _ask(
+        self, span: Span, trail: Sequence[Tried], repeats: Sequence[Actions], number: int
+    ) -> Actions:
         most = max(MOST_COMMANDS, span.length)
-        # One seed for all would make the attempts without feedback copies of the first.
-        seed = None if self.blank.seed is None else self.blank.seed + len(trail)
-        messages = self.prompter.messages(span, most, trail)
+        # With one seed for all, requests that have the same prompt would get the same reply.
+        offset = len(trail) + _SEEDS_APART * len(repeats)
+        seed = None if self.blank.seed is None else self.blank.seed + offset
+        messages = self.prompter.messages(span, most, trail, repeats)
         request = self.blank.model_copy(update={"messages": messages, "seed": seed})
-        key = f"fix {span.start}+{span.length} try {len(trail) + 1}"
+        again = f" again {len(repeats)}" if repeats else ""
+        key = f"fix {span.start}+{span.length} try {len(trail) + 1}{again}"
         reply = reply_to(self.ask, Asking(key, request, attempt=number))
         return self.prompter.notation.read(last_block(reply), most)
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Protocol
 
 from markdown_it import MarkdownIt
@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from spanmend.cases.actions import Action, Actions, Code, Command, ToolCall
 from spanmend.cases.case import Case
 from spanmend.errors import describe_invalid
-from spanmend.fixing.bash import count_commands, stretches
+from spanmend.fixing.bash import count_commands, stretches, syntax_of
 from spanmend.models.exchange import Reply
 from spanmend.proposers.finite import slices
 
@@ -105,6 +105,16 @@ class Lines:
 
     def parts(self, replacement: Actions) -> Iterable[Actions]:
         return slices(replacement, len(replacement))
+
+
+def identity(actions: Actions) -> Hashable:
+    """Give a value that is equal for replacements that differ only in how they are laid out."""
+    return tuple(
+        syntax_of(each.text)
+        if isinstance(each, Command)
+        else json.dumps(each.model_dump(mode="json"), sort_keys=True)
+        for each in actions
+    )
 
 
 def notation_for(case: Case) -> Notation:

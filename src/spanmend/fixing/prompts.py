@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
-from spanmend.cases.actions import Observation
+from spanmend.cases.actions import Actions, Observation
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
 from spanmend.files import file_digest
@@ -109,7 +109,9 @@ class Prompter:
     feedback: bool
     check_output: bool
 
-    def messages(self, span: Span, most: int, trail: Sequence[Tried]) -> tuple[Message, Message]:
+    def messages(
+        self, span: Span, most: int, trail: Sequence[Tried], repeats: Sequence[Actions]
+    ) -> tuple[Message, Message]:
         """With an empty trail, nothing here depends on how many attempts may follow."""
         before, own, after = span.split(tuple(range(len(self.case.steps))))
         return self.templates.render(
@@ -123,8 +125,12 @@ class Prompter:
                 "start": span.start,
                 "most": most,
                 "attempts": [self._attempt(tried) for tried in trail] if self.feedback else [],
+                "repeats": [*map(self._written, repeats)] if self.feedback else [],
             }
         )
+
+    def _written(self, actions: Actions) -> str:
+        return "\n".join(map(self.notation.write, actions))
 
     def _step(self, index: int) -> dict[str, Any]:
         action = self.notation.write(self.case.steps[index].action)

@@ -74,6 +74,11 @@ class FixLoopSettings(SettingsGroup):
     panel = "Fix loop"
 
     fix_attempts: int = Field(3, ge=1, description="The attempts of the fix loop on one span.")
+    ask_again: int = Field(
+        2,
+        ge=0,
+        description="How often an attempt asks again if the reply has been tried. 0: it runs.",
+    )
     no_feedback: bool = Field(False, description="Send the first prompt again for every attempt.")
     show_check_output: bool = Field(False, description="Show the model what the check printed.")
     max_fix_cases: int = Field(0, ge=0, description="Ask about a seeded sample of N cases only.")

@@ -43,6 +43,7 @@ class ModelSettings(SettingsGroup):
 class CaseCaps(SettingsGroup):
     panel = "Caps (0 is none)"
 
+    max_requests: int = Field(0, ge=0, description="A cap on each case's answered requests.")
     max_tokens: int = Field(0, ge=0, description="A cap on each case's tokens.")
     max_cost: float = Field(0, ge=0, description="A cap on each case's cost, in dollars.")
     max_seconds: float = Field(0, ge=0, description="A cap on each case's time.")

@@ -51,4 +51,4 @@ def _fixer(case: OpenCase[AttemptSettings]) -> Fixer:
         feedback=not settings.no_feedback,
         check_output=settings.show_check_output,
     )
-    return ModelFixer(prompter, blank_request(settings), case.ask)
+    return ModelFixer(prompter, blank_request(settings), case.ask, settings.ask_again)

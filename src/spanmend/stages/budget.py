@@ -30,7 +30,7 @@ class Budget:
         self._caps = AttemptCaps.model_validate(
             settings.model_dump(include={*AttemptCaps.model_fields})
         )
-        self._checks = 0
+        self._checks = self._requests = 0
         self._is_capped = not (job.source and job.source.exact)
         """An exact replay stops where its record says, which the clock and other cases decided."""
         self._ledger = Ledger(job.run)
@@ -94,6 +94,7 @@ class Budget:
 
     def add_usage(self, exchange: Exchange) -> None:
         cost = 0 if exchange.repeated else exchange.reply and exchange.reply.cost
+        self._requests += 1
         with self._ledger.spent() as run:
             for spent in (self.spent, run):
                 spent.tokens += exchange.tokens
@@ -104,6 +105,7 @@ class Budget:
     def _require_funds(self) -> None:
         if why := self._ledger.stopped():
             raise Refused(why)
+        _below(self._settings.max_requests, self._requests, "case", "requests")
         _below(self._settings.max_tokens, self.spent.tokens, "case", "tokens")
         _below(self._settings.max_cost, self.spent.cost, "case", "dollars")
         with self._ledger.spent() as run:
