@@ -1,4 +1,4 @@
-"""Run the demo's and the benchmark's cases in the sandbox, and record what each step gives."""
+"""Run the demo's cases in the sandbox, and record what each step gives."""
 
 from contextlib import closing
 from pathlib import Path
@@ -9,7 +9,7 @@ from spanmend.cases.case import Case
 from spanmend.environments.protocol import open_environment
 from spanmend.sandboxes.protocol import SandboxOptions
 
-FILES = ("src/spanmend/demo/cases/*.yaml", "benchmarks/fix_loop/cases.yaml")
+FILES = "src/spanmend/demo/cases/*.yaml"
 HEADER = """\
 # scripts/record_examples.py recorded the exit codes and outputs by running the steps.
 """
@@ -35,6 +35,6 @@ def record(document: dict) -> dict:
 
 if __name__ == "__main__":
     Dumper.add_representer(str, Dumper.represent_text)
-    for path in (path for files in FILES for path in Path(__file__).parents[1].glob(files)):
+    for path in Path(__file__).parents[1].glob(FILES):
         recorded = [record(document) for document in yaml.safe_load_all(path.read_text())]
         path.write_text(HEADER + yaml.dump_all(recorded, Dumper=Dumper, sort_keys=False, width=200))

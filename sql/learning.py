@@ -16,7 +16,7 @@ SELECT * FROM read_json(?, format = 'newline_delimited', columns = {
     contender: 'VARCHAR', run: 'VARCHAR', "case": 'VARCHAR', environment: 'VARCHAR',
     outcome: 'VARCHAR', span: 'STRUCT(start INTEGER, length INTEGER)', inserted: 'INTEGER',
     certificate: 'VARCHAR', minimal_length: 'INTEGER', tied_starts: 'INTEGER[]',
-    commonest_span: 'STRUCT(start INTEGER, length INTEGER)'})
+    commonest_span: 'STRUCT(start INTEGER, length INTEGER)', span_given: 'BOOLEAN'})
 """
 
 

@@ -1,7 +1,7 @@
 -- An evaluation's tables. `scores` has a row for each model and held-out failure.
 
 -- Every answer counts for each kind of environment and for all together, unless there is one kind.
--- Only an `exact` certificate says which spans are minimal.
+-- Only an `exact` certificate says which spans are minimal, and a span that was given is not found.
 CREATE VIEW judged AS
 SELECT
     *,
@@ -10,7 +10,7 @@ SELECT
     outcome <> 'error' AS counts,
     CASE WHEN counts THEN outcome = 'recovered' END AS recovered,
     CASE WHEN counts THEN outcome IN ('unparseable', 'too_long') END AS unparseable,
-    CASE WHEN counts AND certificate = 'exact' THEN
+    CASE WHEN counts AND certificate = 'exact' AND span_given IS NOT true THEN
         coalesce(span.length = minimal_length AND list_contains(tied_starts, span.start), false)
     END AS localised,
     CASE WHEN counts AND certificate = 'exact' THEN

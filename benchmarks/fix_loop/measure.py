@@ -13,6 +13,7 @@ from hashlib import sha256
 from pathlib import Path
 
 import spanmend
+from spanmend.cases.case import Case
 
 REQUESTS, MOST_CASES, TUNING_SHARE = 4, 100, 0.25
 SAMPLING = {"temperature": 0.7, "seed": 1, "max_reply_tokens": 120}
@@ -26,7 +27,7 @@ def fraction(text: str) -> float:
     return int(sha256(text.encode()).hexdigest()[:8], 16) / 16**8
 
 
-def episodes(results: Path, *, tuning: bool) -> list[tuple[Path, spanmend.Case]]:
+def episodes(results: Path, *, tuning: bool) -> list[tuple[Path, Case]]:
     """List one part's failures in a fixed, shuffled order. No task is in both parts."""
     failed = [
         (file, case)
@@ -38,7 +39,7 @@ def episodes(results: Path, *, tuning: bool) -> list[tuple[Path, spanmend.Case]]
     return sorted(failed, key=lambda each: fraction(each[1].id))
 
 
-def fix(file: Path, case: spanmend.Case, out: Path, **settings) -> spanmend.Run:
+def fix(file: Path, case: Case, out: Path, **settings) -> spanmend.Run:
     if (out / "report.md").exists():
         if (run := spanmend.open_run(out)).results()[case.id].ended != "error":
             return run

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from spanmend import progress
@@ -28,7 +29,7 @@ from spanmend.records.folder import safe_id
 from spanmend.records.search import Repair
 from spanmend.settings.common import SandboxSettings
 from spanmend.text import name_some
-from spanmend.tuned.notation import ProposedRepair, Unreadable, Unresolved
+from spanmend.tuned.notation import ProposedRepair, Unreadable, Unresolved, write_span
 from spanmend.tuned.prompt import Messages, explained
 from spanmend.tuned.proposer import answer_in, candidate_for
 from spanmend.tuned.weights import Completion, Weights, require_libraries
@@ -41,6 +42,10 @@ class _Question:
     folder: CaseFolder
     repair: Repair
     commonest_span: Span | None
+
+    @property
+    def span(self) -> Span:
+        return Span(self.repair.start, self.repair.length)
 
 
 def evaluate_models(settings: EvaluateSettings) -> EvaluationFolder:
@@ -68,17 +73,17 @@ def evaluate_models(settings: EvaluateSettings) -> EvaluationFolder:
 def _contenders(settings: EvaluateSettings) -> dict[Contender, Path | None]:
     """An adapter goes by the name of its folder."""
     found: dict[Contender, Path | None] = {}
-    most = settings.max_reply_tokens
+    suffix = "-span-given" * settings.give_span
+    asked = partial(
+        Contender, max_reply_tokens=settings.max_reply_tokens, span_given=settings.give_span
+    )
     if model := settings.model:
-        base = {"name": "base", "model": model, "adapter": None, "shots": settings.shots}
-        found[Contender.model_validate(base | {"max_reply_tokens": most})] = None
+        found[asked(name=f"base{suffix}", model=model, adapter=None, shots=settings.shots)] = None
     for path in map(Path, settings.adapter):
-        name, model = safe_id(path.resolve().name), read_card(path).model
+        name, model = safe_id(path.resolve().name + suffix), read_card(path).model
         if name in (each.name for each in found):
             raise InputError(f"two models would be called {name}; rename the folder {path}")
-        digest = adapter_digest(path)
-        tuned = Contender(name=name, model=model, adapter=digest, shots=0, max_reply_tokens=most)
-        found[tuned] = path
+        found[asked(name=name, model=model, adapter=adapter_digest(path), shots=0)] = path
     if not found:
         raise InputError("there is nothing to evaluate; give --adapter, --model or both")
     return found
@@ -153,14 +158,17 @@ def _replies(
     for question in questions:
         prompt = question.held_out.prompt
         tokens = weights.prompt_tokens(prompt if shots is None else explained(prompt, shots))
-        if len(tokens) < weights.context:
-            fitting.append((question, tokens))
+        beginning = write_span(question.span) if settings.give_span else ""
+        if len(tokens := tokens + weights.tokens(beginning)) < weights.context:
+            fitting.append((question, beginning, tokens))
         else:
             yield question, None
-    fitting.sort(key=lambda each: len(each[1]))
+    fitting.sort(key=lambda each: len(each[2]))
     for first in range(0, len(fitting), settings.replies_at_once):
-        asked, prompts = zip(*fitting[first : first + settings.replies_at_once], strict=True)
-        yield from zip(asked, weights.reply(prompts, settings.max_reply_tokens), strict=True)
+        batch = fitting[first : first + settings.replies_at_once]
+        replies = weights.reply([tokens for *_, tokens in batch], settings.max_reply_tokens)
+        for (question, beginning, _), reply in zip(batch, replies, strict=True):
+            yield question, replace(reply, text=beginning + reply.text)
 
 
 def _keep_judged(file: Path) -> list[Score]:
@@ -192,6 +200,7 @@ def _score(contender: Contender, question: _Question, reply: Completion | None) 
         minimal_length=repair.length,
         tied_starts=repair.tied_starts,
         commonest_span=question.commonest_span,
+        span_given=contender.span_given,
     )
 
 

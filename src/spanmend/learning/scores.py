@@ -26,6 +26,8 @@ class Contender(Model):
     """Its digest."""
     shots: int
     max_reply_tokens: int
+    span_given: bool = False
+    """Its answers were begun with the repair's span, so it wrote only the replacement."""
 
 
 class Judged(Model):
@@ -48,6 +50,7 @@ class Score(Judged):
     minimal_length: int
     tied_starts: tuple[int, ...]
     commonest_span: Span | None
+    span_given: bool = False
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,9 @@ class EvaluateSettings(_Asking):
     out: str = Field("evaluation", min_length=1, description="A new folder, or one to add to.")
     adapter: list[str] = Field([], description="A folder that `train` wrote. May be repeated.")
     model: str = Field("", description="An untuned model to evaluate.")
+    give_span: bool = Field(
+        False, description="Begin each answer with the shortest span, and score only the rest."
+    )
 
 
 class LearningSettings(_Examples, _Recipe, _Asking):

@@ -75,7 +75,11 @@ def write_run(actions: Actions, seen: Sequence[Observation], output_chars: int) 
 def write_answer(span: Span, actions: Actions, seen: Sequence[Observation]) -> str:
     """`actions` are the prefix and the replacement, and `seen` is what they gave back."""
     replacement = list(_lines(actions, seen))[span.start - 1 :]
-    return "\n".join([f"start {span.start}, length {span.length}", *replacement])
+    return "\n".join([write_span(span), *replacement])
+
+
+def write_span(span: Span) -> str:
+    return f"start {span.start}, length {span.length}"
 
 
 def read_answer(text: str, steps: int) -> ProposedRepair:

@@ -67,12 +67,14 @@ class Weights:
     def prompt_tokens(self, prompt: Messages) -> list[int]:
         turns = [turn.model_dump() for turn in prompt]
         text = self._render(turns)
-        return list(self.tokenizer(text, add_special_tokens=False, verbose=False).input_ids)
+        return self.tokens(text)
 
     def answer_tokens(self, answer: str) -> list[int]:
         """Apart from the prompt's, as they will be generated."""
-        tokens = self.tokenizer(answer, add_special_tokens=False, verbose=False).input_ids
-        return [*tokens, self.tokenizer.eos_token_id]
+        return [*self.tokens(answer), self.tokenizer.eos_token_id]
+
+    def tokens(self, text: str) -> list[int]:
+        return list(self.tokenizer(text, add_special_tokens=False, verbose=False).input_ids)
 
     def only_logits(self, count: int) -> dict[str, int]:
         """Arguments that spare the model the logits of all but the last tokens, if it can."""
