@@ -32,6 +32,9 @@ _STUDY_COLUMNS = {
     "unit_rates": "unit, numerator: recovered, denominator: of, share, left_out, "
     "mean_replaced: replaced, times_mrs: times MRS, mean_inserted: inserted, "
     "mean_steps_executed: executed",
+    "cause_unit_rates": "unit, numerator: recovered, denominator: of, share, "
+    "mean_removed: removed, mean_inserted: inserted, mean_carried: new ids, "
+    "mean_runs_judged: runs judged",
     "neighbour_rates": "change: the span changed, numerator: repairs, denominator: of, share",
     "shrink_quality": f"excess_steps: steps over the minimum, {_RATE}",
     "contiguity": "shortest_length, numerator: separate edits do, denominator: of, share",

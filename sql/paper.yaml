@@ -125,6 +125,32 @@
     p_recovery: McNemar p
     p_replaced: Wilcoxon p
 
+- name: cause_recovery
+  caption: Recovery by MRS, and by an explanation's causes, which need not be in one piece.
+  flows: [study]
+  query: SELECT unit, numerator, denominator, share FROM cause_unit_rates
+  headings: {numerator: recovered}
+  samples:
+    share: SELECT unit, case_id, recovered, 1 FROM cause_units
+
+- name: cause_costs
+  caption: >-
+    Mean actions removed, inserted and only given new ids, over the failures that both units
+    recover, and the mean of the changed runs that were judged to find each, over all failures.
+  flows: [study]
+  query: |
+    SELECT unit, mean_removed, mean_inserted, mean_carried, mean_runs_judged FROM cause_unit_rates
+  headings:
+    {mean_removed: removed, mean_inserted: inserted, mean_carried: new ids, mean_runs_judged: runs}
+  samples:
+    mean_removed: |
+      SELECT unit, case_id, removed, 1 FROM cause_units
+      QUALIFY bool_and(recovered) OVER (PARTITION BY case_id)
+    mean_inserted: |
+      SELECT unit, case_id, inserted, 1 FROM cause_units
+      QUALIFY bool_and(recovered) OVER (PARTITION BY case_id)
+    mean_runs_judged: SELECT unit, case_id, runs_judged, 1 FROM cause_units
+
 - name: neighbour_rates
   caption: Does the minimal span still repair when it is shifted or cut by one step?
   flows: [study]

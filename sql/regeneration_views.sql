@@ -26,7 +26,8 @@ SELECT
     route ->> 'why' AS why,
     (route ->> 'first_divergence')::INTEGER AS first_divergence,
     (route ->> 'progress_gained')::DOUBLE AS progress_gained,
-    (route ->> 'pick')::INTEGER AS pick
+    (route ->> 'pick')::INTEGER AS pick,
+    (route ->> 'failing_since')::INTEGER AS failing_since
 FROM (SELECT case_id, value -> '$.regeneration.route' AS route FROM files WHERE file = 'result')
 WHERE (route ->> 'choice') IS NOT NULL ORDER BY case_id;
 

@@ -35,6 +35,24 @@ FROM (
     FROM files WHERE file = 'study'
 ) ORDER BY case_id, unit;
 
+-- MRS and the explanation's causes, for the failures on which both were measured.
+CREATE TABLE cause_units AS
+WITH explained AS (
+    SELECT case_id, value -> '$.measures.causes' AS causes FROM files
+    WHERE file = 'study' AND (value ->> '$.measures.causes.recovered') IS NOT NULL
+), spans AS (
+    FROM units SEMI JOIN explained USING (case_id) WHERE unit = 'mrs' AND recovered IS NOT NULL
+)
+SELECT case_id, unit, recovered, replaced AS removed, spans.inserted,
+    if(recovered, 0, NULL) AS carried, attempts AS runs_judged
+FROM spans JOIN cases ON id = case_id
+UNION ALL
+SELECT case_id, 'causes', (causes ->> 'recovered')::BOOLEAN, (causes ->> 'removed')::INTEGER,
+    (causes ->> 'inserted')::INTEGER, (causes ->> 'carried')::INTEGER,
+    (causes ->> 'runs_judged')::BIGINT
+FROM explained SEMI JOIN spans USING (case_id)
+ORDER BY case_id, unit;
+
 CREATE TABLE neighbours AS
 SELECT case_id, entry.key AS change, entry.value AS repairs
 FROM (
@@ -66,6 +84,21 @@ SELECT
         AS times_mrs
 FROM units u JOIN units m ON m.case_id = u.case_id AND m.unit = 'mrs'
 GROUP BY u.unit ORDER BY position;
+
+-- Actions are means over the failures that both units recover, and runs over all.
+CREATE VIEW cause_unit_rates AS
+SELECT
+    unit,
+    count(*) FILTER (recovered) AS numerator,
+    count(*) AS denominator,
+    numerator / denominator AS share,
+    count(*) FILTER (paired) AS both_recover,
+    sum(removed) FILTER (paired) / nullif(both_recover, 0) AS mean_removed,
+    sum(inserted) FILTER (paired) / nullif(both_recover, 0) AS mean_inserted,
+    sum(carried) FILTER (paired) / nullif(both_recover, 0) AS mean_carried,
+    sum(runs_judged) / denominator AS mean_runs_judged
+FROM (SELECT *, bool_and(recovered) OVER (PARTITION BY case_id) AS paired FROM cause_units)
+GROUP BY unit ORDER BY unit DESC;
 
 CREATE VIEW neighbour_rates AS
 SELECT change, count(*) FILTER (repairs) AS numerator, count(*) AS denominator,

@@ -20,7 +20,7 @@ QUERIES = {
     **{
         view: f"FROM {view}"
         for view in (
-            *("span_shares", "unit_rates", "neighbour_rates"),
+            *("span_shares", "unit_rates", "cause_unit_rates", "neighbour_rates"),
             *("shrink_quality", "contiguity", "localisation"),
         )
     },

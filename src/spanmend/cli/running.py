@@ -41,6 +41,7 @@ _SUMMARY = (
         "fix_rates",
         "span_shares",
         "unit_rates",
+        "cause_unit_rates",
     ),
     *("neighbour_rates", "shrink_quality", "contiguity", "answer_counts", "pick_accuracy"),
     *("explanation_pick_accuracy", "method_rates", "router_rates", "model_use"),

@@ -27,6 +27,21 @@ class Timeline:
             n for n, each in self.verdicts.items() if each.passed and each.tests_passed != 0
         )
 
+    @property
+    def failing_since(self) -> int | None:
+        """Give the step since which the check has failed as it does at the end.
+
+        None means that it did so from the start, or that the states before are not judged.
+        """
+        failures = {n: (e.passed, e.reason, e.tests) for n, e in self.verdicts.items()}
+        last = max((*failures, *self.unjudged))
+        for step in range(last, 0, -1):
+            if step - 1 not in failures or step not in failures:
+                break
+            if failures[step - 1] != failures[step]:
+                return step
+        return None
+
 
 def take_timeline(start: Callable[[], Position], actions: Actions, *, judge: bool) -> Timeline:
     """Walk the recorded steps, and judge each state.

@@ -8,7 +8,7 @@ from itertools import pairwise
 from spanmend.cases.files import File
 from spanmend.execution.history import History
 from spanmend.explaining.changes import Change, Mode, Region
-from spanmend.explaining.lines import LineKey, Lines, diff, lines_of
+from spanmend.explaining.lines import LineKey, Lines, diff, lines_of, loosely
 from spanmend.explaining.regions import key_for
 
 _Version = tuple[int, File | None]
@@ -70,6 +70,13 @@ def blame(change: Change, history: History, *, agents: bool) -> Blame:
     ever = _versions(history, change.path, 0)
     first = writers(ever, remembering=True)
     return Blame(writers(versions), () if first == writers(ever) else first)
+
+
+def lasting_writers(history: History, path: str) -> set[int]:
+    """Give the steps that wrote or removed the lines in which a file ends up changed."""
+    versions = _versions(history, path, 0)
+    writers = _writers(history, versions, loosely, remembering=True)
+    return {*writers.lines, *writers.gaps} - {0} or {versions[-1][0]}
 
 
 def renamed_to(history: History, path: str) -> str | None:

@@ -1,6 +1,7 @@
 """Who proposes in the fix loop."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -49,6 +50,12 @@ class ModelFixer:
         key = f"fix {span.start}+{span.length} try {len(trail) + 1}{again}"
         reply = reply_to(self.ask, Asking(key, request, attempt=number))
         return self.prompter.notation.read(last_block(reply), most)
+
+
+def spans_asked_in(keys: Iterable[str]) -> list[Span]:
+    """Read the spans from the keys of a case's decisions."""
+    found = (re.match(r"fix (\d+)\+(\d+) try", key) for key in keys)
+    return [Span(int(each[1]), int(each[2])) for each in found if each]
 
 
 @dataclass(frozen=True)

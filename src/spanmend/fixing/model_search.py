@@ -1,6 +1,6 @@
 """The proposer `model`: ask about the likeliest spans, then shrink the first repair found."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -11,7 +11,7 @@ from spanmend.execution.replacement import SpanReplacement
 from spanmend.execution.runner import AttemptRunner
 from spanmend.fixing.loop import Fix
 from spanmend.fixing.notation import notation_for
-from spanmend.fixing.suspects import likeliest_spans, suspects
+from spanmend.fixing.suspects import likeliest_spans
 from spanmend.proposers.protocol import Span
 from spanmend.records.trail import Trail, Tried
 from spanmend.retries import TryAgain
@@ -25,8 +25,11 @@ class ModelSearch:
     case: Case
     runner: AttemptRunner
     most_spans: int
-    pick: Callable[[], list[int]]
-    """Asks the model which steps went wrong."""
+    suspects: Callable[[], list[int]]
+    """Ranks every step, which may cost checks and a request."""
+    on_record: Sequence[Span]
+    """Spans for which there are replies already. They come first, so that an earlier run is
+    repeated as it went, even if the ranking has changed since."""
     fix_loop: Callable[[Span], Fix]
     """Raises TryAgain if its last attempt fails too."""
     trail: Trail
@@ -60,8 +63,9 @@ class ModelSearch:
         return replace(shrunk, winners=shrunk.winners or (found,)), candidates
 
     def _likeliest(self, lengths: range) -> list[Span]:
-        ranked = suspects(self.case, self.runner, self.pick())
-        return likeliest_spans(ranked, lengths)[: self.most_spans]
+        spans = likeliest_spans(self.suspects(), lengths)
+        known = (each for each in self.on_record if each in spans)
+        return list(dict.fromkeys((*known, *spans)))[: self.most_spans]
 
 
 def _repair_among(trail: list[Tried]) -> SpanReplacement | None:

@@ -1,28 +1,35 @@
-"""Which spans a model is asked about, likeliest first."""
+"""Which spans a model is asked about, likeliest first. No reference has a part in that."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 
+from spanmend.cases.actions import Observation
 from spanmend.cases.case import Case
-from spanmend.execution.runner import AttemptRunner
+from spanmend.execution.history import History
+from spanmend.explaining.blame import lasting_writers
+from spanmend.explaining.causes import changed_by_the_agent, made_by_the_agent
+from spanmend.explaining.scratch import scratch_files
 from spanmend.fixing.failure import has_failed
 from spanmend.proposers.protocol import Span
+from spanmend.records.explanation import Explanation
 
 
-def suspects(case: Case, runner: AttemptRunner, picked: Sequence[int]) -> list[int]:
-    """Rank every step: the labelled and the picked ones, the one that broke a success, those that
-    failed, and then those that changed the state, latest first: a later write has the last word."""
-    numbers = range(1, len(case.steps) + 1)
-    passed_after = runner.timeline.passed_after if runner.timeline else ()
-    broke = [passed_after[-1] + 1] if passed_after else []
-    failed = [
-        n for n in numbers if has_failed(case.steps[n - 1], runner.recorded.observations[n - 1])
-    ]
-    wrote = _steps_that_change_the_state(runner)
-    # Many steps fail harmlessly, so only the first goes ahead of the writes.
-    named = (*case.labelled_steps, *picked, *broke)
-    ranked = (*named, *failed[:1], *wrote[::-1], *failed, *numbers[::-1])
-    return list(dict.fromkeys(ranked))
+def suspects(
+    case: Case,
+    replayed: Sequence[Observation],
+    picked: Sequence[int],
+    evidence: Explanation,
+    history: History | None,
+) -> list[int]:
+    """Rank every step. Those that are named or blamed come first, and then those that wrote.
+
+    A step that failed comes after them: it mostly left no mark, and the agent saw it and went on.
+    """
+    numbers = range(len(case.steps), 0, -1)
+    blamed = (*(n for e in evidence.causes for n in e.steps), *(e.step for e in evidence.broke))
+    edits = _lasting_edits(case, history) if history else ()
+    failed = [n for n in reversed(numbers) if has_failed(case.steps[n - 1], replayed[n - 1])]
+    named = (*case.labelled_steps, *picked, *blamed)
+    return list(dict.fromkeys((*named, *edits, *evidence.wrote[::-1], *failed, *numbers)))
 
 
 def likeliest_spans(ranked: Sequence[int], lengths: range) -> list[Span]:
@@ -42,14 +49,21 @@ def likeliest_spans(ranked: Sequence[int], lengths: range) -> list[Span]:
     return list(dict.fromkeys(fitting))
 
 
-def _steps_that_change_the_state(runner: AttemptRunner) -> list[int]:
-    """Find them by a straight replay, so that the order is the same with and without snapshots."""
-    changed = []
-    with closing(runner.replayer.start()) as position:
-        key = position.live.state_key()
-        for number, action in enumerate(runner.actions, 1):
-            position.step(action)
-            before, key = key, position.live.state_key()
-            if key is None or key != before:
-                changed.append(number)
-    return changed
+def _lasting_edits(case: Case, history: History) -> list[int]:
+    """List the steps whose edits are still there at the end, latest first. Those of the project's
+    own files come before those that made new files, and scratch files do not count."""
+    made = made_by_the_agent(history)
+    new = {*made} - scratch_files(made, history, case.actions)
+    return [
+        step
+        for paths in (changed_by_the_agent(history), new)
+        for step in sorted(
+            {
+                step
+                for path in paths
+                if history.workspace.role(path) != "test"
+                for step in lasting_writers(history, path)
+            },
+            reverse=True,
+        )
+    ]

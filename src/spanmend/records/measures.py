@@ -50,6 +50,17 @@ class Unit(Model):
     """Those of the repaired run that follow its kept prefix."""
 
 
+class Causes(Model):
+    """An explanation's causes as a repair unit."""
+
+    recovered: bool
+    removed: int | None = None
+    inserted: int | None = None
+    carried: int | None = None
+    """Later calls that were only given the new ids. A span must replace those, or do without."""
+    runs_judged: int
+
+
 class Measures(Model):
     """What is None, or missing from `neighbours`, was not settled or does not apply."""
 
@@ -61,6 +72,7 @@ class Measures(Model):
     separate_edits_do: bool | None = None
     separate_length: int | None = None
     attempts: int
+    causes: Causes | None = None
 
     @classmethod
     def unsettled(cls) -> Self:

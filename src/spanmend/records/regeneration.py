@@ -55,7 +55,10 @@ class Signals(Model):
     steps: int
     first_divergence: int | None
     progress_gained: float | None
-    """The most that the environment reported after any step, less that of the start state."""
+    """The most that the environment reported after any step, less that of the start state.
+    The router does not read it: it is often coarse, and may rest on the hidden state."""
+    failing_since: int | None = None
+    """The step since which the check has failed as it does at the end, if not from the start."""
     pick: int | None
     """Model-labelled."""
 

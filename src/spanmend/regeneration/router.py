@@ -1,10 +1,14 @@
-"""Repair or restart? The rules are fixed, and were fitted to no data."""
+"""Keep a prefix, or restart? The choice rests on the run and its check, and on no oracle."""
 
 from contextlib import closing
 
 from spanmend.environments.protocol import standing_of
 from spanmend.execution.runner import AttemptRunner
+from spanmend.execution.timeline import take_timeline
 from spanmend.records.regeneration import Route, Signals
+
+EARLY = 0.75
+"""A run is restarted if its failure set in within this share of its steps."""
 
 
 def route(signals: Signals) -> Route:
@@ -23,9 +27,14 @@ def _reason_to_restart(signals: Signals) -> str | None:
         return "its replay diverges from the first step"
     if signals.pick == 1:
         return "the model says that it went wrong at the first step"
-    if signals.progress_gained is not None and signals.progress_gained <= 0:
-        return "the environment never reported any progress"
+    if (since := signals.failing_since) and since <= EARLY * signals.steps:
+        return f"the check has failed in the same way since step {since}"
     return None
+
+
+def failing_since(runner: AttemptRunner) -> int | None:
+    timeline = runner.timeline or take_timeline(runner.replayer.start, runner.actions, judge=True)
+    return timeline.failing_since
 
 
 def progress_gained(runner: AttemptRunner) -> float | None:

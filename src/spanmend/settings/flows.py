@@ -213,6 +213,10 @@ class FixSettings(AttemptSettings):
         return self.fix != "none"
 
     @property
+    def shows_evidence(self) -> bool:
+        return self.fix == "loop" and not self.no_feedback
+
+    @property
     def attempts(self) -> int:
         if self.fix == "loop":
             return self.fix_attempts

@@ -88,7 +88,8 @@ class RegenerationSettings(SettingsGroup):
     panel = "With --suffix regenerate"
 
     policy: PolicyName = Field(
-        "model", description="To regenerate: the model, or ALFWorld's planner, which is an oracle."
+        "model",
+        description="To regenerate: the model, or the environment's planner, which is an oracle.",
     )
     method: Literal["search", "route", "compare"] = Field(
         "search",

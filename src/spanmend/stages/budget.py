@@ -31,6 +31,8 @@ class Budget:
             settings.model_dump(include={*AttemptCaps.model_fields})
         )
         self._checks = self._requests = 0
+        self._checks_are = "check"
+        self.most_checks: int = getattr(settings, "max_checks", ExplanationCaps().max_checks)
         self._is_capped = not (job.source and job.source.exact)
         """An exact replay stops where its record says, which the clock and other cases decided."""
         self._ledger = Ledger(job.run)
@@ -60,11 +62,15 @@ class Budget:
 
     def spend_check(self) -> None:
         """Count a state that is judged for an explanation."""
-        with self._stops.at(f"check {self._checks + 1}"):
+        with self._stops.at(f"{self._checks_are} {self._checks + 1}"):
             self.seconds_left()
-            if self._is_capped and isinstance(self._settings, ExplanationCaps):
-                _below(self._settings.max_checks, self._checks, "case", "checks")
+            if self._is_capped:
+                _below(self.most_checks, self._checks, "case", "checks")
         self._checks += 1
+
+    def renew_checks(self) -> None:
+        """Give a second explanation as many checks as the first."""
+        self._checks, self._checks_are = 0, "second check"
 
     def spend_model_attempt(self) -> None:
         with self._stops.at(f"model attempt {self.spent.attempts + 1}"):

@@ -16,7 +16,7 @@ from spanmend.explaining.targets import Targets
 from spanmend.proposers.protocol import Donor
 from spanmend.records.explanation import Explanation
 from spanmend.sessions.recorded_tests import doubts
-from spanmend.settings.flows import ExplainingSettings, RepairSettings
+from spanmend.settings.flows import ExplainingSettings, RepairSettings, Settings
 from spanmend.stages.exclusions import Diverged, Excluded
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.replay_prefix import contradiction
@@ -35,7 +35,7 @@ def explain(case: OpenCase[ExplainingSettings], replay: Replay) -> Finding | Non
     if isinstance(judge, ChangedRuns) and (replay.end or getattr(settings, "regenerates", False)):
         return None
     try:
-        with _charging(case, judge):
+        with charging(case, judge):
             found = (
                 _explain(case, judge) if isinstance(judge, States) else _explain_calls(case, judge)
             )
@@ -52,12 +52,14 @@ def explain(case: OpenCase[ExplainingSettings], replay: Replay) -> Finding | Non
 
 
 @contextmanager
-def _charging(case: OpenCase[ExplainingSettings], judge: States | ChangedRuns) -> Iterator[None]:
+def charging(case: OpenCase[Settings], judge: States | ChangedRuns) -> Iterator[None]:
+    """Count each state that is judged against the case's caps."""
+
     def charge() -> None:
         case.budget.spend_check()
         activity.done = judge.judged - 1
 
-    with doing("explaining, check", case.settings.max_checks, may_end_early=True) as activity:
+    with doing("explaining, check", case.budget.most_checks, may_end_early=True) as activity:
         case.replayer.stage, judge.charge = "explanation", charge
         try:
             yield

@@ -21,6 +21,7 @@ from spanmend.models.failures import Refused
 from spanmend.models.questions import Answer
 from spanmend.proposers.protocol import Donor
 from spanmend.records.donors import load_donors
+from spanmend.records.explanation import Explanation
 from spanmend.records.folder import RunFolder
 from spanmend.records.ledger import Ledger
 from spanmend.records.trace import TraceWriter
@@ -66,6 +67,8 @@ class OpenCase(Generic[S]):
         """Or these, for an environment that keeps no files."""
         self.second_replay: SecondReplay | None = None
         """It begins this, if a core is idle, for `verify` to confirm an explanation with."""
+        self.evidence: Explanation | None = None
+        """What a model may be told of the failure. It is looked for only once."""
         self._ask_model = ask_model
         self._resources = ExitStack()
 

@@ -8,7 +8,7 @@ from spanmend.records.regeneration import Method, Regeneration, Route, Signals
 from spanmend.redaction.environment import RedactingEnvironment
 from spanmend.regeneration.conversation import ConversationPolicy
 from spanmend.regeneration.policies import ModelPolicy, Planner, Policy
-from spanmend.regeneration.router import progress_gained, route
+from spanmend.regeneration.router import failing_since, progress_gained, route
 from spanmend.regeneration.trials import Hint, Regenerator
 from spanmend.settings.flows import RepairSettings, Settings
 from spanmend.settings.methods import RegenerationSettings
@@ -99,12 +99,17 @@ def _hint(case: OpenCase[RepairSettings], replay: Replay) -> Hint:
 
 
 def _route(case: OpenCase[RepairSettings], replay: Replay, hint: Hint) -> Route:
+    """An exact replay goes the way that its record went, even if the rules have changed since."""
     assert replay.summary
+    earlier = case.job.earlier_folder if case.job.source and case.job.source.exact else None
+    if earlier and earlier.is_finished() and (done := earlier.result().regeneration) and done.route:
+        return done.route
     return route(
         Signals(
             steps=replay.summary.steps,
             first_divergence=min(replay.summary.diverged, default=None),
             progress_gained=progress_gained(case.runner),
+            failing_since=failing_since(case.runner),
             pick=hint.step,
         )
     )

@@ -9,12 +9,10 @@ from spanmend.cases.case import Case
 from spanmend.environments.file_states import workspace_of
 from spanmend.environments.protocol import Verdict
 from spanmend.environments.tool_calls import beyond_calls
-from spanmend.execution.changed_runs import ChangedRuns
 from spanmend.execution.comparison import summarise, why_it_does_not_hold
 from spanmend.execution.replayer import Playback
 from spanmend.execution.runner import AttemptRunner
 from spanmend.execution.second_replay import SecondReplay
-from spanmend.execution.states import States
 from spanmend.records.explanation import Explanation
 from spanmend.records.replay import ReplaySummary, Share
 from spanmend.records.search import Suffix
@@ -28,6 +26,7 @@ from spanmend.settings.flows import (
 )
 from spanmend.stages.comparing import compare, tolerance
 from spanmend.stages.exclusions import NO_CHECK
+from spanmend.stages.judges import keep_for_explaining
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.regenerate import why_not_regenerated
 from spanmend.stages.results import End, Replay, keeping_on_failure
@@ -118,11 +117,7 @@ def _replay_whole(case: OpenCase[RecordingSettings]) -> tuple[Replay, Playback]:
         second.wait()
         played = replay()
         second.keep_if_like(played.observations)
-    if played.writes is not None:
-        case.states = States(case.replayer, actions, played, case.stored.must_pass)
-        played = replace(played, verdict=case.states.recheck_the_end())
-    elif explains and played.verdict and not workspace_of(case.replayer.environment):
-        case.changed_runs = ChangedRuns(case.replayer, actions, played)
+    played = keep_for_explaining(case, played) if explains else played
     seen, comparisons = compare(case, played, strict=strict)
     summaries = [summarise(comparisons, played.verdict, case.stored.outcome, played.differences)]
     so_far = Replay(None, summaries[0], seen)

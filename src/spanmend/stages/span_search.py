@@ -4,13 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from spanmend.fixing.fixers import spans_asked_in
 from spanmend.fixing.loop import Fix
 from spanmend.fixing.model_search import ModelSearch
+from spanmend.fixing.suspects import suspects
 from spanmend.proposers.protocol import Material, Span
 from spanmend.search.candidates import Candidates, load_candidates
 from spanmend.search.conclusion import conclude
 from spanmend.search.spans import search_spans
 from spanmend.settings.flows import RepairSettings
+from spanmend.stages.evidence import evidence_of
 from spanmend.stages.exclusions import Excluded
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.questions import pick_steps
@@ -31,7 +34,8 @@ def span_search(case: OpenCase[RepairSettings], replay: Replay, fix_loop: FixLoo
             case=case.stored,
             runner=runner,
             most_spans=settings.max_model_spans,
-            pick=partial(pick_steps, case, replay),
+            suspects=partial(_suspects, case, replay),
+            on_record=spans_asked_in(case.decisions.known),
             fix_loop=partial(fix_loop, case, replay),
             trail=case.folder.trail,
             attempts_a_span=settings.fix_attempts,
@@ -50,6 +54,12 @@ def span_search(case: OpenCase[RepairSettings], replay: Replay, fix_loop: FixLoo
     reason = "; ".join(found.summary.doubts) or "the search was exhaustive"
     end = End("out_of_budget" if searched.stopped else "not_repaired", reason)
     return SearchResult(end, found.summary, None)
+
+
+def _suspects(case: OpenCase[RepairSettings], replay: Replay) -> list[int]:
+    picked, history = pick_steps(case, replay), case.states.history if case.states else None
+    replayed = case.runner.recorded.observations
+    return suspects(case.stored, replayed, picked, evidence_of(case), history)
 
 
 def _candidates(case: OpenCase[RepairSettings]) -> Candidates:

@@ -11,6 +11,7 @@ from spanmend.records.replay import Comparison
 from spanmend.settings.flows import FixSettings, RecordingSettings
 from spanmend.stages.comparing import compare, tolerance
 from spanmend.stages.exclusions import NO_STEP
+from spanmend.stages.judges import keep_for_explaining
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.results import End, Replay
 
@@ -26,7 +27,11 @@ def reproduce_step(
     replayer.judges = attempting and replayer.environment.can_judge
     target = failure.choose_target(recorded, settings.at)
     steps = target.step if target and not replayer.judges else None
-    played = replayer.replay(recorded.actions[:steps], differences=replayer.judges, inventory=True)
+    explains = replayer.judges and settings.shows_evidence
+    played = replayer.replay(
+        recorded.actions[:steps], differences=replayer.judges, inventory=True, watch=explains
+    )
+    played = keep_for_explaining(case, played) if explains else played
     if not (target := target or failure.choose_target(recorded, 0, played.observations)):
         return Replay(End("excluded", NO_STEP)), played
     if not replayer.judges:

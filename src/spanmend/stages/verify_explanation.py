@@ -1,32 +1,27 @@
 """The stage `verify`, for an explanation: confirm it by a straight replay, and store it."""
 
-import copy
 from functools import partial
 from itertools import filterfalse
 
 from spanmend.cases.case import Case
-from spanmend.cases.files import File
 from spanmend.errors import EnvironmentFailure, FlakyCheck
 from spanmend.execution.changed_runs import ChangedRuns
-from spanmend.execution.history import History
 from spanmend.execution.states import States
 from spanmend.explaining.changes import Changes, DoesNotFit
 from spanmend.explaining.confirming import replay_with
 from spanmend.explaining.files import Finding
-from spanmend.explaining.lines import lines_of
 from spanmend.explaining.mending import changed_files
 from spanmend.explaining.patches import read_patch, write_patch
-from spanmend.explaining.regions import LARGEST_RESTORED
 from spanmend.explaining.signatures import signature_of
 from spanmend.explaining.wording import describe
 from spanmend.logs import tell_early
 from spanmend.records.donors import OF_A_DONOR
-from spanmend.records.explanation import Explanation, FileCause, mended_run
+from spanmend.records.explanation import Explanation, mended_run
 from spanmend.records.trace import Confirmed
 from spanmend.redaction.patches import changed_lines, redact_patch
 from spanmend.redaction.redactor import PLACEHOLDER, Redactor, holds_lost_secret
-from spanmend.redaction.secret_files import is_secret_by_name, values_in
 from spanmend.settings.flows import ExplainingSettings, RepairSettings
+from spanmend.stages.explanation_secrets import redactor_for_explaining, secret_paths, withholding
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.patch_file import store_patch
 from spanmend.stages.results import End, Explained
@@ -46,10 +41,7 @@ _WITHOUT_CAUSES = {
 def verify_explanation(case: OpenCase[ExplainingSettings], found: Finding) -> Explained | None:
     """None means that the replay contradicted it, and that a second one will know better."""
     explanation, states = found.explanation, case.states
-    # What is learnt from whole files must not change how later outputs are compared.
-    redactor = copy.deepcopy(case.redactor)
-    if states:
-        _learn_from_secret_files(states.history, redactor)
+    redactor = redactor_for_explaining(case)
     if states and found.changes:
         history = states.history
         patch = write_patch(
@@ -97,14 +89,6 @@ def _needs_a_lost_secret(explanation: Explanation, case: Case) -> bool:
     )
 
 
-def _learn_from_secret_files(history: History, redactor: Redactor) -> None:
-    """A test's message may quote a value from such a file that a step wrote."""
-    for path in filter(is_secret_by_name, history.versions):
-        for file in (each for _, each in history.versions[path] if each and each.is_plain):
-            for value in values_in(path, history.workspace.content(file), is_private=False):
-                redactor.learn(value)
-
-
 def _is_confirmed(
     case: OpenCase[ExplainingSettings], states: States, found: Finding, changes: Changes
 ) -> bool:
@@ -144,35 +128,13 @@ def _with_its_patch(
     case: OpenCase[ExplainingSettings], found: Finding, patch: bytes, redactor: Redactor
 ) -> Explanation:
     assert case.states
-    history, files = case.states.history, changed_files(case.states, found.changes)
-    secret = {file.path for file in case.stored.withheld_files}
-    for path, file in files.items():
-        versions = filter(None, (history.file(path, history.steps), file))
-        if is_secret_by_name(path) or any(_hides_a_secret(history, e, redactor) for e in versions):
-            secret.add(history.shown(path))
+    history, secret = case.states.history, secret_paths(case, found, redactor)
     redacted = redact_patch(patch, [*secret, *map(history.relative, secret)], redactor)
     store_patch(case, patch, redacted)
-    causes = tuple(_withheld(e) if e.path in secret else e for e in found.explanation.file_causes)
-    is_whole = not any(each.withheld for each in causes) and not holds_lost_secret(
-        changed_lines(redacted)
-    )
-    return found.explanation.model_copy(update={"causes": causes, "re_executable": is_whole})
-
-
-def _hides_a_secret(history: History, file: File, redactor: Redactor) -> bool:
-    """Learn a file's secrets. Say whether it has one that a patch would show in a form which is
-    not recognised: a few of its many lines, or the packed content of a binary file."""
-    if not file.is_plain or file.size > LARGEST_RESTORED:  # no patch shows such a file
-        return False
-    text = history.workspace.content(file).decode(errors="replace")
-    if lines_of(file, history.workspace) is None:
-        return any(secret in text for secret in redactor.sought)
-    return redactor.redact(text).count("\n") != text.count("\n")
-
-
-def _withheld(cause: FileCause) -> FileCause:
-    texts = dict.fromkeys(("removed", "added", "above", "below"), "")
-    return cause.model_copy(update={**texts, "within": None, "withheld": True})
+    explanation = withholding(found.explanation, secret)
+    is_withheld = any(each.withheld for each in explanation.file_causes)
+    is_whole = not is_withheld and not holds_lost_secret(changed_lines(redacted))
+    return explanation.model_copy(update={"re_executable": is_whole})
 
 
 def _clipped(explanation: Explanation) -> Explanation:

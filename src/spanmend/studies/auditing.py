@@ -2,11 +2,12 @@
 
 from spanmend.errors import EnvironmentFailure, FlakyCheck
 from spanmend.records.case_folder import CaseFolder
-from spanmend.records.measures import Measures
+from spanmend.records.measures import Causes, Measures
 from spanmend.records.result import Result
 from spanmend.records.shards import CaseInShard, Line
 from spanmend.reexecution.reopening import SealedRun
 from spanmend.studies.audits import measure
+from spanmend.studies.causes import measure_causes
 from spanmend.studies.trials import trials_as_searched
 
 
@@ -23,5 +24,14 @@ def audit_case(run: SealedRun, folder: CaseFolder, max_attempts: int) -> Line:
             warnings = (*result.warnings, f"it could not be audited: {failure}")
             result = Result.model_validate({**dict(result), "warnings": warnings})
             measures = Measures.unsettled()
+        measures = measures.model_copy(update={"causes": _causes(folder)})
     provenance = folder.line().provenance if isinstance(folder, CaseInShard) else None
     return Line(id=case.id, case=stored, result=result, provenance=provenance, measures=measures)
+
+
+def _causes(folder: CaseFolder) -> Causes | None:
+    """The run has found and confirmed them already. Lines of files are no unit of actions."""
+    if isinstance(folder, CaseInShard) and (measures := folder.line().measures):
+        return measures.causes
+    found = folder.result().explanation
+    return measure_causes(found) if found and found.checks_run and not found.timeline else None

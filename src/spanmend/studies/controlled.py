@@ -12,6 +12,7 @@ from spanmend.records.shards import Line
 from spanmend.search.conclusion import find_repair
 from spanmend.stages.wording import Facts, describe
 from spanmend.studies.audits import measure
+from spanmend.studies.causes import explain_and_measure
 from spanmend.studies.generation.failures import generate_failure
 from spanmend.studies.settings import ControlledSettings
 from spanmend.studies.trials import trials_on_a_world
@@ -36,6 +37,7 @@ def study_failure(settings: ControlledSettings, seed: int, split: Split, index: 
         result = _search(case, straight, limits)
         if split == "eval":
             measures = measure(trials_on_a_world(case, straight), limits.lengths, case.id)
+            measures = measures.model_copy(update={"causes": explain_and_measure(case, straight)})
     return Line(id=case.id, case=case, result=result, provenance=provenance, measures=measures)
 
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from spanmend.cases.actions import ToolCall
+from spanmend.cases.actions import Actions, ToolCall
 from spanmend.environments.controlled.signatures import objection, signature, tool
 from spanmend.environments.controlled.world import ControlledSpec, Effect
 
@@ -123,6 +123,16 @@ class DependentTools:
         if state & _REPEATED:
             return "a write was made twice"
         return "" if state & self._goal == self._goal else "a write of the task is missing"
+
+    def plan(self, state: int) -> Actions:
+        """Make each write that is missing, and the calls whose values it lacks."""
+        calls, needed = [], set[str]()
+        for (name, *given), value in reversed(self._asked.items()):
+            if (TOOLS[name].writes or value in needed) and not state & self._bit(value):
+                arguments = dict(zip(TOOLS[name].parameters, given, strict=True))
+                calls.append(ToolCall(name=name, arguments={**arguments}))
+                needed.update(given)
+        return (*reversed(calls),)
 
     def _bit(self, value: str) -> int:
         return self._bits.setdefault(value, 4 << len(self._bits))

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from spanmend.cases.actions import Action, Actions, Observation, ToolCall
 from spanmend.cases.case import Case
@@ -29,6 +29,12 @@ class World(Protocol):
 
     def fault(self, state: State) -> str:
         """Why this end state fails; empty if it passes."""
+
+
+@runtime_checkable
+class PlannedWorld(Protocol):
+    def plan(self, state: State) -> Actions:
+        """Give what is left of the task, whether or not the state can still pass."""
 
 
 class ControlledSpec(OpenableSpec):
@@ -62,7 +68,8 @@ class WorldEnvironment:
         return None
 
     def start(self, *, confirming: bool = False) -> "LiveWorld":
-        return LiveWorld(self._world, self._world.start)
+        kind = LivePlannedWorld if isinstance(self._world, PlannedWorld) else LiveWorld
+        return kind(self._world, self._world.start)
 
     def close(self) -> None:
         pass
@@ -100,3 +107,9 @@ class LiveWorld:
 
     def close(self) -> None:
         pass
+
+
+class LivePlannedWorld(LiveWorld):
+    def plan(self) -> Actions:
+        assert isinstance(self.world, PlannedWorld)
+        return self.world.plan(self.state)
