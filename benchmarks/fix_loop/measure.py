@@ -40,9 +40,9 @@ def episodes(results: Path, *, tuning: bool) -> list[tuple[Path, Case]]:
 
 
 def fix(file: Path, case: Case, out: Path, **settings) -> spanmend.Run:
-    if (out / "report.md").exists():
-        if (run := spanmend.open_run(out)).results()[case.id].ended != "error":
-            return run
+    run = spanmend.open_run(out) if (out / "report.md").exists() else None
+    if run and run.results()[case.id].ended != "error":
+        return run
     shutil.rmtree(out, ignore_errors=True)
     chosen = {"filter": f"^{case.id}$", "at": len(case.steps)}
     return spanmend.fix(file, out=out, jobs=1, **chosen, **SAMPLING, **settings)

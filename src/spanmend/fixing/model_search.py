@@ -26,7 +26,7 @@ class ModelSearch:
     runner: AttemptRunner
     most_spans: int
     suspects: Callable[[], list[int]]
-    """Ranks every step, which may cost checks and a request."""
+    """Ranks the suspect steps, which may cost checks and a request."""
     on_record: Sequence[Span]
     """Spans for which there are replies already. They come first, so that an earlier run is
     repeated as it went, even if the ranking has changed since."""
@@ -63,7 +63,7 @@ class ModelSearch:
         return replace(shrunk, winners=shrunk.winners or (found,)), candidates
 
     def _likeliest(self, lengths: range) -> list[Span]:
-        spans = likeliest_spans(self.suspects(), lengths)
+        spans = likeliest_spans(self.suspects(), len(self.case.steps), lengths)
         known = (each for each in self.on_record if each in spans)
         return list(dict.fromkeys((*known, *spans)))[: self.most_spans]
 
