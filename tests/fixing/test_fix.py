@@ -97,8 +97,13 @@ def test_attempts_start_from_the_prefix_with_its_shell_and_processes(tmp_path, n
         assert fix(tmp_path, case(*steps, shell="persistent"), **settings).flipped_at_attempt == 2
 
 
+def failing():
+    """A script of commands that fail, and that all differ."""
+    return [says(f"exit {code}") for code in range(1, 20)]
+
+
 def test_one_shot_and_loop_send_the_same_first_request(tmp_path):
-    with serving(t=[says("false")]) as model:
+    with serving(t=failing()) as model:
         for mode in ({}, {"fix": "loop", "fix_attempts": 2}):
             fix(tmp_path, case(), temperature=0.5, seed=7, **mode, **model.settings())
     one_shot, first, second = model.requests["t"]
@@ -107,7 +112,7 @@ def test_one_shot_and_loop_send_the_same_first_request(tmp_path):
 
 
 def test_without_feedback_every_prompt_is_the_first(tmp_path):
-    with serving(t=[says("false")]) as model:
+    with serving(t=failing()) as model:
         fix(tmp_path, case(), fix="loop", no_feedback=True, **model.settings())
     assert model.requests["t"] == [model.requests["t"][0]] * 3
     assert set(model.requests["t"][0]) == {"model", "messages"}
@@ -163,7 +168,7 @@ PRICES = {"input_price": 10_000, "output_price": 0}  # a dollar a request
     ],
 )
 def test_caps(tmp_path, cap, requests, ended):
-    with serving(t=[says("false")]) as model:
+    with serving(t=failing()) as model:
         made = run(
             FixSettings, tmp_path, case(id="a"), case(id="b"), fix="loop", **cap, **model.settings()
         )
@@ -182,6 +187,7 @@ def test_workers_share_the_runs_cap_and_its_limit_on_concurrent_requests(tmp_pat
     cases = [case(id=f"c{n}") for n in range(4)]
     with serving(t=[says("false", delay=0.3)]) as model:
         shared = {"jobs": 2, "max_concurrent_requests": 1, "max_run_attempts": 10}
+        shared["ask_again"] = 0
         run(FixSettings, tmp_path, *cases, fix="loop", **shared, **model.settings())
     assert (len(model.requests["t"]), model.most_at_once) == (10, 1)
 

@@ -91,13 +91,13 @@ def rows(batch, query):
     [
         ("at-once", "flipped", 1, ["flipped"], 1),
         ("at-third", "flipped", 3, ["failed", "failed", "flipped"], 3),
-        ("exhausted", "not_repaired", None, ["failed"] * 3, 3),
+        ("exhausted", "not_repaired", None, ["failed", "unusable", "unusable"], 7),
         ("too-long", "flipped", 2, ["unusable", "flipped"], 2),
         ("unusable", "flipped", 3, ["unusable", "unusable", "flipped"], 3),
         ("storm", "flipped", 1, ["flipped"], 7),
         ("down", "error", None, [], 8),
         ("isolated", "flipped", 2, ["failed", "flipped"], 2),
-        ("true-is-no-repair", "not_repaired", 1, ["flipped"] * 3, 3),
+        ("true-is-no-repair", "not_repaired", 1, ["flipped", "unusable", "unusable"], 7),
         ("flip-then-repair", "repaired", 1, ["flipped", "repaired"], 2),
     ],
 )
@@ -133,6 +133,7 @@ def test_the_model_learns_that_the_check_failed_but_not_what_it_said(batch):
         "feedback": True,
         "check_output": False,
         "reference": False,
+        "evidence": True,
     }
 
 
@@ -156,7 +157,7 @@ def test_each_rate_has_both_denominators_and_its_errors(batch):
     ]
     assert rows(batch, "SELECT attempt, flips FROM flips_by_attempt") == [(1, 4), (2, 2), (3, 2)]
     use = "SELECT requests, failed, input_tokens, output_tokens, round(cost, 9) FROM model_use"
-    assert rows(batch, use) == [(34, 14, 2000, 400, 0.004)]
+    assert rows(batch, use) == [(42, 14, 2800, 560, 0.0056)]
     for report in ("report.md", "report.html"):
         text = (batch.run.path / report).read_text()
         assert "flip rate on real failures" in text

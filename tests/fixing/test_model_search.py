@@ -85,7 +85,7 @@ def test_the_model_is_asked_only_for_something_shorter_than_the_others_found(tmp
     "steps, least, most", [(0, 0, 4), (3, 0, 4), (6, 2, 3), (5, 0, 0), (2, 3, 4)]
 )
 def test_the_ranking_holds_every_allowed_span_once(steps, least, most):
-    spans = likeliest_spans(range(steps, 0, -1), range(least, most + 1))
+    spans = likeliest_spans(range(1, steps, 2), steps, range(least, most + 1))
     allowed = {Span(s, n) for n in range(least, most + 1) for s in range(1, steps - n + 2)}
     assert (set(spans), len(spans)) == (allowed, len(allowed))
 

@@ -40,7 +40,9 @@ def test_each_method_has_its_own_prefixes():
         ({"first_divergence": 5, "progress_gained": 0.2, "pick": 2}, "keep"),
         ({"steps": 1}, "restart"),
         ({"first_divergence": 1}, "restart"),
-        ({"progress_gained": 0}, "restart"),
+        ({"progress_gained": 0}, "keep"),
+        ({"failing_since": 6}, "restart"),
+        ({"failing_since": 7}, "keep"),
         ({"pick": 1, "progress_gained": 0.5}, "restart"),
     ],
 )

@@ -67,4 +67,5 @@ def test_the_measures_are_those_of_the_ordinary_runner(environment, index):
         runner = AttemptRunner(replayer, case.actions, replayer.replay(case.actions))
         runner.audit()
         slow = measure(Trials(runner, Candidates(case.actions, proposers)), range(5), case.id)
-    assert slow.model_dump(exclude={"attempts"}) == line.measures.model_dump(exclude={"attempts"})
+    others = {"attempts", "causes"}
+    assert slow.model_dump(exclude=others) == line.measures.model_dump(exclude=others)

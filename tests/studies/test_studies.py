@@ -45,6 +45,12 @@ def test_every_failure_is_kept_and_only_those_for_evaluation_are_measured(made):
     assert rows(made, unlike) == []
 
 
+def test_causes_stand_beside_mrs_on_the_same_failures(made):
+    mrs = rows(made, "SELECT unit, numerator, denominator FROM unit_rates WHERE unit = 'mrs'")
+    both = rows(made, "SELECT unit, numerator, denominator FROM cause_unit_rates")
+    assert both == [*mrs, ("causes", 4, 4)]
+
+
 @pytest.mark.parametrize("mode", [["--no-prefect"], pytest.param([], marks=pytest.mark.slow)])
 def test_the_same_seeds_give_the_same_bytes_at_any_jobs(tmp_path, made, mode):
     flags = [
@@ -104,6 +110,7 @@ def test_an_audit_of_a_study_measures_its_training_failures_too(tmp_path, made):
     query = "FROM units WHERE case_id LIKE '%eval%'"
     assert rows(audit, query) == rows(made, query)
     assert rows(audit, "SELECT DISTINCT denominator FROM unit_rates") == [(10,)]
+    assert rows(audit, "SELECT denominator FROM cause_unit_rates") == [(4,), (4,)]
 
 
 @pytest.fixture(scope="module")

@@ -18,6 +18,7 @@ from spanmend.files import file_digest
 from spanmend.fixing.notation import Notation
 from spanmend.models.exchange import Message
 from spanmend.proposers.protocol import Span
+from spanmend.records.explanation import WHOLE_CHECK, Explanation, FileCause
 from spanmend.records.trail import Tried
 from spanmend.text import clip, fenced
 
@@ -36,6 +37,7 @@ _NAMES = tuple(
     )
 )
 _TASK_LENGTH, _OUTPUT_LENGTH, _STEPS_EACH_SIDE = 4000, 1600, 3
+_MOST_EVIDENCE = 3
 
 
 def clip_output(text: str | None) -> str:
@@ -55,6 +57,34 @@ def describe_step(
         output = seen.output
     shown = clip(output or "", length) if length else ""
     return {"number": index + 1, "exit_code": exit_code, "timed_out": timed_out, "output": shown}
+
+
+def describe_evidence(found: Explanation, check_output: bool) -> dict[str, Any] | None:
+    """The tests' names and messages are the check's output, which the operator must allow."""
+
+    def named(tests: Sequence[str]) -> list[str]:
+        return [test for test in tests if check_output and test != WHOLE_CHECK][:_MOST_EVIDENCE]
+
+    said = found.messages if check_output else {}
+    parts: dict[str, list[Any]] = {
+        "broke": [{"step": each.step, "tests": named(each.tests)} for each in found.broke],
+        "harmful_steps": [step for each in found.call_causes for step in each.steps],
+        "lines": [
+            {"path": each.path, "line": each.line, "steps": each.steps, "diff": _as_made(each)}
+            for each in found.file_causes
+        ],
+        "failing": [
+            {"test": "" if test == WHOLE_CHECK else test, "message": clip_output(said.get(test))}
+            for test in {**said, **dict.fromkeys(named(found.failing))}
+        ],
+    }
+    return {name: e[:_MOST_EVIDENCE] for name, e in parts.items()} if any(parts.values()) else None
+
+
+def _as_made(cause: FileCause) -> str:
+    """Show the change as the agent made it, which is the reverse of what mends it."""
+    sides = ((" ", cause.above), ("-", cause.added), ("+", cause.removed), (" ", cause.below))
+    return clip_output("\n".join(mark + line for mark, text in sides for line in text.splitlines()))
 
 
 class Templates:
@@ -108,6 +138,8 @@ class Prompter:
     instructions: str
     feedback: bool
     check_output: bool
+    evidence: Explanation | None
+    """What execution has shown. It must have been found with no reference."""
 
     def messages(
         self, span: Span, most: int, trail: Sequence[Tried], repeats: Sequence[Actions]
@@ -122,6 +154,7 @@ class Prompter:
                 "before": [self._step(index) for index in before[-_STEPS_EACH_SIDE:]],
                 "span": [self._step(index) for index in own],
                 "after": [self._step(index) for index in after[:_STEPS_EACH_SIDE]],
+                "evidence": self.evidence and describe_evidence(self.evidence, self.check_output),
                 "start": span.start,
                 "most": most,
                 "attempts": [self._attempt(tried) for tried in trail] if self.feedback else [],

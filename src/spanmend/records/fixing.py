@@ -29,6 +29,8 @@ class Shown(Model):
     feedback: bool
     check_output: bool
     reference: bool = False
+    evidence: bool = False
+    """The breaking steps and the lines that were found with no reference."""
 
 
 class AgentEnding(Model):

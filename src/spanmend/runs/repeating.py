@@ -27,6 +27,8 @@ _GRANTS = (
     "max_processes",
     "max_disk",
 )
+_THE_FIRST_RELEASES_LOOP: dict[str, Any] = {"ask_again": 0, "no_evidence": True}
+"""Its runs do not store these settings, and today's defaults would ask for other decisions."""
 
 
 def resolve(
@@ -107,6 +109,8 @@ def _replay_of(
 def _settings_of(manifest: Manifest, is_own: bool) -> dict[str, Any]:
     """A stranger's run is granted nothing, and chooses no endpoint."""
     stored = dict(manifest.definition.settings)
+    if "fix_attempts" in stored:
+        stored = _THE_FIRST_RELEASES_LOOP | stored
     if str(workdir := stored.get("workdir", "")).startswith("~"):
         stored["workdir"] = str(Path(str(workdir)).expanduser())
     if is_own:

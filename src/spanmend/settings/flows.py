@@ -138,6 +138,10 @@ class ExplainSettings(ExplainingSettings):
 class AttemptSettings(FixLoopSettings, RecordingSettings, AttemptCaps):
     """`repair` and `fix` share these."""
 
+    @property
+    def shows_evidence(self) -> bool:
+        return not self.no_evidence
+
 
 class RepairSettings(SearchSettings, AttemptSettings, ExplainingSettings, RegenerationSettings):
     flow = "repair"
@@ -214,7 +218,7 @@ class FixSettings(AttemptSettings):
 
     @property
     def shows_evidence(self) -> bool:
-        return self.fix == "loop" and not self.no_feedback
+        return self.fix == "loop" and not (self.no_feedback or self.no_evidence)
 
     @property
     def attempts(self) -> int:

@@ -80,6 +80,9 @@ class FixLoopSettings(SettingsGroup):
         description="How often an attempt asks again if the reply has been tried. 0: it runs.",
     )
     no_feedback: bool = Field(False, description="Send the first prompt again for every attempt.")
+    no_evidence: bool = Field(
+        False, description="Do not tell the model which step and which lines broke the check."
+    )
     show_check_output: bool = Field(False, description="Show the model what the check printed.")
     max_fix_cases: int = Field(0, ge=0, description="Ask about a seeded sample of N cases only.")
 

@@ -9,7 +9,7 @@ from spanmend.text import flag
 _FOR_A_MODEL = (
     *("api_key_env", "prompts", "temperature", "max_reply_tokens", "input_price", "output_price"),
 )
-_FOR_THE_LOOP = ("fix_attempts", "no_feedback", "show_check_output")
+_FOR_THE_LOOP = ("fix_attempts", "no_feedback", "no_evidence", "show_check_output")
 _FOR_SPANS = ("min_span_length", "max_span_length", "max_replacement_length", "max_model_spans")
 
 
@@ -33,13 +33,15 @@ def _unmet(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("repeat",), "`replay`, `explain` or `repair`"
     if isinstance(settings, FixSettings) and settings.fix != "loop":
         yield _FOR_THE_LOOP, "--fix loop"
+    if isinstance(settings, FixSettings) and not settings.uses_model:
+        yield ("ask_again",), "a model to ask"
     if not isinstance(settings, RepairSettings):
         return
     if settings.regenerates:
-        yield (*_FOR_SPANS, *_FOR_THE_LOOP), "--suffix keep or strict"
+        yield (*_FOR_SPANS, *_FOR_THE_LOOP, "ask_again"), "--suffix keep or strict"
         return
     if not settings.uses_model:
-        yield (*_FOR_THE_LOOP, "max_model_spans"), "the proposer `model`"
+        yield (*_FOR_THE_LOOP, "ask_again", "max_model_spans"), "the proposer `model`"
     if not settings.asks_model:
         yield ("max_fix_cases",), "a model to ask"
     if {*settings.proposers} <= {"delete", "reference", "model"}:

@@ -7,6 +7,7 @@ from spanmend.fixing.notation import Unusable, notation_for
 from spanmend.fixing.prompts import Prompter
 from spanmend.proposers.protocol import Span
 from spanmend.settings.flows import AttemptSettings, FixSettings
+from spanmend.stages.evidence import evidence_of
 from spanmend.stages.model_access import blank_request
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.results import End, Replay, StageResult
@@ -16,7 +17,7 @@ from spanmend.text import count
 
 def attempt_fix(case: OpenCase[AttemptSettings], replay: Replay, span: Span) -> Fix:
     """Make one attempt. If it fails, put it on the trail for the next, and raise TryAgain."""
-    fixer = _fixer(case)
+    fixer = _fixer(case, span)
     case.budget.spend_model_attempt()
     signature = replay.fix.signature if replay.fix else None
     return try_a_fix(case.runner, fixer, case.folder.trail, span, signature)
@@ -35,13 +36,16 @@ def end_of_fix(case: OpenCase[FixSettings], fix: Fix | None) -> StageResult:
     return StageResult(End("not_repaired", reason))
 
 
-def _fixer(case: OpenCase[AttemptSettings]) -> Fixer:
+def _fixer(case: OpenCase[AttemptSettings], span: Span) -> Fixer:
     settings, notation = case.settings, notation_for(case.stored)
     if isinstance(settings, FixSettings) and settings.fix_command:
         try:
             return UserFixer(notation.read(case.redactor.redact(settings.fix_command), most=None))
         except Unusable as problem:
             raise InputError(f"--fix-command: {problem}") from None
+    # The first request of `fix` is the published one, whether or not a loop follows.
+    is_first = isinstance(settings, FixSettings) and not case.folder.trail.at(span)
+    shows_evidence = settings.shows_evidence and not is_first
     prompter = Prompter(
         templates=case.templates,
         case=case.stored,
@@ -50,5 +54,6 @@ def _fixer(case: OpenCase[AttemptSettings]) -> Fixer:
         instructions=case.replayer.environment.instructions(),
         feedback=not settings.no_feedback,
         check_output=settings.show_check_output,
+        evidence=evidence_of(case) if shows_evidence else None,
     )
     return ModelFixer(prompter, blank_request(settings), case.ask, settings.ask_again)

@@ -152,10 +152,12 @@ def _shown(case: OpenCase[Settings], trail: list[Tried]) -> Shown | None:
     asked = [each for each in trail if each.proposer == "model"]
     if not (asked and isinstance(settings := case.settings, AttemptSettings)):
         return None
+    evidence = settings.shows_evidence and case.evidence is not None
     return Shown(
         suffix=any(each.start + each.length <= len(case.stored.steps) for each in asked),
         feedback=not settings.no_feedback,
-        check_output=not settings.no_feedback and settings.show_check_output,
+        check_output=settings.show_check_output and (evidence or not settings.no_feedback),
+        evidence=evidence,
     )
 
 
