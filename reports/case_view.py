@@ -1,6 +1,5 @@
 """One case as a reader sees it, on the terminal and in the reports."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -104,7 +103,7 @@ def view_loaded(folder: CaseFolder, case: Case, result: Result | None) -> CaseVi
         id=result.id,
         ended=result.ended,
         finding=result.finding,
-        check=_check_of(case),
+        check=result.check_shown or _check_of(case) if result else "",
         facts=facts,
         diff=diff_of_repair(case, result.repair) if result.repair else [],
         trail=trail,
@@ -124,13 +123,6 @@ def view_loaded(folder: CaseFolder, case: Case, result: Result | None) -> CaseVi
 def _check_of(case: Case) -> str:
     spec = cast(OpenableSpec, case.environment)
     return case.check.command.strip() if case.check else "" if spec.takes_check else spec.own_check
-
-
-def with_no_home(view: CaseView, verify: str) -> CaseView:
-    """Give the check as run.json has it, if it is `--verify`. A report may be sent to others."""
-    pattern = ".*".join(map(re.escape, verify.strip().split("~")))
-    is_it = verify and re.fullmatch(pattern, view.check, re.DOTALL)
-    return replace(view, check=verify.strip()) if is_it else view
 
 
 def _check_facts(case: Case) -> list[tuple[str, str]]:

@@ -14,7 +14,7 @@ from spanmend.records.explanation import Explanation, ExplanationKind
 from spanmend.records.result import Ending
 from spanmend.records.search import Certificate, FindingKind
 from spanmend.reports.case_detail import Room, detail_case
-from spanmend.reports.case_view import read_case, view_loaded, with_no_home
+from spanmend.reports.case_view import read_case, view_loaded
 from spanmend.reports.diffs import marked
 from spanmend.reports.repair_view import MARGIN
 from spanmend.text import clip, printable
@@ -47,9 +47,9 @@ def asset(name: str) -> Asset:
     return Asset(Markup(source), f"sha256-{digest}")
 
 
-def entry_of(folder: CaseFolder, room: Room, verify: str) -> Entry:
+def entry_of(folder: CaseFolder, room: Room) -> Entry:
     case, result = read_case(folder)
-    view = with_no_home(view_loaded(folder, case, result), verify)
+    view = view_loaded(folder, case, result)
     repair = result.repair if result else None
     diff = view.diff[:_MOST_DIFF_LINES]
     if more := len(view.diff) - len(diff):

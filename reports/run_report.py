@@ -7,7 +7,7 @@ from spanmend.records.case_folder import CaseFolder
 from spanmend.records.folder import RunFolder
 from spanmend.records.intact import own_reports
 from spanmend.reports.case_detail import Room
-from spanmend.reports.case_view import CaseView, read_case, view_loaded, with_no_home
+from spanmend.reports.case_view import CaseView, read_case, view_loaded
 from spanmend.reports.faults import read_faults
 from spanmend.reports.output_view import tell_of_outputs
 from spanmend.reports.page import NAMES, asset, entry_of, script_data
@@ -27,7 +27,7 @@ def write_reports(run: RunFolder) -> None:
     """Rebuilds the database too. One case at a time is held in memory."""
     build_database(run, own := own_reports(run))
     tables, manifest = read_tables(run), run.manifest()
-    flow, verify = manifest.definition.flow, str(manifest.definition.settings.get("verify", ""))
+    flow = manifest.definition.flow
     with open_database(run) as database:
         study = _read_study(database) if flow == "study" else None
         ids = [] if study else [row["id"] for row in database.rows(_IDS)]
@@ -54,18 +54,16 @@ def write_reports(run: RunFolder) -> None:
         "script_data": script_data,
         "words": {"names": NAMES, "legend": LEGEND},
         "room": room,
-        "cases": (entry_of(run.case_folder(id), room, verify) for id in ids),
+        "cases": (entry_of(run.case_folder(id), room) for id in ids),
     }
     _write(own, "report.html", summary | page)
-    _write(
-        own, "report.md", summary | {"cases": (_view(run.case_folder(id), verify) for id in ids)}
-    )
+    _write(own, "report.md", summary | {"cases": (_view(run.case_folder(id)) for id in ids)})
 
 
-def _view(folder: CaseFolder, verify: str) -> tuple[CaseView, list[Paragraph]]:
+def _view(folder: CaseFolder) -> tuple[CaseView, list[Paragraph]]:
     case, result = read_case(folder)
     outputs = tell_of_outputs(folder, case, result.replay) if result and result.replay else []
-    return with_no_home(view_loaded(folder, case, result), verify), outputs
+    return view_loaded(folder, case, result), outputs
 
 
 def _write(own: OwnFiles, name: str, context: dict[str, Any]) -> None:

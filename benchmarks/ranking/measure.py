@@ -75,7 +75,6 @@ def hits(failure: dict, spans: list) -> dict[str, bool]:
     suspects = [start in blamed for start, length in spans if length == 1]
     return {
         "a step is blamed: first span": holds[0],
-        "a step is blamed: first suspect": suspects[0],
         "a step is blamed: any span of one step": any(suspects),
     }
 

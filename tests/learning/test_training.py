@@ -15,6 +15,7 @@ from spanmend.learning.files import read_lines
 from spanmend.learning.scores import Score
 from spanmend.learning.settings import EvaluateSettings, TrainSettings
 from spanmend.learning.training import train_adapter
+from spanmend.reports.learning import compare
 from spanmend.settings.flows import RepairSettings
 from spanmend.tuned.weights import Weights
 from tests.helpers import SPANMEND, cli, run
@@ -87,6 +88,18 @@ def test_the_loss_falls_and_the_adapter_recovers_tasks_it_never_saw(
     assert {each.outcome for each in base} == {"unparseable"}
     assert {(each.outcome, each.reply) for each in tuned} == {("recovered", ANSWER)}
     assert tuned[0].replacement[1].arguments["table"].startswith("table_")
+
+
+def test_with_the_span_given_only_the_replacement_is_scored(dataset, tiny, adapter, tmp_path):
+    evaluation(dataset, tmp_path, adapter=[str(adapter)])
+    folder = evaluation(dataset, tmp_path, model=tiny, adapter=[str(adapter)], give_span=True)
+    base, tuned = (
+        read_lines(folder.scores_file(f"{name}-span-given"), Score) for name in ("base", "mrs")
+    )
+    assert all(each.reply.startswith(ANSWER.split("\n")[0]) for each in base)
+    assert {(each.outcome, each.reply) for each in tuned} == {("recovered", ANSWER)}
+    localised = (row for row in compare(folder)["rates"] if row["measure"] == "localised")
+    assert {e["contender"] for e in localised if e["denominator"]} == {"mrs", "commonest span"}
 
 
 def test_the_loss_is_that_of_the_answer_alone(dataset, tiny, tmp_path):

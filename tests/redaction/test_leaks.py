@@ -292,3 +292,7 @@ def test_neither_the_home_folder_nor_a_skipped_files_name_is_stored(tmp_path, mo
     assert not {"run.json", "report.html", "report.md"} & {*files_with(made, "ada-lovelace")}
     assert made.manifest().rejected[0].startswith("~/logs/broken.json")
     assert replay(tmp_path, made.path).replay.check_passed
+    own = shell_case("ls", check=flags["verify"])
+    made = run(ReplaySettings, tmp_path, own, mount=flags["mount"])
+    assert not {"report.html", "report.md"} & {*files_with(made, "ada-lovelace")}
+    assert "sh ~/tools/check.sh" in (made.path / "report.html").read_text()

@@ -92,6 +92,8 @@ class Result(Model):
     steps_executed: int = 0
     ran_on: dict[str, str] = Field(default_factory=dict)
     """Such as the sandbox, and the digest of the image."""
+    check_shown: str | None = Field(None, exclude_if=lambda check: check is None)
+    """The check's command for reports, with `~`, if it names its owner's home folder."""
     warnings: tuple[str, ...] = ()
 
     @property

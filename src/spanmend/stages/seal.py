@@ -97,6 +97,7 @@ def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Resul
         snapshots_misled=bool(runner and runner.snapshots_misled),
         steps_executed=case.opened.steps_executed if case.opened else 0,
         ran_on=_ran_on(case),
+        check_shown=_check_without_home(case),
         warnings=_warnings(case, runner),
     )
 
@@ -127,7 +128,13 @@ def _for_lack_of_files(case: OpenCase[Settings], found: Facts) -> Result:
         re_executable=case.stored.re_executable,
         steps_executed=case.opened.steps_executed if case.opened else 0,
         ran_on=_ran_on(case),
+        check_shown=_check_without_home(case),
     )
+
+
+def _check_without_home(case: OpenCase[Settings]) -> str | None:
+    command = case.stored.check.command.strip() if case.stored.check else ""
+    return None if without_home(command) == command else without_home(command)
 
 
 def _why_not_tried(case: OpenCase[Settings], facts: Facts) -> NotTried | None:
