@@ -1,6 +1,6 @@
 """Compare the fix loop's arms on failed InterCode episodes, with the same requests for each.
 
-    python measure.py RESULTS MODEL BASE_URL FOLDER [tuning]
+    python measure.py RESULTS MODEL BASE_URL FOLDER [EPISODES [PART]]
 
 The last step of each episode is replaced, since InterCode judges the last output. The first reply
 is asked for once, and every arm goes on from it. Each case and arm is a run of its own under
@@ -9,18 +9,28 @@ FOLDER, and finished ones are kept.
 
 import shutil
 import sys
+from collections import Counter, defaultdict
+from fractions import Fraction
 from hashlib import sha256
+from itertools import combinations, islice
 from pathlib import Path
 
 import spanmend
 from spanmend.cases.case import Case
+from spanmend.reports.statistics import bootstrap, sign_flip
 
-REQUESTS, MOST_CASES, TUNING_SHARE = 4, 100, 0.25
-SAMPLING = {"temperature": 0.7, "seed": 1, "max_reply_tokens": 120}
-ARMS = {
-    "resampling": {"no_feedback": True, "ask_again": 0},
-    "published": {"ask_again": 0},
-}
+REQUESTS, TUNING_SHARE = 4, 0.25
+SAMPLING = {"temperature": 0.7, "seed": 1, "max_reply_tokens": 240}
+LOOP = {"fix": "loop", "fix_attempts": REQUESTS, "max_requests": REQUESTS}
+PUBLISHED = {"ask_again": 0, "no_evidence": True}
+COUNTS = """
+SELECT
+    (SELECT count(*) FROM cases WHERE ended = 'repaired') AS repaired,
+    (SELECT count(*) FROM trail WHERE ended = 'repaired' AND attempt = 1) AS "at attempt 1",
+    (SELECT count(*) FROM requests WHERE reply IS NOT NULL) AS requests,
+    (SELECT count(*) FROM requests WHERE key LIKE '% again %') AS "asked again",
+    (SELECT count(*) FROM trail WHERE ended <> 'unusable') AS executed
+"""
 
 
 def fraction(text: str) -> float:
@@ -48,20 +58,63 @@ def fix(file: Path, case: Case, out: Path, **settings) -> spanmend.Run:
     return spanmend.fix(file, out=out, jobs=1, **chosen, **SAMPLING, **settings)
 
 
-def main(results: str, model: str, base_url: str, folder: str, part: str = "held-out") -> None:
-    endpoint, done = {"model": model, "base_url": base_url}, 0
-    for file, case in episodes(Path(results), tuning=part == "tuning"):
-        out = Path(folder, part, case.id)
-        first = fix(file, case, out / "first", fix="generate", ask_again=0, **endpoint)
-        if (ended := first.results()[case.id].ended) not in ("repaired", "not_repaired"):
-            print(f"{case.id}: {ended}", flush=True)
-            continue
-        loop = {"fix": "loop", "fix_attempts": REQUESTS, "max_requests": REQUESTS}
-        for arm, own in ARMS.items():
-            run = fix(file, case, out / arm, state_from=first.path, **loop, **endpoint, **own)
-            print(f"{case.id}, {arm}: {run.results()[case.id].ended}", flush=True)
-        if (done := done + 1) == MOST_CASES:
-            break
+def run_arms(file: Path, case: Case, out: Path, **endpoint) -> dict[str, dict] | None:
+    """None means that the episode does not reach the loop, as when its replay diverges."""
+    first = fix(file, case, out / "first", fix="generate", ask_again=0, **endpoint)
+    if (ended := first.results()[case.id].ended) not in ("repaired", "not_repaired"):
+        print(f"{case.id}: {ended}", flush=True)
+        return None
+
+    def loop(arm: str, earlier: spanmend.Run, **own) -> spanmend.Run:
+        return fix(file, case, out / arm, state_from=earlier.path, **LOOP, **endpoint, **own)
+
+    ours = loop("default", first)
+    # Until a reply repeats or there is evidence, the published loop sends the very same requests.
+    result = ours.results()[case.id]
+    differs = ours.sql(COUNTS)[0]["asked again"] or (result.shown and result.shown.evidence)
+    runs = {
+        "default": ours,
+        "published": loop("published", first if differs else ours, **PUBLISHED),
+        "resampling": loop("resampling", first, no_feedback=True, **PUBLISHED),
+    }
+    counts = {arm: run.sql(COUNTS)[0] for arm, run in runs.items()}
+    print(f"{case.id}: repaired by {[arm for arm in runs if counts[arm]['repaired']]}", flush=True)
+    return counts
+
+
+def estimate(values: list[tuple[str, int]]) -> tuple[str, list[int]]:
+    """Give a mean with its interval, and each task's sum. Episodes of one task are resampled and
+    tested together, since they are far from independent."""
+    by_task = defaultdict(list)
+    for task, value in values:
+        by_task[task].append(value)
+    interval = bootstrap(Counter((sum(each), len(each)) for each in by_task.values()))
+    ends = f" ({interval[0]:.1%} to {interval[1]:.1%})" if interval else ""
+    sums = [*map(sum, by_task.values())]
+    return f"{sum(sums) / len(values):.1%}{ends}", sums
+
+
+def print_summary(found: list[tuple[str, dict[str, dict]]]) -> None:
+    print(f"{len(found)} episodes of {len({task for task, _ in found})} tasks")
+    for arm, names in found[0][1].items():
+        totals = (f"{name} {sum(counts[arm][name] for _, counts in found)}" for name in names)
+        rate, _ = estimate([(task, counts[arm]["repaired"]) for task, counts in found])
+        print(f"{arm}: {rate};", ", ".join(totals))
+    for one, other in combinations(found[0][1], 2):
+        gains = [(task, e[one]["repaired"] - e[other]["repaired"]) for task, e in found]
+        (difference, sums), signs = estimate(gains), Counter(gain for _, gain in gains)
+        p = sign_flip([*map(Fraction, sums)])
+        print(f"{one} less {other}: {difference}; {signs[1]} to {signs[-1]}, p = {p}")
+
+
+def main(results, model, base_url, folder, most="100", part="held-out") -> None:
+    endpoint = {"model": model, "base_url": base_url}
+    found = (
+        (case.task, counts)
+        for file, case in episodes(Path(results), tuning=part == "tuning")
+        if (counts := run_arms(file, case, Path(folder, part, case.id), **endpoint))
+    )
+    print_summary([*islice(found, int(most))])
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ def test_neither_the_recorded_command_nor_an_earlier_attempt_uses_an_attempt(tmp
     result, trail, requests = fix(tmp_path, replies, fix_attempts=2, seed=1)
     assert [(*map(str, each.replacement),) for each in trail] == [("false",), ("touch made",)]
     assert (result.ended, len({each["seed"] for each in requests})) == ("repaired", 5)
+    told = ["only repeated" in each["messages"][-1]["content"] for each in requests]
+    assert told == [False, True, False, True, True]
 
 
 def test_a_model_that_only_repeats_is_asked_a_few_times_at_most(tmp_path):

@@ -30,23 +30,19 @@ class ModelFixer:
         recorded = span.split(self.prompter.case.actions)[1]
         judged = (each.replacement for each in trail if each.ended != "unjudged")
         tried = {*map(identity, (recorded, *judged))} if self.ask_again else set()
-        repeats: list[Actions] = []
-        while identity(actions := self._ask(span, trail, repeats, number)) in tried:
-            repeats.append(actions)
-            if len(repeats) > self.ask_again:
-                raise Unusable(f"{len(repeats)} replies only repeated what had been tried")
-        return actions
+        for repeats in range(self.ask_again + 1):
+            if identity(actions := self._ask(span, trail, repeats, number)) not in tried:
+                return actions
+        raise Unusable(f"{self.ask_again + 1} replies only repeated what had been tried")
 
-    def _ask(
-        self, span: Span, trail: Sequence[Tried], repeats: Sequence[Actions], number: int
-    ) -> Actions:
+    def _ask(self, span: Span, trail: Sequence[Tried], repeats: int, number: int) -> Actions:
         most = max(MOST_COMMANDS, span.length)
         # With one seed for all, requests that have the same prompt would get the same reply.
-        offset = len(trail) + _SEEDS_APART * len(repeats)
+        offset = len(trail) + _SEEDS_APART * repeats
         seed = None if self.blank.seed is None else self.blank.seed + offset
         messages = self.prompter.messages(span, most, trail, repeats)
         request = self.blank.model_copy(update={"messages": messages, "seed": seed})
-        again = f" again {len(repeats)}" if repeats else ""
+        again = f" again {repeats}" if repeats else ""
         key = f"fix {span.start}+{span.length} try {len(trail) + 1}{again}"
         reply = reply_to(self.ask, Asking(key, request, attempt=number))
         return self.prompter.notation.read(last_block(reply), most)

@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
-from spanmend.cases.actions import Actions, Observation
+from spanmend.cases.actions import Observation
 from spanmend.cases.case import Case
 from spanmend.errors import InputError
 from spanmend.files import file_digest
@@ -142,7 +142,7 @@ class Prompter:
     """What execution has shown. It must have been found with no reference."""
 
     def messages(
-        self, span: Span, most: int, trail: Sequence[Tried], repeats: Sequence[Actions]
+        self, span: Span, most: int, trail: Sequence[Tried], repeats: int
     ) -> tuple[Message, Message]:
         """With an empty trail, nothing here depends on how many attempts may follow."""
         before, own, after = span.split(tuple(range(len(self.case.steps))))
@@ -158,12 +158,9 @@ class Prompter:
                 "start": span.start,
                 "most": most,
                 "attempts": [self._attempt(tried) for tried in trail] if self.feedback else [],
-                "repeats": [*map(self._written, repeats)] if self.feedback else [],
+                "repeats": repeats if self.feedback else 0,
             }
         )
-
-    def _written(self, actions: Actions) -> str:
-        return "\n".join(map(self.notation.write, actions))
 
     def _step(self, index: int) -> dict[str, Any]:
         action = self.notation.write(self.case.steps[index].action)
