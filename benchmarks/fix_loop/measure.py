@@ -10,6 +10,7 @@ FOLDER, and finished ones are kept.
 import shutil
 import sys
 from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from fractions import Fraction
 from hashlib import sha256
 from itertools import combinations, islice
@@ -19,8 +20,8 @@ import spanmend
 from spanmend.cases.case import Case
 from spanmend.reports.statistics import bootstrap, sign_flip
 
-REQUESTS, TUNING_SHARE = 4, 0.25
-SAMPLING = {"temperature": 0.7, "seed": 1, "max_reply_tokens": 240}
+REQUESTS, TUNING_SHARE, EPISODES_AT_ONCE = 4, 0.25, 6
+SAMPLING = {"temperature": 0.7, "seed": 1, "max_reply_tokens": 240, "request_timeout": 1800}
 LOOP = {"fix": "loop", "fix_attempts": REQUESTS, "max_requests": REQUESTS}
 PUBLISHED = {"ask_again": 0, "no_evidence": True}
 COUNTS = """
@@ -109,12 +110,16 @@ def print_summary(found: list[tuple[str, dict[str, dict]]]) -> None:
 
 def main(results, model, base_url, folder, most="100", part="held-out") -> None:
     endpoint = {"model": model, "base_url": base_url}
-    found = (
-        (case.task, counts)
-        for file, case in episodes(Path(results), tuning=part == "tuning")
-        if (counts := run_arms(file, case, Path(folder, part, case.id), **endpoint))
-    )
-    print_summary([*islice(found, int(most))])
+    with ProcessPoolExecutor(EPISODES_AT_ONCE) as pool:
+        queued = [
+            (case.task, pool.submit(run_arms, file, case, Path(folder, part, case.id), **endpoint))
+            for file, case in episodes(Path(results), tuning=part == "tuning")
+        ]
+        found = ((task, counts) for task, future in queued if (counts := future.result()))
+        try:
+            print_summary([*islice(found, int(most))])
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 if __name__ == "__main__":

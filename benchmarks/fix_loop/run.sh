@@ -24,7 +24,7 @@ if [ ! -f model.gguf ]; then
 fi
 
 port=$("$python" -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
-export OLLAMA_HOST=127.0.0.1:$port OLLAMA_NO_CLOUD=1 OLLAMA_KEEP_ALIVE=-1
+export OLLAMA_HOST=127.0.0.1:$port OLLAMA_NO_CLOUD=1 OLLAMA_KEEP_ALIVE=-1 OLLAMA_NUM_PARALLEL=6
 HOME=$PWD ollama/bin/ollama serve >server.log 2>&1 &
 trap "kill $!" EXIT
 for _ in $(seq 60); do HOME=$PWD ollama/bin/ollama list >/dev/null 2>&1 && break; sleep 1; done

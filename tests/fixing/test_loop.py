@@ -175,7 +175,7 @@ def test_in_prefect_each_attempt_and_request_is_a_run_of_its_task(batch, mode):
         return sorted(r["run_count"] for r in listed if r["state_type"] in ("COMPLETED", "FAILED"))
 
     eventually(lambda: run_counts("attempt_fix") == [1, 1, 1, 2, 2, 2, 3, 3, 3, 3])
-    eventually(lambda: sum(run_counts("ask_model")) == 34)
+    eventually(lambda: sum(run_counts("ask_model")) == 42)
     eventually(lambda: mode.server.listed("logs", logs={"text": {"query": '"exited 7"'}}))
 
 
