@@ -17,7 +17,7 @@ from spanmend.learning.settings import EvaluateSettings, TrainSettings
 from spanmend.learning.training import train_adapter
 from spanmend.reports.learning import compare
 from spanmend.settings.flows import RepairSettings
-from spanmend.tuned.weights import Weights
+from spanmend.tuned.weights import Completion, Weights
 from tests.helpers import SPANMEND, cli, run
 from tests.learning.failures import ANSWER, dataset_of, saved_it_uncleaned
 
@@ -63,7 +63,8 @@ def tiny(dataset, tmp_path_factory):
 
 
 def training(dataset, tiny, out, **settings):
-    return TrainSettings(dataset=str(dataset.path), model=tiny, out=str(out), **RECIPE | settings)
+    settings = RECIPE | {"set": "mrs"} | settings
+    return TrainSettings(dataset=str(dataset.path), model=tiny, out=str(out), **settings)
 
 
 @pytest.fixture(scope="module")
@@ -211,6 +212,28 @@ def test_an_adapter_proposes_and_its_repair_is_verified_without_torch(adapter, t
         "--re-execute",
     ]
     assert "torch" not in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+
+@pytest.mark.parametrize(
+    "sets, chosen", [("full_restart,mrs", "full_restart"), ("mrs,single_step", "mrs")]
+)
+def test_the_default_set_is_the_widest(alike, tiny, tmp_path, sets, chosen):
+    dataset = dataset_of(tmp_path, alike, sets=sets)
+    card = train_adapter(training(dataset, tiny, tmp_path / "a", set=None, max_steps=1))
+    assert card.supervision == card.settings["set"] == chosen
+
+
+@pytest.mark.parametrize("saved, repair", [("v3", (3, 1, ["clean", "save"])), ("v1", None)])
+def test_a_restart_that_passes_is_cut_to_a_short_span(
+    adapter, tmp_path, monkeypatch, saved, repair
+):
+    calls = "v1 = users()\nv2 = plot(table=v1)\nv3 = clean(table=v1)"
+    reply = Completion(f"start 1, length 3\n{calls}\nv4 = save(table={saved})", cut_off=False)
+    monkeypatch.setattr(Weights, "reply", lambda *_: [reply])
+    case = saved_it_uncleaned("users", "plot") | {"reference": []}
+    repaired = run(RepairSettings, tmp_path, case, adapter=str(adapter), max_span_length=2)
+    found = repaired.case_folder("users-plot").result().repair
+    assert (found and (found.start, found.length, [e.name for e in found.replacement])) == repair
 
 
 def test_one_flow_goes_from_runs_to_the_table(alike, tiny, prefect_server, tmp_path):

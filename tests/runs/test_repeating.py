@@ -18,7 +18,7 @@ from tests.helpers import cli, run, shell_case
 from tests.models.scripted import Answer, says, serving
 from tests.runs.batches import case, outcome, second_time_lucky, sent, write_questions
 
-LOOP = {"fix": "loop", "request_retries": 0, "check_runs": 1}
+LOOP = {"fix": "loop", "ask_again": 0, "request_retries": 0, "check_runs": 1}
 
 
 @pytest.fixture(scope="module")

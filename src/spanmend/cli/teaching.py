@@ -84,7 +84,8 @@ def _train(settings: TrainSettings) -> int:
     tenth = max(1, len(card.losses) // 10)
     first, last = fmean(card.losses[:tenth]), fmean(card.losses[-tenth:])
     steps, examples = count(len(card.losses), "step"), count(card.examples, "example")
-    terminal.say(f"The set has {examples}. Trained for {steps} of up to {settings.batch_size}.")
+    terminal.say(f"The set {card.supervision} has {examples}.")
+    terminal.say(f"Trained for {steps} of up to {settings.batch_size}.")
     terminal.say(f"The loss was {first:.3f} in the first tenth, and {last:.3f} in the last.")
     if card.too_long:
         terminal.warn(f"{count(card.too_long, 'example')} left out as too long")

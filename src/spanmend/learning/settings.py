@@ -11,6 +11,7 @@ from spanmend.settings.common import SandboxSettings
 from spanmend.text import flag, split_at_commas
 
 Supervision = Literal["single_step", "mrs", "whole_suffix", "full_restart"]
+"""These go from the narrowest to the widest."""
 DEFAULT_MODEL = "Qwen/Qwen3-4B-Instruct-2507"
 
 _Runs = Field(min_length=1, description="Finished runs of repair, or studies.")
@@ -89,7 +90,9 @@ class DatasetSettings(_Examples):
 class TrainSettings(_Recipe):
     dataset: str = _Dataset
     out: str = Field("adapter", min_length=1, description="A new folder, or a training to resume.")
-    set: Supervision = Field("mrs", description="The supervision to train on.")
+    set: Supervision | None = Field(
+        None, description="The supervision. Default: the widest that the dataset has."
+    )
 
 
 class EvaluateSettings(_Asking):

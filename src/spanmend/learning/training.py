@@ -7,14 +7,14 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from shutil import rmtree
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from pydantic import JsonValue, RootModel
 
 from spanmend.errors import InputError
 from spanmend.files import file_digest, read_model, write_model
 from spanmend.learning.files import DatasetFolder, Example, read_lines, require_ours
-from spanmend.learning.settings import TrainSettings
+from spanmend.learning.settings import Supervision, TrainSettings
 from spanmend.records.adapter_card import CARD, Card, read_card
 from spanmend.tuned.weights import LIBRARIES, Weights
 
@@ -35,13 +35,14 @@ def train_adapter(settings: TrainSettings) -> Card:
             f"{dataset.path} holds no repairs; make one from runs of repair. "
             "Its call_pairs are for a preference trainer, such as TRL's DPOTrainer"
         )
-    if settings.set not in description.sets:
-        raise InputError(f"{dataset.path} has no set {settings.set}")
-    if not (examples := read_lines(file := dataset.file(settings.set, "train"), Example)):
+    supervision = settings.set or max(description.sets, key=get_args(Supervision).index)
+    if supervision not in description.sets:
+        raise InputError(f"{dataset.path} has no set {supervision}")
+    if not (examples := read_lines(file := dataset.file(supervision, "train"), Example)):
         raise InputError(f"{file} has no example: every task is held out")
     model = str(local.resolve()) if (local := Path(settings.model)).is_dir() else settings.model
     recipe = settings.model_dump(mode="json", exclude={"dataset", "out", "checkpoint_steps"})
-    recipe |= {"model": model, "examples": file_digest(file)}
+    recipe |= {"model": model, "set": supervision, "examples": file_digest(file)}
     _require_same(out, recipe)
     if (out / CARD).exists():
         return read_card(out)
@@ -57,7 +58,7 @@ def train_adapter(settings: TrainSettings) -> Card:
     trainer.model.save_pretrained(out, save_embedding_layers=False)
     card = Card(
         model=model,
-        supervision=settings.set,
+        supervision=supervision,
         output_chars=description.output_chars,
         settings=recipe,
         examples=len(kept),

@@ -69,5 +69,11 @@ def _candidates(case: OpenCase[RepairSettings]) -> Candidates:
     candidates = load_candidates(settings.finite_proposers, material)
     if not settings.adapter:
         return candidates
-    adapter = AdapterProposer(Path(settings.adapter), recording, case.runner, case.warnings.append)
+    adapter = AdapterProposer(
+        Path(settings.adapter),
+        recording,
+        case.runner,
+        settings.max_span_length,
+        case.warnings.append,
+    )
     return candidates.adding("adapter", adapter)

@@ -11,6 +11,7 @@ from spanmend.errors import EnvironmentFailure
 from spanmend.execution.replacement import SpanReplacement
 from spanmend.execution.replayer import Replayer
 from spanmend.execution.runner import AttemptRunner
+from spanmend.proposers.finite import slices
 from spanmend.proposers.protocol import Span
 from spanmend.records.adapter_card import adapter_digest, read_card
 from spanmend.tuned.notation import ProposedRepair, Unreadable, Unresolved, read_answer
@@ -41,22 +42,36 @@ def candidate_for(answer: ProposedRepair, case: Case, replayer: Replayer) -> Spa
 
 
 class AdapterProposer:
-    """The adapter is asked once, and each answer is offered for the span that it names."""
+    """The adapter is asked once, and each answer is offered for the span that it names. An answer
+    whose span is too long for the search, such as a restart, is a source of slices if it passes."""
 
     finite = False
     saw_reference = False
 
     def __init__(
-        self, adapter: Path, case: Case, runner: AttemptRunner, warn: Callable[[str], None]
+        self,
+        adapter: Path,
+        case: Case,
+        runner: AttemptRunner,
+        longest_span: int,
+        warn: Callable[[str], None],
     ) -> None:
         self._adapter, self._digest = adapter, adapter_digest(adapter)
         self._case = case
         self._runner = runner
+        self._longest_span = longest_span
         self._warn = warn
         self.space = f"{1 + _SAMPLES} answers of the adapter {self._digest[:12]}"
 
     def propose(self, span: Span) -> Iterable[Actions]:
-        return [each.actions for each in self._candidates if each.span == span]
+        return [*(each.actions for each in self._candidates if each.span == span), *self._slices]
+
+    @cached_property
+    def _slices(self) -> list[Actions]:
+        for each in self._candidates:
+            if each.span.length > self._longest_span and self._runner.replay((each,)).passed:
+                return [*slices(each.actions, len(each.actions))]
+        return []
 
     @cached_property
     def _candidates(self) -> list[SpanReplacement]:
