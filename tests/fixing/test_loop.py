@@ -133,7 +133,7 @@ def test_the_model_learns_that_the_check_failed_but_not_what_it_said(batch):
         "feedback": True,
         "check_output": False,
         "reference": False,
-        "evidence": True,
+        "evidence": False,
     }
 
 

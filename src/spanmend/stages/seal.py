@@ -6,6 +6,7 @@ from spanmend.cases.actions import keys_of
 from spanmend.environments.protocol import Fidelity
 from spanmend.execution.runner import AttemptRunner
 from spanmend.files import write_model
+from spanmend.fixing.prompts import describe_evidence
 from spanmend.records.explanation import Explanation
 from spanmend.records.fixing import Shown
 from spanmend.records.regeneration import Regeneration
@@ -159,7 +160,8 @@ def _shown(case: OpenCase[Settings], trail: list[Tried]) -> Shown | None:
     asked = [each for each in trail if each.proposer == "model"]
     if not (asked and isinstance(settings := case.settings, AttemptSettings)):
         return None
-    evidence = settings.shows_evidence and case.evidence is not None
+    found = case.evidence if settings.shows_evidence else None
+    evidence = bool(found and describe_evidence(found, settings.show_check_output))
     return Shown(
         suffix=any(each.start + each.length <= len(case.stored.steps) for each in asked),
         feedback=not settings.no_feedback,
