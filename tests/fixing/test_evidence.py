@@ -3,6 +3,7 @@
 import pytest
 
 from spanmend.settings.flows import FixSettings, RepairSettings
+from spanmend.studies.generation.failures import generate_failure
 from tests.helpers import run, shell_case
 from tests.models.scripted import Answer, says, serving
 
@@ -61,6 +62,26 @@ def test_the_reference_changes_no_prompt_though_the_explanation_used_it(tmp_path
     assert seen
     assert "CORNERS" not in str(seen)
     assert seen == prompts(tmp_path, case(steps, reference=()), **settings)[0]
+
+
+def test_nor_does_it_when_the_cap_on_checks_is_reached(tmp_path):
+    failures = [generate_failure("tools", "extended", 5, "eval", n)[0] for n in range(8)]
+    given = [e.model_dump(mode="json") | {"task": str(n)} for n, e in enumerate(failures)]
+    caps = {"max_span_length": 0, "fix_attempts": 1, "max_model_spans": 1, "max_checks": 3}
+
+    def asked(proposer):
+        with serving(**{each["task"]: [Answer("No.")] for each in given}) as model:
+            run(RepairSettings, tmp_path, *given, proposer=proposer, **caps, **model.settings())
+        return {task: model.prompts(task) for task, sent in model.requests.items() if sent}
+
+    alone, beside = asked("model"), asked("reference,model")
+    assert beside
+    assert beside == {task: alone[task] for task in beside}
+
+
+def test_evidence_that_was_never_sent_is_not_recorded_as_shown(tmp_path):
+    _, result = prompts(tmp_path, case(), FixSettings, at=2, fix="loop", max_requests=1)
+    assert not result.shown.evidence
 
 
 def test_fix_tells_it_only_once_the_published_first_request_has_failed(tmp_path):

@@ -44,10 +44,32 @@ def test_asking_again_counts_against_the_cap_on_requests(tmp_path):
     assert "cap of 3 requests" in result.finding
 
 
+def test_a_reply_from_an_earlier_run_counts_against_that_cap_too(tmp_path):
+    fix(tmp_path, ["false"], fix="generate", max_requests=2)
+    settings = {"state_from": str(tmp_path / "run-0"), "max_requests": 2}
+    _, trail, requests = fix(tmp_path, ["exit 2", "exit 3"], **settings)
+    assert (len(trail), len(requests)) == (2, 1)
+
+
+def test_what_was_shown_is_recorded_though_the_cap_fell_inside_the_first_attempt(tmp_path):
+    result, trail, _ = fix(tmp_path, ["cat gone"], max_requests=2)
+    assert (trail, result.shown.feedback) == ([], True)
+
+
 @pytest.mark.parametrize(
     "one, other, same",
     [
-        ("ls  -l |wc", "# count\nls -l | wc # them\n", True),
+        ("ls  -l |  wc", "# count\nls -l | wc # them\n", True),
+        ("if a; then\n\n  b # why\nfi", "if a; then\nb\nfi\n", True),
+        ("[-f a]", "[ -f a ]", False),
+        ("[ -f a]", "[ -f a ]", False),
+        ("[$a]", "[ $a ]", False),
+        ("{ls; }", "{ ls; }", False),
+        ("find -exec rm {}\\;", "find -exec rm {} \\;", False),
+        ("cut -d -f1 f", "cut -d \\  -f1 f", False),
+        ("tr _", "tr _ \\ ", False),
+        ("a\\\nb", "a b", False),
+        ("ls\r\nls", "ls\nls", False),
         ("echo 'a b'", "echo 'a  b'", False),
         ('echo "$a $b"', 'echo "$a  $b"', False),
         ('echo a"b"', 'echo a "b"', False),

@@ -231,7 +231,7 @@ def test_a_restart_that_passes_is_cut_to_a_short_span(
     reply = Completion(f"start 1, length 3\n{calls}\nv4 = save(table={saved})", cut_off=False)
     monkeypatch.setattr(Weights, "reply", lambda *_: [reply])
     case = saved_it_uncleaned("users", "plot") | {"reference": []}
-    repaired = run(RepairSettings, tmp_path, case, adapter=str(adapter), max_span_length=2)
+    repaired = run(RepairSettings, tmp_path, case, adapter=str(adapter))
     found = repaired.case_folder("users-plot").result().repair
     assert (found and (found.start, found.length, [e.name for e in found.replacement])) == repair
 

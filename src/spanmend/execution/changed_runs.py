@@ -59,8 +59,11 @@ class ChangedRuns:
         """Forget all that they gave. Say whether there were any."""
         had_some = self._memo is not None
         self.close()
-        self._passed = {keys_of(self.actions): self.end.passed}
+        self.forget_changes()
         return had_some
+
+    def forget_changes(self) -> None:
+        self._passed = {keys_of(self.actions): self.end.passed}
 
     def is_known_to_write(self, action: Action) -> bool:
         environment = self.replayer.environment

@@ -177,6 +177,12 @@ class States:
         elif len(self.flaky) == known:
             self.flaky |= {WHOLE_CHECK, *self.failures(self.end)}
 
+    def forget_changes(self) -> None:
+        """Keep only the verdicts on the states as they were recorded."""
+        for key in [key for key in self._verdicts if key[1]]:
+            del self._verdicts[key]
+            self._rechecked.discard(key)
+
     def stop_trusting_files(self) -> None:
         self.files_suffice = False
         self._begin()

@@ -11,7 +11,7 @@ _COMMANDS = {
     "variable_assignment",
     "variable_assignments",
 }
-_VERBATIM = {"string", "heredoc_redirect", "expansion", "ERROR"}
+_VERBATIM = {"string", "heredoc_redirect", "expansion"}
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
 
 
@@ -38,16 +38,32 @@ def stretches(script: str) -> list[str]:
     return [*shorter, script]
 
 
-def syntax_of(script: str) -> tuple[tuple[str, int, bytes | None], ...]:
-    """Give a value that is equal for scripts that differ only in spacing and comments."""
-    nodes, pending = [], [_parse(script.encode())]
+def without_layout(script: str) -> bytes:
+    """Drop the comments, and reduce each run of blanks between words to one blank or line break.
+
+    No blank is dropped altogether, since `[-f a]` is the very mistake that `[ -f a ]` mends.
+    """
+    root = _parse(source := script.encode())
+    if root.has_error:
+        return source
+    parts: list[bytes] = []
+    pending, gap, end = [root], b"", 0
     while pending:
         node = pending.pop()
-        parts = () if node.type in _VERBATIM else node.children
-        children = [child for child in parts if child.type != "comment"]
-        nodes.append((node.type, len(children), None if children else node.text))
-        pending += children
-    return (*nodes,)
+        if node.children and node.type not in _VERBATIM:
+            pending += reversed(node.children)
+            continue
+        gap, end = gap + source[end : node.start_byte], node.end_byte
+        if node.type != "comment":
+            parts += [_reduced(gap) if parts else gap.lstrip(), source[node.start_byte : end]]
+            gap = b""
+    return b"".join((*parts, _reduced(gap + source[end:] + b"\n")))
+
+
+def _reduced(gap: bytes) -> bytes:
+    if gap.strip(b" \t\n"):  # the parser skips an escaped blank too
+        return gap
+    return b"\n" if b"\n" in gap else b" " * bool(gap)
 
 
 def _parse(source: bytes) -> Node:

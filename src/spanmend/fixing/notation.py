@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from spanmend.cases.actions import Action, Actions, Code, Command, ToolCall
 from spanmend.cases.case import Case
 from spanmend.errors import describe_invalid
-from spanmend.fixing.bash import count_commands, stretches, syntax_of
+from spanmend.fixing.bash import count_commands, stretches, without_layout
 from spanmend.models.exchange import Reply
 from spanmend.proposers.finite import slices
 
@@ -110,7 +110,7 @@ class Lines:
 def identity(actions: Actions) -> Hashable:
     """Give a value that is equal for replacements that differ only in how they are laid out."""
     return tuple(
-        syntax_of(each.text)
+        without_layout(each.text)
         if isinstance(each, Command)
         else json.dumps(each.model_dump(mode="json"), sort_keys=True)
         for each in actions

@@ -17,8 +17,8 @@ from spanmend.text import count
 
 def attempt_fix(case: OpenCase[AttemptSettings], replay: Replay, span: Span) -> Fix:
     """Make one attempt. If it fails, put it on the trail for the next, and raise TryAgain."""
-    fixer = _fixer(case, span)
     case.budget.spend_model_attempt()
+    fixer = _fixer(case, span)
     signature = replay.fix.signature if replay.fix else None
     return try_a_fix(case.runner, fixer, case.folder.trail, span, signature)
 

@@ -30,7 +30,9 @@ class Budget:
         self._caps = AttemptCaps.model_validate(
             settings.model_dump(include={*AttemptCaps.model_fields})
         )
-        self._checks = self._requests = 0
+        self.answered: set[str] = set()
+        """The keys of the case's decisions, also of those that came from a record."""
+        self._checks = 0
         self._checks_are = "check"
         self.most_checks: int = getattr(settings, "max_checks", ExplanationCaps().max_checks)
         self._is_capped = not (job.source and job.source.exact)
@@ -100,7 +102,6 @@ class Budget:
 
     def add_usage(self, exchange: Exchange) -> None:
         cost = 0 if exchange.repeated else exchange.reply and exchange.reply.cost
-        self._requests += 1
         with self._ledger.spent() as run:
             for spent in (self.spent, run):
                 spent.tokens += exchange.tokens
@@ -111,7 +112,7 @@ class Budget:
     def _require_funds(self) -> None:
         if why := self._ledger.stopped():
             raise Refused(why)
-        _below(self._settings.max_requests, self._requests, "case", "requests")
+        _below(self._settings.max_requests, len(self.answered), "case", "requests")
         _below(self._settings.max_tokens, self.spent.tokens, "case", "tokens")
         _below(self._settings.max_cost, self.spent.cost, "case", "dollars")
         with self._ledger.spent() as run:

@@ -33,6 +33,7 @@ def _find(case: OpenCase[AttemptSettings]) -> Explanation:
     if not (judge := case.states or case.changed_runs):
         return _NONE
     case.budget.renew_checks()
+    judge.forget_changes()  # or a cap would still let it reach what the reference led to
     judge.stopped, redactor = None, redactor_for_explaining(case)
     with charging(case, judge):
         if isinstance(judge, ChangedRuns):

@@ -16,7 +16,7 @@ from spanmend.execution.states import States
 from spanmend.execution.twinning import in_the_ids_of
 from spanmend.files import write_model
 from spanmend.fixing.prompts import Templates
-from spanmend.models.exchange import Ask
+from spanmend.models.exchange import Ask, Asking, Exchange
 from spanmend.models.failures import Refused
 from spanmend.models.questions import Answer
 from spanmend.proposers.protocol import Donor
@@ -125,7 +125,13 @@ class OpenCase(Generic[S]):
             ask_model=self._ask_model,
             resources=self._resources,
         )
-        return partial(self.decisions.ask, live=live, charge=self.budget.add_usage)
+
+        def ask(asking: Asking) -> Exchange:
+            made = self.decisions.ask(asking, live, self.budget.add_usage)
+            self.budget.answered.add(asking.key)
+            return made
+
+        return ask
 
     def begin(self) -> None:
         """Raise Excluded or OutOfBudget, unless the first stage may start."""

@@ -6,6 +6,7 @@ from spanmend.cases.actions import keys_of
 from spanmend.environments.protocol import Fidelity
 from spanmend.execution.runner import AttemptRunner
 from spanmend.files import write_model
+from spanmend.fixing.fixers import spans_asked_in
 from spanmend.fixing.prompts import describe_evidence
 from spanmend.records.explanation import Explanation
 from spanmend.records.fixing import Shown
@@ -14,11 +15,11 @@ from spanmend.records.result import NotTried, Result
 from spanmend.records.seal import is_sealed, seal_case
 from spanmend.records.search import SearchSummary
 from spanmend.records.trace import Ended
-from spanmend.records.trail import Tried
 from spanmend.redaction.redactor import holds_lost_secret
 from spanmend.redaction.withholding import ask_for, lacking
 from spanmend.settings.flows import AttemptSettings, Settings
 from spanmend.stages.budget import THE_RUNS_CAP
+from spanmend.stages.decisions import decisions_in
 from spanmend.stages.drift import drift
 from spanmend.stages.open_case import OpenCase
 from spanmend.stages.results import (
@@ -86,7 +87,7 @@ def _result(case: OpenCase[Settings], results: tuple[StageResult, ...]) -> Resul
         finding=describe(facts, drifted),
         finding_kind=facts.kind,
         changed_files=confirmation.changed_files if confirmation else None,
-        shown=_shown(case, trail),
+        shown=_shown(case),
         answers=dict(answers.by_question) if answers else {},
         drift=drifted,
         not_tried=_why_not_tried(case, facts),
@@ -156,8 +157,8 @@ def _drift(case: OpenCase[Settings], facts: Facts) -> tuple[str, ...] | None:
     return tuple(drift(earlier, case.folder, facts, _ran_on(case).get("image"), fidelity))
 
 
-def _shown(case: OpenCase[Settings], trail: list[Tried]) -> Shown | None:
-    asked = [each for each in trail if each.proposer == "model"]
+def _shown(case: OpenCase[Settings]) -> Shown | None:
+    asked = spans_asked_in(decisions_in(case.folder))
     if not (asked and isinstance(settings := case.settings, AttemptSettings)):
         return None
     found = case.evidence if settings.shows_evidence else None

@@ -14,6 +14,7 @@ from spanmend.execution.runner import AttemptRunner
 from spanmend.proposers.finite import slices
 from spanmend.proposers.protocol import Span
 from spanmend.records.adapter_card import adapter_digest, read_card
+from spanmend.text import count
 from spanmend.tuned.notation import ProposedRepair, Unreadable, Unresolved, read_answer
 from spanmend.tuned.prompt import ask
 from spanmend.tuned.weights import Completion, Weights
@@ -42,8 +43,8 @@ def candidate_for(answer: ProposedRepair, case: Case, replayer: Replayer) -> Spa
 
 
 class AdapterProposer:
-    """The adapter is asked once, and each answer is offered for the span that it names. An answer
-    whose span is too long for the search, such as a restart, is a source of slices if it passes."""
+    """The adapter is asked once, and each answer is offered for the span that it names. A restart,
+    or an answer whose span is too long for the search, is a source of slices if it passes."""
 
     finite = False
     saw_reference = False
@@ -69,8 +70,12 @@ class AdapterProposer:
     @cached_property
     def _slices(self) -> list[Actions]:
         for each in self._candidates:
-            if each.span.length > self._longest_span and self._runner.replay((each,)).passed:
-                return [*slices(each.actions, len(each.actions))]
+            if each.span.length >= min(self._longest_span + 1, len(self._case.steps)):
+                with suppress(EnvironmentFailure):
+                    if self._runner.replay((each,)).passed:
+                        steps = count(each.span.length, "step")
+                        self.space += f", and the slices of one that passes in place of {steps}"
+                        return [*slices(each.actions, len(each.actions))]
         return []
 
     @cached_property
