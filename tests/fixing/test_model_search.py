@@ -40,9 +40,8 @@ def rewrites_the_window(prompt):
 @pytest.mark.slow
 def test_the_first_repair_found_is_shrunk_with_no_further_request(tmp_path, no_snapshots):
     with serving(t=rewrites_the_window) as model:
-        result = repair(
-            tmp_path, case(), fix_attempts=2, no_snapshots=no_snapshots, **model.settings()
-        )
+        settings = {"fix_attempts": 2, "ask_again": 0, **model.settings()}
+        result = repair(tmp_path, case(), no_snapshots=no_snapshots, **settings)
     assert outline(result.repair) == (2, 1, "echo 2 >> f", "model", "shortest_found")
     places = ["instead of step 4"] * 2 + ["at the end"] * 2 + ["instead of steps 1 to 4"]
     assert all(place in prompt for place, prompt in zip(places, model.prompts("t"), strict=True))

@@ -140,7 +140,7 @@ def test_thinking_reaches_the_token_cap(tmp_path):
 @pytest.mark.slow
 def test_a_refused_seed_is_left_out_and_the_run_replays_with_no_request(tmp_path):
     refusal = error(400, 'Invalid JSON payload received. Unknown name "seed": Cannot find field.')
-    with serving(t=[says("false"), says("true")]) as model:
+    with serving(t=[says("exit 2"), says("true")]) as model:
         model.intercept = lambda request: "seed" in request and refusal
         made = fix(tmp_path, model, seed=7, max_reply_tokens=50)
         again = run(ReplaySettings, tmp_path, made.path)
@@ -240,7 +240,7 @@ def test_a_key_in_the_variables_query_is_sent_and_never_stored(tmp_path, monkeyp
 
 @pytest.mark.slow
 def test_a_run_takes_azures_address_and_sends_its_version_with_every_try(tmp_path):
-    with serving(t=[IN_FLIGHT, says("false"), says("true")]) as model:
+    with serving(t=[IN_FLIGHT, says("exit 2"), says("true")]) as model:
         made = fix(tmp_path, model, base_url=f"{model.url}?api-version=1")
     assert made.case_folder("t").result().flipped_at_attempt == 2
     assert [each.path for each in model.received] == ["/v1/chat/completions?api-version=1"] * 3
