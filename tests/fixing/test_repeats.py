@@ -18,6 +18,7 @@ def fix(tmp_path, replies, **settings):
     return folder.result(), folder.trail.read(), model.requests["t"]
 
 
+@pytest.mark.slow
 def test_neither_the_recorded_command_nor_an_earlier_attempt_uses_an_attempt(tmp_path):
     replies = "cat  gone # again", "false", "cat gone", "false\n", "touch made"
     result, trail, requests = fix(tmp_path, replies, fix_attempts=2, seed=1)
@@ -27,23 +28,27 @@ def test_neither_the_recorded_command_nor_an_earlier_attempt_uses_an_attempt(tmp
     assert told == [False, True, False, True, True]
 
 
+@pytest.mark.slow
 def test_a_model_that_only_repeats_is_asked_a_few_times_at_most(tmp_path):
     result, trail, requests = fix(tmp_path, ["cat gone"], fix="generate")
     assert (result.ended, len(requests), trail[0].ended) == ("not_repaired", 3, "unusable")
     assert trail[0].problem == "3 replies only repeated what had been tried"
 
 
+@pytest.mark.slow
 def test_the_published_loop_runs_a_repeat(tmp_path):
     _, trail, requests = fix(tmp_path, ["cat gone"], ask_again=0, no_evidence=True)
     assert ([each.ended for each in trail], len(requests)) == (["failed"] * 3, 3)
 
 
+@pytest.mark.slow
 def test_asking_again_counts_against_the_cap_on_requests(tmp_path):
     result, _, requests = fix(tmp_path, ["false"], max_requests=3)
     assert (result.ended, len(requests)) == ("out_of_budget", 3)
     assert "cap of 3 requests" in result.finding
 
 
+@pytest.mark.slow
 def test_a_reply_from_an_earlier_run_counts_against_that_cap_too(tmp_path):
     fix(tmp_path, ["false"], fix="generate", max_requests=2)
     settings = {"state_from": str(tmp_path / "run-0"), "max_requests": 2}
@@ -51,6 +56,7 @@ def test_a_reply_from_an_earlier_run_counts_against_that_cap_too(tmp_path):
     assert (len(trail), len(requests)) == (2, 1)
 
 
+@pytest.mark.slow
 def test_what_was_shown_is_recorded_though_the_cap_fell_inside_the_first_attempt(tmp_path):
     result, trail, _ = fix(tmp_path, ["cat gone"], max_requests=2)
     assert (trail, result.shown.feedback) == ([], True)
