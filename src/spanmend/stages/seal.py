@@ -158,8 +158,9 @@ def _drift(case: OpenCase[Settings], facts: Facts) -> tuple[str, ...] | None:
 
 
 def _shown(case: OpenCase[Settings]) -> Shown | None:
-    asked = spans_asked_in(decisions_in(case.folder))
-    if not (asked and isinstance(settings := case.settings, AttemptSettings)):
+    if not isinstance(settings := case.settings, AttemptSettings):
+        return None
+    if not (asked := spans_asked_in(decisions_in(case.folder))):
         return None
     found = case.evidence if settings.shows_evidence else None
     evidence = bool(found and describe_evidence(found, settings.show_check_output))
