@@ -1,6 +1,8 @@
 """With the default settings, no secret and no private name reaches a run or a model."""
 
+import gzip
 import json
+import shutil
 import stat
 import subprocess
 from pathlib import Path
@@ -171,6 +173,37 @@ def test_a_secret_that_is_only_in_packed_history_or_a_manual_is_withheld(tmp_pat
     (project / "docs/deploy.md").write_text("mysql -u root -pDocs0madeup9\n")
     made = run(ReplaySettings, tmp_path, shell_case("ls"), files=str(project))
     assert [Path(path).suffix for path in withheld(made)] == ["", "", ".idx", ".pack", ".md"]
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar", "xztar"])
+def test_an_archive_is_withheld_if_a_file_in_it_would_be(tmp_path, kind):
+    def pack(folder, target, name, content):
+        (folder := tmp_path / folder).mkdir()
+        (folder / name).write_bytes(content)
+        return Path(shutil.make_archive(str(tmp_path / target), kind, folder))
+
+    harmless = pack("a", "start/harmless", "notes.txt", b"nothing\n")
+    named = pack("b", "start/named", ".env", b"A=1\n")
+    inner = pack("c", "inner", "settings.py", b"DB_PASSWORD = 'Code0madeup9'\n")
+    nested = pack("d", "start/nested", inner.name, inner.read_bytes())
+    (harmless.parent / "old.log.gz").write_bytes(gzip.compress(b"mysql -pLog0madeup9\n"))
+    (harmless.parent / f"torn-{harmless.name}").write_bytes(harmless.read_bytes()[:40])
+    made = run(ReplaySettings, tmp_path, shell_case("ls"), files=str(harmless.parent))
+    assert withheld(made) == [named.name, nested.name, "old.log.gz"]
+
+
+def test_what_is_too_large_to_search_is_withheld(tmp_path, monkeypatch):
+    monkeypatch.setattr("spanmend.redaction.secret_files._LARGEST_PACK", 10)
+    monkeypatch.setattr("spanmend.redaction.packed_files._MOST_BYTES", 5000)
+    (start := tmp_path / "start").mkdir()
+    for name, size in (("large.gz", 5001), ("small.gz", 5000)):
+        (start / name).write_bytes(gzip.compress(b"a" * size))
+    git(start, "init", "-q")
+    git(start, "commit", "-qm", "Begin", "--allow-empty")
+    git(start, "gc", "-q")
+    made = run(ReplaySettings, tmp_path, shell_case("ls"), files=str(start))
+    assert [Path(path).suffix for path in withheld(made)] == [".idx", ".pack", ".gz"]
+    assert "large.gz" in withheld(made)
 
 
 def test_every_setting_of_a_secret_file_is_hidden_when_it_is_printed(tmp_path, project):

@@ -10,6 +10,7 @@ from posixpath import normpath
 
 from spanmend.redaction.finding import find_secrets
 from spanmend.redaction.git_packs import texts_in_pack
+from spanmend.redaction.packed_files import NotSearchable, files_inside
 from spanmend.redaction.scanned import Scanned
 from spanmend.redaction.tokens import find_tokens
 from spanmend.redaction.words import is_an_example, looks_random, stands_in
@@ -66,7 +67,8 @@ def find_secret_files(
             pieces = (each for each in pieces if _id_in_git(each) not in searched)
         found = {value for piece in pieces for value in values_in(name, piece, is_private)}
         values |= found
-        if found or is_private or is_secret_by_name(name):
+        is_secret = found or is_private or is_secret_by_name(name)
+        if is_secret or (not is_image and _may_pack_a_secret(archive, member)):
             secret.add(member.name)
     # Copies of those, in bytecode, a log or a note. An ordinary word would be found by chance.
     if sought := [value.encode(errors="replace") for value in values if looks_generated(value)]:
@@ -111,6 +113,21 @@ def settings_in(name: str, content: bytes) -> list[str]:
         for setting, value in settings
         if not find_secrets(setting) and not stands_in(value)
     ]
+
+
+def _may_pack_a_secret(archive: tarfile.TarFile, member: tarfile.TarInfo) -> bool:
+    """Say whether a file packs one with a secret, or packs more than can be searched."""
+    if _PACK.search(member.name):
+        return member.size > _LARGEST_PACK
+    file = archive.extractfile(member)
+    assert file
+    try:
+        return any(
+            is_secret_by_name(path) or values_in(path, content)
+            for path, content in files_inside(normpath(member.name), file)
+        )
+    except NotSearchable:
+        return True
 
 
 def _private(files: list[tarfile.TarInfo]) -> set[str]:
