@@ -33,7 +33,7 @@ def start(work: Path) -> Iterator[Row]:
         lambda: subprocess.run([SPANMEND, "--help"], stdout=subprocess.DEVNULL, check=True),
     )
     figures = f"{ours * 1000:.0f} ms / {bare * 1000:.1f} ms"
-    yield Row("`--help` to `python -c pass`", figures, ours / bare, 25, True)
+    yield Row("`--help` to `python -c pass`", figures, ours / bare)
 
 
 def jobs(work: Path) -> Iterator[Row]:
@@ -45,7 +45,7 @@ def jobs(work: Path) -> Iterator[Row]:
         command("repair", inputs, "--no-prefect", "--jobs", count, "--out", work / count).seconds
         for count in "12"
     )
-    yield Row("one job to two, 48 busy cases", f"{one:.0f} s / {two:.0f} s", one / two, 1.7)
+    yield Row("one job to two, 48 busy cases", f"{one:.0f} s / {two:.0f} s", one / two)
 
 
 def prefect(work: Path) -> Iterator[Row]:
@@ -54,7 +54,7 @@ def prefect(work: Path) -> Iterator[Row]:
         plain = command(*batch, work / "plain", "--no-prefect").seconds
         served = command(*batch, work / "served", env=env).seconds
     figures = f"{served:.1f} s / {plain:.1f} s"
-    yield Row("the tau2 batch, Prefect to `--no-prefect`", figures, served / plain, 1.15, True)
+    yield Row("the tau2 batch, Prefect to `--no-prefect`", figures, served / plain)
 
 
 def tiny(work: Path) -> Iterator[Row]:
@@ -69,7 +69,7 @@ def tiny(work: Path) -> Iterator[Row]:
     first = seconds(repair)
     served, plain = medians(5, repair, lambda: repair("--no-prefect"))
     figures = f"{served:.1f} s / {plain:.1f} s; the first run {first:.1f} s"
-    yield Row("a tiny repair, Prefect to `--no-prefect`", figures, served / plain, 3, True)
+    yield Row("a tiny repair, Prefect to `--no-prefect`", figures, served / plain)
 
 
 def memory(work: Path) -> Iterator[Row]:
@@ -86,7 +86,7 @@ def memory(work: Path) -> Iterator[Row]:
         ("1,000 steps to 100", explain(100).megabytes, explain(1000).megabytes),
         ("20,000 start files to 2,000", repair(2000).megabytes, repair(20_000).megabytes),
     ):
-        yield Row(f"{name}: memory", f"{large:.0f} MB / {small:.0f} MB", large / small, 1.5, True)
+        yield Row(f"{name}: memory", f"{large:.0f} MB / {small:.0f} MB", large / small)
 
 
 def cases(work: Path) -> Iterator[Row]:
@@ -98,8 +98,8 @@ def cases(work: Path) -> Iterator[Row]:
 
     (short, _, small), (long, _, large) = batch(1000), batch(10_000)
     name = "10,000 cases to 1,000"
-    yield Row(f"{name}: time", f"{long:.0f} s / {short:.1f} s", long / short, 11, True)
-    yield Row(f"{name}: memory", f"{large:.0f} MB / {small:.0f} MB", large / small, 1.5, True)
+    yield Row(f"{name}: time", f"{long:.0f} s / {short:.1f} s", long / short)
+    yield Row(f"{name}: memory", f"{large:.0f} MB / {small:.0f} MB", large / small)
 
 
 def steps(work: Path) -> Iterator[Row]:
@@ -109,7 +109,7 @@ def steps(work: Path) -> Iterator[Row]:
         return command("replay", inputs, "--no-prefect", "--out", work / str(count)).seconds
 
     short, long = replay(100), replay(1000)
-    yield Row("1,000 steps to 100: time", f"{long:.1f} s / {short:.1f} s", long / short, 11, True)
+    yield Row("1,000 steps to 100: time", f"{long:.1f} s / {short:.1f} s", long / short)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
-"""Measure each ratio of docs/speed.md, side by side, and print the table.
+"""Measure each ratio of docs/research/speed.md, side by side, and print the table.
 
-make bench TAU2=DIR CASES=DIR MOUNTS=DIR RELEASE=DIR ONLY="shell fork"
+make bench TAU2=DIR CASES=DIR MOUNTS=DIR ONLY="shell fork"
 """
 
 import os
@@ -11,7 +11,6 @@ from pathlib import Path
 import batches
 import explanations
 import forks
-import releases
 import searches
 from measuring import Unavailable
 
@@ -20,7 +19,7 @@ BENCHMARKS = {
     for each in (
         *(searches.shell, searches.sympy, searches.tau2, forks.fork, forks.docker),
         *(explanations.explain, explanations.long, searches.start_files),
-        *(releases.release_tau2, releases.release_sympy, batches.tiny, batches.memory),
+        *(batches.tiny, batches.memory),
         *(batches.jobs, batches.prefect, batches.start, batches.cases, batches.steps),
     )
 }
@@ -29,11 +28,11 @@ if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
         sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}\n")
-    print("| work | measured | ratio | target | met |\n| --- | --- | ---: | ---: | --- |")
+    print("| work | measured | ratio |\n| --- | --- | ---: |")
     for name in sys.argv[1:] or BENCHMARKS:
         with tempfile.TemporaryDirectory() as folder:
             try:
                 for row in BENCHMARKS[name](Path(folder)):
                     print(row, flush=True)
             except Unavailable as lacking:
-                print(f"| {name} | not measured: {lacking} | | | |", flush=True)
+                print(f"| {name} | not measured: {lacking} | |", flush=True)

@@ -22,8 +22,8 @@ def explain(work: Path) -> Iterator[Row]:
         require_equal(result.ended, "explained")
         ratios.append(ours / once)
         figures = f"{ours:.0f} s / {once:.1f} s, {result.explanation.checks_run} states"
-        yield Row(f"{file.stem}: time", figures, ratios[-1], 6, at_most=True)
-    yield Row("the median: time", f"of {len(ratios)} runs", median(ratios), 2.5, at_most=True)
+        yield Row(f"{file.stem}: time", figures, ratios[-1])
+    yield Row("the median: time", f"of {len(ratios)} runs", median(ratios))
 
 
 def long_run(steps: int) -> dict[str, Any]:
@@ -50,4 +50,4 @@ def long(work: Path) -> Iterator[Row]:
         require_equal([each.steps for each in result.explanation.causes], [(steps * 3 // 5 + 3,)])
         taken.append(seconds)
     figures = f"{taken[1]:.1f} s / {taken[0]:.1f} s"
-    yield Row("explaining 500 steps to 50", figures, taken[1] / taken[0], 12, at_most=True)
+    yield Row("explaining 500 steps to 50", figures, taken[1] / taken[0])

@@ -66,9 +66,9 @@ def fork(work: Path) -> Iterator[Row]:
         )
         api.remove_container(first)
     figures = f"{ours * 1000:.1f} ms / {bare * 1000:.2f} ms"
-    yield Row("a fork, `true` and its removal, to `sh -c true`", figures, ours / bare, 15, True)
+    yield Row("a fork, `true` and its removal, to `sh -c true`", figures, ours / bare)
     figures = f"{theirs * 1000:.0f} ms / {again * 1000:.1f} ms"
-    yield Row("the same from a Docker commit, to the fork", figures, theirs / again, 20)
+    yield Row("the same from a Docker commit, to the fork", figures, theirs / again)
 
 
 def docker(work: Path) -> Iterator[Row]:
@@ -80,4 +80,4 @@ def docker(work: Path) -> Iterator[Row]:
     }.items():
         (folder := work / name).mkdir()
         (ours, _), (baseline, _) = both_ways(case, folder, sandbox="docker", image=_IMAGE)
-        yield Row(f"Docker, {name}: time", f"{baseline:.0f} s / {ours:.0f} s", baseline / ours, 1)
+        yield Row(f"Docker, {name}: time", f"{baseline:.0f} s / {ours:.0f} s", baseline / ours)

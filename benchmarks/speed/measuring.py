@@ -27,14 +27,9 @@ class Row(NamedTuple):
     work: str
     figures: str
     ratio: float
-    target: float
-    at_most: bool = False
 
     def __str__(self) -> str:
-        met = self.ratio <= self.target if self.at_most else self.ratio >= self.target
-        target = f"{'≤' if self.at_most else '≥'} {self.target:g}"
-        cells = self.work, self.figures, f"{self.ratio:.2f}", target, "yes" if met else "no"
-        return f"| {' | '.join(cells)} |"
+        return f"| {self.work} | {self.figures} | {self.ratio:.2f} |"
 
 
 class Unavailable(Exception):
@@ -55,16 +50,13 @@ def medians(rounds: int, *works: Callable[[], object]) -> list[float]:
 
 class Usage(NamedTuple):
     seconds: float
-    processor_seconds: float
     megabytes: float
     """Of its largest process."""
 
 
-def command(
-    *arguments: object, env: dict[str, str] | None = None, program: str = SPANMEND
-) -> Usage:
+def command(*arguments: object, env: dict[str, str] | None = None) -> Usage:
     began = time.perf_counter()
-    argv = [program, *map(str, arguments)]
+    argv = [SPANMEND, *map(str, arguments)]
     with tempfile.TemporaryFile("w+") as said:
         process = subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=said, env=env)
         _, status, usage = os.wait4(process.pid, 0)
@@ -72,7 +64,7 @@ def command(
             said.seek(0)
             raise SystemExit(f"{argv} failed: {said.read()[-1000:]}")
     taken = time.perf_counter() - began
-    return Usage(taken, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Usage(taken, usage.ru_maxrss / 1024)
 
 
 def named_folder(variable: str, content: str) -> Path:

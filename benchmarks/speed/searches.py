@@ -74,8 +74,8 @@ def both_ways(case: dict[str, Any], work: Path, **settings: Any) -> list[tuple[f
 
 def shell(work: Path) -> Iterator[Row]:
     (ours, few), (baseline, many) = both_ways(late_fault(48, 6, 0.05), work, sandbox="bubblewrap")
-    yield Row("48 shell steps: executed", f"{many:,} / {few:,}", many / few, 8)
-    yield Row("48 shell steps: time", f"{baseline:.0f} s / {ours:.1f} s", baseline / ours, 5)
+    yield Row("48 shell steps: executed", f"{many:,} / {few:,}", many / few)
+    yield Row("48 shell steps: time", f"{baseline:.0f} s / {ours:.1f} s", baseline / ours)
 
 
 def sympy(work: Path) -> Iterator[Row]:
@@ -88,7 +88,7 @@ def sympy(work: Path) -> Iterator[Row]:
         sampled, attempts = _sample_attempts(RunFolder(work / name), settings)
         baseline = sampled * (attempts + _WHOLE_REPLAYS)
         figures = f"about {baseline:.0f} s / {ours:.0f} s, {result.steps_executed} steps"
-        yield Row(f"{name}: time", figures, baseline / ours, 8)
+        yield Row(f"{name}: time", figures, baseline / ours)
 
 
 def _sample_attempts(run: RunFolder, settings: RepairSettings) -> tuple[float, int]:
@@ -120,7 +120,7 @@ def tau2(work: Path) -> Iterator[Row]:
             spent["searches"] += answers[0] is not None
     name, ours, baseline = f"tau2, {spent['searches']} searches", spent["ours"], spent["baseline"]
     steps = f"{spent['baseline steps']:,} / {spent['ours steps']:,} steps"
-    yield Row(f"{name}: time", f"{baseline:.0f} s / {ours:.1f} s; {steps}", baseline / ours, 50)
+    yield Row(f"{name}: time", f"{baseline:.0f} s / {ours:.1f} s; {steps}", baseline / ours)
 
 
 def _search(case: Case, spent: Counter[str], mode: str) -> object:
@@ -154,7 +154,7 @@ def start_files(work: Path) -> Iterator[Row]:
         wholes.append(taken)
     for name, (few, many) in (("a search", searches), ("the whole case", wholes)):
         figures = f"{many:.1f} s / {few:.1f} s"
-        yield Row(f"{name} on 20,000 start files to 20", figures, many / few, 2, at_most=True)
+        yield Row(f"{name} on 20,000 start files to 20", figures, many / few)
 
 
 def _seconds_of_attempts(case: Case) -> float:
