@@ -54,7 +54,9 @@ def test_a_flow_completes_on_a_real_server(tmp_path):
 def test_the_demo_on_the_embedded_server_is_quiet_and_equals_a_plain_run(tmp_path):
     ran = cli("demo", "--out", tmp_path / "demo")
     assert (ran.returncode, ran.stderr) == (0, "")
+    assert ran.stdout.startswith("example-agent-spoils-its-fix: the agent had solved the task")
     assert "examples written for the demo" in ran.stdout
+    assert max(len(line) for line in ran.stdout.splitlines() if str(tmp_path) not in line) <= 80
     cli("repair", *demo_cases(), "--no-prefect", "--out", tmp_path / "plain")
     demo, plain = (
         [

@@ -46,7 +46,7 @@ _SUMMARY = (
     *("neighbour_rates", "shrink_quality", "contiguity", "answer_counts", "pick_accuracy"),
     *("explanation_pick_accuracy", "method_rates", "router_rates", "model_use"),
 )
-_CASES_LISTED, _CASES_AT_LENGTH = 20, 3
+_CASES_LISTED, _CASES_AT_LENGTH, _DEMO_COLUMNS = 20, 3, 80
 _CASES_TO_LIST = f"""
 SELECT id, ended, finding FROM cases
 WHERE ended IN ('error', 'diverged', 'flaky_check') OR len(drift) > 0
@@ -95,12 +95,13 @@ def run_demo(flags: Mapping[str, Any]) -> int:
     settings = fill_settings(RepairSettings, {**flags, "inputs": demo_cases()})
     with printing_progress("cases") if sys.stderr.isatty() else nullcontext():
         run = _run(settings, plainly=flags["no_prefect"])
-    terminal.say("These runs are examples written for the demo, not runs of a model.\n")
     first, *others = map(view_case, run.case_folders())
-    terminal.print_case(first, facts=False)
-    terminal.say()
-    _print_findings((view.id, view.ended, view.finding) for view in others)
-    return _summarise(run)
+    with terminal.wrapped_at(_DEMO_COLUMNS):
+        terminal.print_case(first, facts=False)
+        terminal.say()
+        _print_findings((view.id, view.ended, view.headline) for view in others)
+    terminal.say("These runs are examples written for the demo, not runs of a model.")
+    return _summarise(run, with_tables=False)
 
 
 def _list_sessions(settings: Settings, *, as_json: bool) -> int:
@@ -167,13 +168,13 @@ def _folder_of(flow: Callable[..., str], settings: OutputSettings) -> RunFolder:
         return RunFolder(failure.run)
 
 
-def _summarise(run: RunFolder, *, as_json: bool = False) -> int:
+def _summarise(run: RunFolder, *, as_json: bool = False, with_tables: bool = True) -> int:
     tables, manifest = read_tables(run), run.manifest()
     if as_json:
         filled = {view: rows for view, rows in tables.items() if rows}
         terminal.print_json({"run": run.path, "rejected": manifest.rejected, "tables": filled})
     else:
-        _print_summary(run, manifest, tables)
+        _print_summary(run, manifest, tables if with_tables else {})
     endings = {row["ended"] for row in tables["endings"]}
     refuted = manifest.definition.flow == "run" and bool(endings & {"failed", "flaky_check"})
     return _complain_of(manifest.rejected) or (3 if "error" in endings else int(refuted))
@@ -184,7 +185,7 @@ def _print_summary(run: RunFolder, manifest: Manifest, tables: dict[str, Rows]) 
     is_one_explanation = is_one and manifest.definition.flow == "explain"
     is_a_session = is_one and run.case_folders()[0].stored_case().notes
     for view in () if is_one_explanation or is_a_session else _SUMMARY:
-        if rows := tables[view]:
+        if rows := tables.get(view):
             terminal.print_table(*tabulate(view, rows))
             terminal.say()
     for setting, cases in manifest.left_out.items():

@@ -3,7 +3,9 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from decimal import Decimal
 
 from rich import box
@@ -20,13 +22,31 @@ from spanmend.text import printable
 _NUMBER = re.compile(r"[-$\d.%]+|None|n/a")
 _DIFF_STYLES = {"-": "red", "+": "green", " ": "dim"}
 _WIDTH_IN_A_PIPE, _CHECK_LINES = 160, 20
+_most_columns = ContextVar("most_columns", default=0)
+
+
+@contextmanager
+def wrapped_at(columns: int) -> Iterator[None]:
+    """Keep sentences and tables within this width, also in a pipe or on a wider terminal."""
+    token = _most_columns.set(columns)
+    try:
+        yield
+    finally:
+        _most_columns.reset(token)
 
 
 def _console() -> Console:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _WIDTH_IN_A_PIPE
+    if columns := _most_columns.get():
+        console.width = min(console.width, columns)
     return console
+
+
+def _wraps(console: Console) -> bool:
+    """A pipe gets each sentence on one line, where a program can find it."""
+    return console.is_terminal or bool(_most_columns.get())
 
 
 def _plain(value: object, style: str = "") -> Text:
@@ -78,7 +98,7 @@ def _diff_line(pieces: Pieces) -> Text:
 
 def _print_paragraph(paragraph: Paragraph) -> None:
     console = _console()
-    console.print(_plain(paragraph.text), soft_wrap=not console.is_terminal)
+    console.print(_plain(paragraph.text), soft_wrap=not _wraps(console))
     for pieces in marked(paragraph.lines):
         console.print(Text("  ") + _diff_line(pieces), soft_wrap=True)
 
@@ -91,8 +111,7 @@ def print_paragraphs(paragraphs: Iterable[Paragraph]) -> None:
 
 def print_case(view: CaseView, *, facts: bool = True, details: bool = False) -> None:
     console = _console()
-    wraps = console.is_terminal
-    console.print(_plain(f"{view.id}: {view.headline}", "bold"), soft_wrap=not wraps)
+    console.print(_plain(f"{view.id}: {view.headline}", "bold"), soft_wrap=not _wraps(console))
     if facts:
         command = "\n       ".join(some_lines(view.check or "none", _CHECK_LINES))
         console.print(Text("check: ", "bold") + _plain(command), "", sep="\n", soft_wrap=True)
