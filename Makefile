@@ -3,11 +3,12 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 HEAVY := slow or docker or browser or tau2 or alfworld or appworld or toolsandbox or dask or train
 
-.PHONY: demo bench reproduce test test-rest test-all lint setup extras tau2 alfworld dask train
-.PHONY: tex browser docker skopeo
+.PHONY: demo bench reproduce test test-rest test-all lint setup extras tau2 alfworld dask mcp train
+.PHONY: docs reference tex browser docker skopeo
 
 demo: setup
-	$(BIN)/spanmend demo
+	@$(BIN)/spanmend demo
+	@echo "In this clone, the program is $(BIN)/spanmend."
 
 bench: tau2
 	scripts/with_docker.sh $(BIN)/python benchmarks/speed/bench.py $(ONLY)
@@ -31,12 +32,20 @@ lint: setup
 	$(BIN)/mypy --strict -p spanmend
 	$(BIN)/lint-imports
 
+docs:
+	@sh scripts/setup.sh --group docs
+	$(BIN)/zensical build --clean --strict
+
+reference: setup
+	$(BIN)/python scripts/write_reference.py
+	$(BIN)/python scripts/write_schemas.py
+
 setup:
 	@sh scripts/setup.sh
 
 extras: tau2 alfworld dask train
 
-tau2 alfworld dask:
+tau2 alfworld dask mcp:
 	@sh scripts/setup.sh --extra $@
 
 train:

@@ -1,5 +1,5 @@
 # Deploys every flow to a process work pool on a machine where spanmend is installed, as
-# `spanmend serve` serves them. docs/prefect.md has the commands.
+# `spanmend serve` serves them. docs/guides/prefect.md has the commands.
 name: spanmend
 
 # The flows are imported from the installed package, so there is no code to fetch.

@@ -1,4 +1,4 @@
-"""Write the JSON Schema of each file that spanmend stores, into docs/schemas."""
+"""Write the JSON Schema of each file that spanmend stores, into docs/reference/schemas."""
 
 import json
 from functools import reduce
@@ -20,7 +20,7 @@ from spanmend.settings.questions_file import QUESTIONS
 
 KINDS = ("shell", "tau2", "intercode", "tools", "booking")
 KINDS += ("alfworld", "appworld", "toolsandbox", "bridge")
-FOLDER = Path(__file__).parents[1] / "docs/schemas"
+FOLDER = Path(__file__).parents[1] / "docs/reference/schemas"
 
 
 def schemas():

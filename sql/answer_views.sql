@@ -1,5 +1,5 @@
--- A pick is right if it lies in any of the tied spans. For an insertion it is the step that the work
--- must come before, or the last step for the end. `chance` is the share of steps that would be right.
+-- Each row is a model's pick of the wrong step, scored against the repair. `chance` is the share
+-- of steps that would be right.
 CREATE VIEW picks AS
 WITH starts AS (
     SELECT id, greatest(length, 1) AS width, least(unnest(tied_starts), steps) AS first FROM repairs
@@ -13,7 +13,7 @@ SELECT
 FROM repairs JOIN covered USING (id) JOIN answers ON case_id = id AND question = 'pick'
 ORDER BY id;
 
--- Only `exact` spans were found without the pick's help. Where every start ties, any pick is right.
+-- It sums `picks` by certificate and by whether every start ties.
 CREATE VIEW pick_accuracy AS
 SELECT
     certificate,
@@ -26,8 +26,8 @@ SELECT
     count(*) - answered AS unanswered
 FROM picks GROUP BY certificate, every_start_ties ORDER BY certificate, every_start_ties;
 
--- An explanation blames its breaking steps, and the steps of its `wrong` and `harmful` causes. Where
--- it blames none, `is_right` and `chance` are null. A run that changed its tests did not fail.
+-- Each row is a model's pick of the wrong step, scored against the explanation. Where that blames
+-- no step, `is_right` and `chance` are null.
 CREATE VIEW explanation_picks AS
 WITH blamed AS (
     SELECT case_id, list(step ORDER BY step) AS blamed_steps FROM (
@@ -45,7 +45,7 @@ JOIN cases ON id = case_id
 WHERE question = 'pick' AND kind <> 'changed_its_tests'
 ORDER BY id;
 
--- An explanation that is not complete may lack a step that is to blame, so those are kept apart.
+-- It sums `explanation_picks`, with the complete explanations in a row of their own.
 CREATE VIEW explanation_pick_accuracy AS
 SELECT
     complete,
@@ -58,6 +58,7 @@ SELECT
     count(*) - count(chance) AS no_step_blamed
 FROM explanation_picks GROUP BY complete ORDER BY complete DESC;
 
+-- It counts the cases by their answer to each question.
 CREATE VIEW answer_counts AS
 SELECT question, coalesce(value, '(no answer)') AS answer, count(*) AS cases
 FROM answers WHERE question <> 'pick' GROUP BY ALL ORDER BY question, cases DESC, answer;

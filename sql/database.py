@@ -44,7 +44,7 @@ ORDER BY ALL
 """
 _NAMES = "SELECT table_name FROM information_schema.tables WHERE table_catalog = 'run_0'"
 _VIEWS = "SELECT view_name FROM system.main.duckdb_views() WHERE NOT internal"
-_SCRIPTS = (
+SCRIPTS = (
     "schema.sql",
     "views.sql",
     "explanation_views.sql",
@@ -128,7 +128,7 @@ def _load(batch: _Batch, shards: list[str], path: Path, left_out: Mapping[Any, i
         if shards:
             connection.execute(f"SET memory_limit = '{_MEMORY_FOR_A_STUDY}'")
             connection.execute(_READ_SHARDS, [shards])
-        for script in _SCRIPTS:
+        for script in SCRIPTS:
             connection.execute(files("spanmend.sql").joinpath(script).read_text("utf-8"))
         for row in sorted(left_out.items()):
             connection.execute("INSERT INTO left_out VALUES (?, ?)", row)

@@ -2,6 +2,7 @@ CREATE TEMPORARY TABLE explained AS
 SELECT case_id, value -> 'explanation' AS value FROM files
 WHERE file = 'result' AND (value ->> '$.explanation.kind') IS NOT NULL;
 
+-- Each row is a case's explanation.
 CREATE TABLE explanations AS
 SELECT
     case_id,
@@ -20,6 +21,7 @@ SELECT
     value ->> 'reason' AS reason
 FROM explained ORDER BY case_id;
 
+-- Each row is a cause: a few lines of a file, or a change to a tool call.
 CREATE TABLE causes AS
 WITH listed AS (
     SELECT case_id, unnest(causes) AS value, generate_subscripts(causes, 1)::INTEGER AS number
@@ -50,7 +52,7 @@ SELECT
     (value ->> 'seen_at')::INTEGER AS seen_at
 FROM listed ORDER BY case_id, number;
 
--- A row for each test that a step broke.
+-- Each row is a test that a step broke.
 CREATE TABLE broke AS
 SELECT
     case_id,
@@ -60,38 +62,46 @@ SELECT
 FROM (SELECT case_id, unnest(value -> '$.broke[*]') AS value FROM explained)
 ORDER BY case_id, step, test;
 
+-- It counts the explanations by kind.
 CREATE VIEW explanation_kinds AS
 SELECT kind, count(*) AS cases, count(*) FILTER (complete) AS complete
 FROM explanations GROUP BY kind ORDER BY cases DESC, kind;
 
+-- It counts the cases by signature, which says what went wrong without the step or the value.
 CREATE VIEW signatures AS
 SELECT signature, count(*) AS cases, min(case_id) AS example
 FROM explanations GROUP BY signature ORDER BY cases DESC, signature;
 
+-- It counts the cases by the tool and the kind of their causes.
 CREATE VIEW causes_by_tool AS
 SELECT tool, kind, count(DISTINCT case_id) AS cases
 FROM causes WHERE tool IS NOT NULL GROUP BY ALL ORDER BY cases DESC, tool, kind;
 
--- A path inside a nested value counts for the argument that holds it.
+-- It counts the cases by the argument that must change. A path inside a nested value counts for
+-- the argument that holds it.
 CREATE VIEW causes_by_argument AS
 SELECT tool, regexp_extract(path, '^[^.\[]*') AS argument, count(DISTINCT case_id) AS cases
 FROM (SELECT case_id, tool, unnest(json_keys(arguments)) AS path FROM causes)
 GROUP BY ALL ORDER BY cases DESC, tool, argument;
 
+-- It counts the cases by the file and the kind of their causes.
 CREATE VIEW causes_by_file AS
 SELECT path, kind, count(DISTINCT case_id) AS cases
 FROM causes WHERE path IS NOT NULL GROUP BY ALL ORDER BY cases DESC, path, kind;
 
--- These two count a case once, whatever the kinds of its causes. An action with no tool has a verb.
+-- It counts a case once for each tool that its causes name. An action with no tool has a verb.
 CREATE VIEW tools_at_fault AS
 SELECT coalesce(tool, verb) AS tool, count(DISTINCT case_id) AS cases
 FROM causes WHERE coalesce(tool, verb) IS NOT NULL GROUP BY 1 ORDER BY cases DESC, 1;
 
+-- It counts a case once for each file that its causes name.
 CREATE VIEW files_at_fault AS
 SELECT path, count(DISTINCT case_id) AS cases
 FROM causes WHERE path IS NOT NULL GROUP BY path ORDER BY cases DESC, path;
 
--- A run that passes by changing its tests did not fail, and one that the run's cap stopped was not tried.
+-- It gives the shares of failures that have a cause, are completely explained, or name a step.
+-- A run that passes by changing its tests did not fail, and one that the run's cap stopped was
+-- not tried.
 CREATE VIEW explanation_rates AS
 WITH tried AS (
     SELECT e.*, EXISTS (FROM causes c WHERE c.case_id = e.case_id AND c.kind <> 'missing') AS has_a_writer

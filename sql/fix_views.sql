@@ -1,6 +1,7 @@
 -- The rates of `fix`. Each is given over the cases where it was evaluated, and over all that were
 -- eligible, so that a case lost to a failing service or a cap never just leaves the denominator.
 
+-- Each row says how one case counts in one rate of `fix`.
 CREATE VIEW fix_outcomes AS
 WITH facts AS (
     SELECT
@@ -30,6 +31,7 @@ WITH facts AS (
 )
 FROM rows;
 
+-- It gives each rate of `fix` over the cases that were evaluated, and over all that were eligible.
 CREATE VIEW fix_rates AS
 WITH counted AS (
     SELECT
@@ -46,7 +48,7 @@ SELECT *, numerator / nullif(evaluated, 0) AS share_of_evaluated,
     numerator / nullif(eligible, 0) AS share_of_eligible
 FROM counted ORDER BY position;
 
--- `flips` counts each case at its first flip.
+-- It counts flips and repairs by attempt. `flips` counts each case at its first flip.
 CREATE VIEW flips_by_attempt AS
 SELECT
     t.attempt,
@@ -58,7 +60,8 @@ FROM trail t JOIN cases c ON c.id = t.case_id
 WHERE c.fix_step IS NOT NULL
 GROUP BY t.attempt ORDER BY t.attempt;
 
--- The cost is null if any reply's is unknown. Sums of decimals do not depend on their order.
+-- It sums the requests, tokens, cost and time of each model. The cost is null if any reply's is
+-- unknown. It is summed as decimals, so that the order does not matter.
 CREATE VIEW model_use AS
 SELECT
     model,
@@ -70,7 +73,8 @@ SELECT
     sum(seconds::DECIMAL(38, 6))::DOUBLE AS seconds
 FROM requests WHERE NOT repeated GROUP BY model ORDER BY model;
 
--- What the whole run took. A study keeps no trace, so there its attempts are the searches' counts.
+-- It sums what the whole run took. A study keeps no trace, so there its attempts are the
+-- searches' counts.
 CREATE VIEW effort AS
 SELECT
     (SELECT coalesce(sum(steps_executed), 0)::BIGINT FROM cases) AS steps_executed,

@@ -1,5 +1,6 @@
 -- `repair --suffix regenerate`. These recoveries are in no statistic of spans.
 
+-- Each row is one trial of one method of regenerating.
 CREATE TABLE trials AS
 SELECT
     case_id,
@@ -19,6 +20,7 @@ FROM (
     FROM files WHERE file = 'result'
 ) ORDER BY case_id, sample, method;
 
+-- Each row has the router's signals and its choice for a case.
 CREATE TABLE routes AS
 SELECT
     case_id,
@@ -31,7 +33,8 @@ SELECT
 FROM (SELECT case_id, value -> '$.regeneration.route' AS route FROM files WHERE file = 'result')
 WHERE (route ->> 'choice') IS NOT NULL ORDER BY case_id;
 
--- Each method's sums for a case. A case counts only if every sample of all three was judged.
+-- Each row has one method's sums for a case. A case counts only if every sample of all three
+-- methods was judged.
 CREATE VIEW matched AS
 WITH whole AS (
     SELECT case_id FROM trials WHERE method <> 'search'
@@ -43,7 +46,8 @@ SELECT case_id, method, if(policy = 'planner', 'planner (oracle)', policy) AS po
     sum(tokens)::BIGINT AS tokens
 FROM trials SEMI JOIN whole USING (case_id) GROUP BY ALL ORDER BY case_id, method;
 
--- Steps and tokens are means over all trials, and `mean_kept` is over those that recovered.
+-- It gives the recovery of each method. Steps and tokens are means over all trials, and
+-- `mean_kept` is over those that recovered.
 CREATE VIEW method_rates AS
 SELECT
     method, policy, count(*) AS cases, (SELECT count(*) FROM regenerated) - cases AS left_out,
@@ -53,8 +57,7 @@ SELECT
 FROM matched GROUP BY method, policy
 ORDER BY list_position(['keep', 'restart', 'continue'], method);
 
--- Hindsight takes for each case the method that did better on these very samples. It is a bound
--- that luck raises, and no router could expect to reach it.
+-- Each row has what one strategy achieves on a case: the router, a fixed choice or hindsight.
 CREATE VIEW strategies AS
 SELECT 1 AS position, 'router' AS strategy, matched.*
 FROM matched JOIN routes USING (case_id) WHERE method = choice
@@ -63,6 +66,7 @@ UNION ALL SELECT 3, 'always restart', * FROM matched WHERE method = 'restart'
 UNION ALL SELECT 4, 'hindsight', * FROM matched WHERE method <> 'continue'
 QUALIFY row_number() OVER (PARTITION BY case_id ORDER BY recovered DESC, steps, method) = 1;
 
+-- It gives each strategy's recovery, and the mean steps and tokens that it spent.
 CREATE VIEW router_rates AS
 SELECT
     strategy, count(*) AS cases, count(*) FILTER (method = 'restart') AS restarted,

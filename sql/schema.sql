@@ -1,9 +1,11 @@
 -- The tables, from a run's files. `files` has a row for each JSON value in them:
 -- (case_id, file, line, value), where `file` is case, result, trace, requests or trail.
 
--- How many cases of the input the filter and the limit left out. No other table has them.
+-- Each row counts the cases that `--filter` or `--limit` left out. No other table has them.
 CREATE TABLE left_out (setting VARCHAR, cases BIGINT);
 
+-- Each row is a case, with its result. `ended` is null if the run was interrupted first.
+-- `task_key` is equal for runs of one task.
 CREATE TABLE cases AS
 SELECT
     c.case_id AS id,
@@ -83,6 +85,7 @@ ORDER BY id;
 CREATE TEMPORARY TABLE trace AS
 SELECT case_id, line, value ->> 'type' AS type, value FROM files WHERE file = 'trace';
 
+-- Each row is a recorded step, with what its replay gave back.
 CREATE TABLE steps AS
 WITH recorded AS (
     SELECT case_id, unnest(steps) AS value, generate_subscripts(steps, 1)::INTEGER AS step
@@ -106,6 +109,8 @@ SELECT
 FROM recorded LEFT JOIN replayed USING (case_id, step)
 ORDER BY case_id, step;
 
+-- Each row is an attempt. `purpose` tells the search from the baselines, and `passed` is null if
+-- there is no verdict.
 CREATE TABLE attempts AS
 WITH numbered AS (
     SELECT case_id, type, (value ->> 'replacement')::BIGINT AS replacement, value
@@ -126,6 +131,7 @@ FROM numbered a JOIN numbered o USING (case_id, replacement)
 WHERE a.type = 'attempted' AND o.type = 'offered'
 ORDER BY a.case_id, number;
 
+-- Each row is a check that really ran.
 CREATE TABLE checks AS
 SELECT
     case_id,
@@ -138,6 +144,7 @@ SELECT
 FROM trace WHERE type = 'checked'
 ORDER BY case_id, number;
 
+-- Each row is a request to a model, failed and `repeated` ones included.
 CREATE TABLE requests AS
 SELECT
     case_id,
@@ -160,6 +167,7 @@ SELECT
 FROM files WHERE file = 'requests'
 ORDER BY case_id, number;
 
+-- Each row is an attempt of the fix loop, unusable replies included.
 CREATE TABLE trail AS
 SELECT
     case_id,
@@ -176,7 +184,8 @@ SELECT
 FROM files WHERE file = 'trail'
 ORDER BY case_id, attempt;
 
--- Model-labelled. `value` is text whatever the question's type, so cast it.
+-- Each row is a model's answer to a question about a case. `value` is text whatever the
+-- question's type, so cast it.
 CREATE TABLE answers AS
 WITH given AS (
     SELECT case_id, unnest(map_entries((value -> 'answers')::MAP(VARCHAR, JSON))) AS entry

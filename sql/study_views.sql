@@ -1,6 +1,7 @@
 -- A study's tables. `failures` has a row for each case in a shard; the rest, for those that were
 -- measured. Nothing here depends on the order in which shards were made.
 
+-- Each row is a failure of a study, with its seed, its split and the audits' lengths.
 CREATE TABLE failures AS
 SELECT
     case_id,
@@ -13,6 +14,7 @@ SELECT
     (value ->> '$.measures.attempts')::BIGINT AS attempts
 FROM files WHERE file = 'study' ORDER BY case_id;
 
+-- Each row is a fault that the generator planted.
 CREATE TABLE planted AS
 SELECT case_id, fault ->> 'kind' AS kind, (fault ->> 'step')::INTEGER AS step,
     (fault ->> 'decoy')::BOOLEAN AS decoy
@@ -21,6 +23,7 @@ FROM (
     FROM files WHERE file = 'study'
 ) ORDER BY ALL;
 
+-- Each row is one repair unit on one failure.
 CREATE TABLE units AS
 SELECT
     case_id,
@@ -35,7 +38,8 @@ FROM (
     FROM files WHERE file = 'study'
 ) ORDER BY case_id, unit;
 
--- MRS and the explanation's causes, for the failures on which both were measured.
+-- Each row is the shortest span or the explanation's causes, on a failure for which both were
+-- measured.
 CREATE TABLE cause_units AS
 WITH explained AS (
     SELECT case_id, value -> '$.measures.causes' AS causes FROM files
@@ -53,6 +57,7 @@ SELECT case_id, 'causes', (causes ->> 'recovered')::BOOLEAN, (causes ->> 'remove
 FROM explained SEMI JOIN spans USING (case_id)
 ORDER BY case_id, unit;
 
+-- Each row says whether a failure's shortest span still repairs it when shifted or cut.
 CREATE TABLE neighbours AS
 SELECT case_id, entry.key AS change, entry.value AS repairs
 FROM (
@@ -61,13 +66,15 @@ FROM (
     FROM files WHERE file = 'study'
 ) ORDER BY case_id, change;
 
--- A null length is a failure with no repair within the cap. None is left out.
+-- It gives the share of failures for each length of the shortest span. A null length is a failure
+-- with no repair within the cap. None is left out.
 CREATE VIEW span_shares AS
 SELECT length, count(*) AS numerator, (sum(count(*)) OVER ())::BIGINT AS denominator,
     numerator / denominator AS share
 FROM searched GROUP BY length ORDER BY length NULLS LAST;
 
--- The means are over the failures that a unit recovers. `times_mrs` is over those that both do.
+-- It gives the recovery of each repair unit. The means are over the failures that a unit recovers,
+-- and `times_mrs` is over those that the shortest span recovers too.
 CREATE VIEW unit_rates AS
 SELECT
     list_position(['single_step', 'mrs', 'widened', 'fixed_window', 'whole_suffix',
@@ -85,7 +92,8 @@ SELECT
 FROM units u JOIN units m ON m.case_id = u.case_id AND m.unit = 'mrs'
 GROUP BY u.unit ORDER BY position;
 
--- Actions are means over the failures that both units recover, and runs over all.
+-- It sets causes beside the shortest span. Actions are means over the failures that both recover,
+-- and runs over all.
 CREATE VIEW cause_unit_rates AS
 SELECT
     unit,
@@ -100,25 +108,28 @@ SELECT
 FROM (SELECT *, bool_and(recovered) OVER (PARTITION BY case_id) AS paired FROM cause_units)
 GROUP BY unit ORDER BY unit DESC;
 
+-- It gives the share of shifted or cut spans that still repair.
 CREATE VIEW neighbour_rates AS
 SELECT change, count(*) FILTER (repairs) AS numerator, count(*) AS denominator,
     numerator / denominator AS share
 FROM neighbours GROUP BY change ORDER BY change;
 
+-- It counts the failures by how many steps longer a greedy span is than the shortest.
 CREATE VIEW shrink_quality AS
 SELECT greedy_length - shortest_length AS excess_steps, count(*) AS numerator,
     (sum(count(*)) OVER ())::BIGINT AS denominator, numerator / denominator AS share
 FROM failures WHERE greedy_length - shortest_length IS NOT NULL
 GROUP BY excess_steps ORDER BY excess_steps;
 
+-- It gives the share of spans for which fewer steps would do in two separate edits.
 CREATE VIEW contiguity AS
 SELECT shortest_length, count(*) FILTER (separate_edits_do) AS numerator, count(*) AS denominator,
     numerator / denominator AS share
 FROM failures WHERE separate_edits_do IS NOT NULL
 GROUP BY shortest_length ORDER BY shortest_length;
 
--- Of the repaired failures with one real fault: does any tied span hold the planted step? An
--- insertion holds the step that it comes before.
+-- It gives the share of repaired failures with one real fault in which a tied span holds the
+-- planted step. An insertion holds the step that it comes before.
 CREATE VIEW localisation AS
 WITH single AS (
     SELECT case_id, any_value(kind) AS kind, any_value(step) AS step

@@ -13,7 +13,9 @@ from tests.helpers import ROOT, SPANMEND
 def test_each_command_runs_and_prints_what_the_page_shows(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     env = {**os.environ, "PATH": f"{Path(SPANMEND).parent}:{os.environ['PATH']}"}
-    blocks = re.findall(r"```(sh|text)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+    blocks = re.findall(
+        r"```(sh|text)\n(.*?)```", (ROOT / "docs/start/tutorial.md").read_text(), re.S
+    )
     assert len(blocks) > 5
     printed = ""
     for language, block in blocks:

@@ -46,7 +46,10 @@ class OutOfBudget(Exception):
 
 
 def how_to_install(extra: str) -> str:
-    return f"In spanmend's checkout, run `make {extra}` or `pip install '.[{extra}]'`"
+    return (
+        f"In a clone of spanmend, run `uv tool install '.[{extra}]'` or `pip install '.[{extra}]'`,"
+        f" as you installed it, or `make {extra}` for the clone's own .venv"
+    )
 
 
 def require_extra(extra: str, who_needs: str, *modules: str) -> None:

@@ -47,7 +47,7 @@ def test_the_example_is_explained_with_one_command_and_re_executes(tmp_path):
     assert ran.returncode == 0, ran.stderr
     printed = " ".join(ran.stdout.split())
     assert "passes: already_passing" in printed
-    guide = (ROOT / "docs/own-tools.md").read_text()
+    guide = (ROOT / "docs/guides/own-tools.md").read_text()
     assert " ".join(guide.split("```text")[1].split("```")[0].split()) in printed
     assert "One change mends it. Step 2 (draft_reminder) must be dropped" in printed
     assert "2 explanations came out" in cli("verify", "r", "--re-execute", cwd=team).stdout

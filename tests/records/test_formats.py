@@ -49,7 +49,9 @@ def test_a_format_1_run_repeats(tmp_path, old):
 
 
 def test_the_schemas_are_those_of_the_models():
-    assert {path.name: path.read_text() for path in (ROOT / "docs/schemas").iterdir()} == SCHEMAS
+    assert {
+        path.name: path.read_text() for path in (ROOT / "docs/reference/schemas").iterdir()
+    } == SCHEMAS
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import duckdb
 
-from spanmend.sql.database import _SCRIPTS, Database
+from spanmend.sql.database import SCRIPTS, Database
 
 
 def failure(seed, number):
@@ -54,6 +54,6 @@ def study_database(folder, seeds, count):
     connection = duckdb.connect()
     columns = {"case_id": "VARCHAR", "file": "VARCHAR", "line": "BIGINT", "value": "JSON"}
     connection.read_json(str(path), columns=columns).create("files")
-    for script in _SCRIPTS:
+    for script in SCRIPTS:
         connection.execute(files("spanmend.sql").joinpath(script).read_text())
     return Database(connection)

@@ -19,7 +19,7 @@ from tests.helpers import ROOT, cli, files_with
 from tests.sessions.scripted import FILES, LIBRARY, TEST, TESTS, Desk
 
 pytestmark = pytest.mark.slow
-TUTORIAL = ROOT / "docs/tutorial.md"
+TUTORIAL = ROOT / "docs/start/tutorial.md"
 A_TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:]+ [\w+-]+")
 CANARY = "c4n4ry9Zq7Lm2Xw8"
 
@@ -293,3 +293,11 @@ def test_a_linked_worktree_has_its_history(tmp_path, monkeypatch):
     desk.begin().run("git log --format=%s | grep -x Start && sed -i s/2/3/ lib.py")
     result, _ = desk.explain(verify=TESTS)
     assert (result.ended, result.replay.diverged) == ("explained", ())
+
+
+def test_a_stash_that_is_popped_later_leads_back_to_the_edit(claude):
+    claude.begin().run(TESTS)
+    claude.edit("lib.py", "RATE = 2", "RATE = 3")
+    for command in ("git stash -q", TESTS, "git stash pop -q"):
+        claude.run(command)
+    assert "step 5, which brought back what step 2 wrote" in claude.explain()[0].finding

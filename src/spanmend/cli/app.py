@@ -16,7 +16,7 @@ from spanmend.collector import collect_rarely
 from spanmend.errors import SpanmendError
 from spanmend.logs import show_log
 
-_COMMANDS = {
+COMMANDS = {
     "demo": ("commands:demo", "Explain and repair the example runs that come with spanmend."),
     "import": ("commands:import_logs", "Print logs as cases, in JSON Lines."),
     "replay": ("commands:replay", "Replay recorded runs, or repeat a run folder."),
@@ -43,13 +43,13 @@ class _LoadingGroup(TyperGroup):
     """It lists stand-ins, which have only a name and a summary."""
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        if args[0] in _COMMANDS:
-            self.commands[args[0]] = _load(args[0])
+        if args[0] in COMMANDS:
+            self.commands[args[0]] = load_command(args[0])
         return super().resolve_command(ctx, args)
 
 
-def _load(name: str) -> Any:
-    place, summary = _COMMANDS[name]
+def load_command(name: str) -> Any:
+    place, summary = COMMANDS[name]
     holder = typer.Typer(**_PLAIN)
     if isinstance(command := resolve_name(f"spanmend.cli.{place}"), typer.Typer):
         holder.add_typer(command, name=name, help=summary)
@@ -65,7 +65,7 @@ def _program() -> typer.Typer:
         no_args_is_help=True,
         **_PLAIN,
     )
-    for name, (_, summary) in _COMMANDS.items():
+    for name, (_, summary) in COMMANDS.items():
         program.command(name, help=summary)(lambda: None)
     return program
 

@@ -24,23 +24,19 @@ from spanmend.text import flag
 
 Run = Annotated[Path, Argument(help="A run folder.")]
 Runs = Annotated[list[Path], Argument(help="One run folder, or several.")]
-AllowNetwork = Annotated[bool, Option("--allow-network", help="Grant it to cases that ask.")]
-Mounts = Annotated[list[str] | None, Option(metavar="PATH", help="A host folder or file to show.")]
-ProjectFolder = Annotated[
-    str | None, Option(metavar="DIR", help="The repository whose tools its session ran with.")
-]
-Secrets = Annotated[
-    list[str] | None,
-    Option(metavar="NAME", help="A variable to hand to cases that store its name."),
-]
-SecretFiles = Annotated[
-    list[str] | None,
-    Option(metavar="DIR", help="A folder with the start files that the run withheld as secret."),
-]
 
 
-def as_for_replay(name: str) -> Any:
-    return Option(help=ReplaySettings.model_fields[name].description, show_default=False)
+def as_for_replay(name: str, *spelt: str, metavar: str | None = None) -> Any:
+    """Make an option with the help that `replay` gives it."""
+    about = ReplaySettings.model_fields[name].description
+    return Option(*spelt, help=about, metavar=metavar, show_default=False)
+
+
+AllowNetwork = Annotated[bool, as_for_replay("allow_network", "--allow-network")]
+Mounts = Annotated[list[str] | None, as_for_replay("mount", metavar="PATH")]
+ProjectFolder = Annotated[str | None, as_for_replay("project", metavar="DIR")]
+Secrets = Annotated[list[str] | None, as_for_replay("secret", metavar="NAME")]
+SecretFiles = Annotated[list[str] | None, as_for_replay("secret_files", metavar="DIR")]
 
 
 def _grants(sandbox: str, **flags: Any) -> SandboxSettings:
@@ -89,8 +85,8 @@ class RowFormat(StrEnum):
 
 
 def demo(
-    out: Annotated[str | None, Option(help="A new folder, or a run to resume.")] = None,
-    jobs: Annotated[int | None, Option(help="Cases at once.")] = None,
+    out: Annotated[str | None, as_for_replay("out")] = None,
+    jobs: Annotated[int | None, as_for_replay("jobs")] = None,
     sandbox: Sandbox = SandboxName.auto,
     no_prefect: NoPrefect = False,
 ) -> None:

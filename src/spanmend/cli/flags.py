@@ -88,11 +88,8 @@ def _flag(name: str, field: FieldInfo, panel: str) -> Any:
         kind, metavar = list[str], "<str>"
     if get_origin(kind) is Literal:
         kind, metavar = str, "|".join(choices := get_args(kind))
-    default = (
-        f" Default: {'this folder' if field.default == '.' else field.default}."
-        if field.default
-        else ""
-    )
+    value = ",".join(map(str, field.default)) if isinstance(field.default, list) else field.default
+    default = f" Default: {'this folder' if value == '.' else value}." if value else ""
     option = typer.Option(
         flag(name),
         metavar=metavar,

@@ -20,7 +20,7 @@ INBOX_CRON, CORPUS_CRON = "0 2 * * *", "0 6 * * *"
 
 def serve(
     port: Annotated[
-        int, Option(min=0, max=65535, help="Of the server that it starts. 0: any free one.")
+        int, Option(min=0, max=65535, help="The server's port, on loopback. 0: any free one.")
     ] = 4200,
     folder: Annotated[
         Path, Option(metavar="DIR", help="Where runs are kept, and relative paths in forms begin.")
@@ -30,21 +30,26 @@ def serve(
         Option(metavar="DIR", help="Where new logs arrive. Default: inbox in --folder."),
     ] = None,
     inbox_flow: Annotated[
-        Literal["explain", "repair"], Option(help="What the schedule does with them.")
+        Literal["explain", "repair"], Option(help="What the inbox's schedule does with new logs.")
     ] = "repair",
-    inbox_cron: Annotated[str, Option(metavar="CRON", help="When. '' for never.")] = INBOX_CRON,
+    inbox_cron: Annotated[
+        str, Option(metavar="CRON", help="When the inbox is worked on. '' for never.")
+    ] = INBOX_CRON,
     inbox_config: Annotated[
-        Path | None, Option(metavar="FILE", help="Its settings, as for that command's --config.")
+        Path | None,
+        Option(metavar="FILE", help="The inbox's settings, as for its command's --config."),
     ] = None,
     corpus: Annotated[
         Path | None, Option(metavar="DIR", help="Cases to replay. Default: corpus in --folder.")
     ] = None,
-    corpus_cron: Annotated[str, Option(metavar="CRON", help="When. '' for never.")] = CORPUS_CRON,
+    corpus_cron: Annotated[
+        str, Option(metavar="CRON", help="When the corpus is replayed. '' for never.")
+    ] = CORPUS_CRON,
     corpus_config: Annotated[
-        Path | None, Option(metavar="FILE", help="Its settings, as for `replay --config`.")
+        Path | None, Option(metavar="FILE", help="The corpus's settings, as for `replay --config`.")
     ] = None,
     timezone: Annotated[
-        str, Option(metavar="ZONE", help="Of both schedules, such as Europe/Paris.")
+        str, Option(metavar="ZONE", help="The time zone of both schedules, such as Europe/Paris.")
     ] = "UTC",
 ) -> None:
     from spanmend.cli import terminal

@@ -50,11 +50,15 @@ class _Recipe(SettingsGroup):
         0, ge=0, description="Stop early. The learning rate still follows the plan for --epochs."
     )
     batch_size: int = Field(8, ge=1, description="Examples for each step of the optimiser.")
-    learning_rate: float = Field(2e-4, gt=0, le=1, description="At its peak; it falls to 0.")
-    rank: int = Field(16, ge=1, le=1024, description="Of the LoRA matrices.")
+    learning_rate: float = Field(
+        2e-4, gt=0, le=1, description="The rate after a 5% warm-up. It then falls to 0."
+    )
+    rank: int = Field(16, ge=1, le=1024, description="The rank of the LoRA matrices.")
     layers: int = Field(0, ge=0, description="Adapt only the top N layers. Default: all.")
     max_length: int = Field(8192, ge=1, description="Leave out examples of more tokens.")
-    seed: int = Field(0, ge=0, lt=2**32, description="For the adapter's start and the order.")
+    seed: int = Field(
+        0, ge=0, lt=2**32, description="Seeds the adapter's start and the examples' order."
+    )
     checkpoint_steps: int = Field(50, ge=1, description="Steps between checkpoints.")
 
 

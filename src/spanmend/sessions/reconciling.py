@@ -4,7 +4,7 @@ The log's copies and the working tree show files as they really were. Where a re
 otherwise, it held uncommitted work at the start, or the user changed it, or a step did not replay.
 The first two are put into the case. The last is left as it is, so that the replay diverges, unless
 all that is missing is a file's layout, or an installer's note of its packages.
-docs/own-project.md has the rules as a table.
+docs/guides/own-repository.md has the rules as a table.
 """
 
 from collections.abc import Mapping

@@ -23,7 +23,7 @@ class InputSettings(SettingsGroup):
     )
     tools: str = Field("", description="A Python file whose functions are the agent's tools.")
     judge: str = Field(
-        "", description="That file's function which gives the verdict. Default: judge."
+        "", description="The function of --tools that gives the verdict. Default: judge."
     )
     mcp: ShellText = Field("", description="The command that starts the agent's MCP server.")
     filter: str = Field("", description="Work only on ids in which this regex is found.")
@@ -71,7 +71,7 @@ class ComparisonSettings(SettingsGroup):
     repeat: int = Field(1, ge=1, le=1000, description="Replays of each case; all must hold.")
     strict: bool = Field(False, description="Compare outputs as well as exit codes.")
     max_divergence: float = Field(
-        0.1, ge=0, le=1, description="The share of compared steps that may diverge."
+        0.1, ge=0, le=1, description="The share of compared steps that may diverge harmlessly."
     )
 
 
@@ -84,15 +84,22 @@ class SandboxSettings(SettingsGroup):
     max_memory: float = Field(4, ge=0.01, le=1e6, description="GiB of memory for a sandbox.")
     max_disk: float = Field(8, ge=0.01, le=1e6, description="GiB of disk that a step may fill.")
     max_processes: int = Field(2048, ge=16, description="Processes and threads in a sandbox.")
-    max_snapshot_disk: float = Field(2, ge=0, description="GiB for the snapshots of each job.")
+    max_snapshot_disk: float = Field(
+        2, ge=0, description="GiB for the snapshots of each job; 0 is no cap."
+    )
     allow_network: bool = Field(
         False, description="Grant the network to builds, imported logs, and cases that ask for it."
     )
-    mount: list[str] = Field([], description="A host folder or file to show in the sandbox.")
+    mount: list[str] = Field(
+        [], description="A host folder or file to show read-only, at its own path."
+    )
     project: str = Field(
         ".", description="Your repository, whose tools the agent's sessions in it may use."
     )
-    python: str = Field("", description="The Python in which AppWorld or ToolSandbox is installed.")
+    python: str = Field(
+        "",
+        description="The Python for your tools, a bridge script, AppWorld or ToolSandbox.",
+    )
     secret: list[str] = Field([], description="A variable to hand to cases that store its name.")
     secret_files: list[str] = Field(
         [], description="A folder or tar file with the start files that a run withheld as secret."
@@ -132,7 +139,10 @@ class CheckSettings(SettingsGroup):
         False, description="Replay every attempt from the start, with no memo and no timeline."
     )
     check_runs: int = Field(
-        0, ge=0, le=100, description="Runs of the check on an end state. Default: 3 to 20."
+        0,
+        ge=0,
+        le=100,
+        description="Runs of the check on an end state. Default: 3 to 20 for a shell.",
     )
 
     def execution_options(self, grants: SandboxSettings) -> ExecutionOptions:
@@ -156,7 +166,11 @@ class OutputSettings(SettingsGroup):
 
     panel = "Output"
 
-    out: str = Field("", description="A new folder, or a run to resume. Default: under runs/.")
+    out: str = Field(
+        "",
+        description="A new folder, or a run to resume. Default: under runs/, or for a session in "
+        "your repository under your data folder.",
+    )
     key: str = Field(
         "",
         title="Key File",

@@ -92,17 +92,17 @@ class RegenerationSettings(SettingsGroup):
 
     policy: PolicyName = Field(
         "model",
-        description="To regenerate: the model, or the environment's planner, which is an oracle.",
+        description="Who goes on: the model, or the environment's planner, which is an oracle.",
     )
     method: Literal["search", "route", "compare"] = Field(
         "search",
-        description="To regenerate. search: for the longest prefix that recovers. route: keep a "
+        description="search: find the longest prefix that recovers. route: keep a "
         "prefix or restart, as the router says. compare: keep, restart and continue, matched.",
     )
-    samples: int = Field(1, ge=1, le=1000, description="To regenerate: trials of each method.")
-    max_steps: int = Field(50, ge=1, description="To regenerate: new steps after one prefix.")
-    step_budget: int = Field(200, ge=1, description="To regenerate: new steps in one trial.")
-    token_budget: int = Field(0, ge=0, description="To regenerate: tokens in one trial.")
+    samples: int = Field(1, ge=1, le=1000, description="The trials of each method.")
+    max_steps: int = Field(50, ge=1, description="The most new steps after one prefix.")
+    step_budget: int = Field(200, ge=1, description="The most new steps in one trial.")
+    token_budget: int = Field(0, ge=0, description="The most tokens in one trial; 0 is no cap.")
 
     def terms(self) -> RegenerationTerms:
         return RegenerationTerms.model_validate(self, from_attributes=True)

@@ -19,11 +19,17 @@ class ModelSettings(SettingsGroup):
     )
     model_block: str = Field("", description="The name of a saved Model Endpoint block.")
     prompts: str = Field("", description="A folder with your own prompt templates.")
-    temperature: float | None = Field(None, ge=0, description="Default: the endpoint's.")
-    seed: int | None = Field(None, description="For the model, and for a sample of cases.")
+    temperature: float | None = Field(
+        None, ge=0, description="For sampling. Default: the endpoint's."
+    )
+    seed: int | None = Field(None, description="Seeds the model, and a sample of cases.")
     max_reply_tokens: int = Field(0, ge=0, description="The longest reply. Default: the model's.")
-    input_price: float = Field(0, ge=0, description="Dollars a million tokens, if not the list's.")
-    output_price: float = Field(0, ge=0, description="Likewise, for the replies' tokens.")
+    input_price: float = Field(
+        0, ge=0, description="Dollars a million prompt tokens, if not the list's."
+    )
+    output_price: float = Field(
+        0, ge=0, description="Dollars a million reply tokens, if not the list's."
+    )
     max_concurrent_requests: int = Field(4, ge=1, description="Requests at once, over all jobs.")
     request_timeout: float = Field(600, gt=0, le=86400, description="Seconds for one request.")
     request_retries: int = Field(7, ge=0, description="Retries after a 429, a 5xx or a timeout.")

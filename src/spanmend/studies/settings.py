@@ -25,7 +25,9 @@ class ControlledSettings(OutputSettings):
     failure_set: Literal["basic", "extended"] = Field(
         "extended", description="basic: one fault. extended: also cascades, two faults and decoys."
     )
-    seeds: list[int] = Field([3, 7, 11], min_length=1, description="Joined by commas.")
+    seeds: list[int] = Field(
+        [3, 7, 11], min_length=1, description="The generator's seeds, joined by commas."
+    )
     train_count: int = Field(512, ge=0, le=99_999, description="Failures a seed to search only.")
     eval_count: int = Field(
         64, ge=0, le=99_999, description="Failures a seed on which units and audits run too."

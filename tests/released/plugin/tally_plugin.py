@@ -1,4 +1,4 @@
-"""An environment, an importer and a proposer, written from docs/extending.md."""
+"""An environment, an importer and a proposer, written from docs/guides/extending.md."""
 
 from typing import Literal
 

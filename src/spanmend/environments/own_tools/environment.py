@@ -2,7 +2,6 @@
 
 import json
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -14,7 +13,7 @@ from spanmend.environments.bridge.warm import WarmGuests
 from spanmend.environments.chat import Briefing
 from spanmend.environments.own_tools.outputs import A_REFUSAL, is_a_repr
 from spanmend.environments.own_tools.spec import HOW_TO_RUN_THEM, Functions, OwnToolsSpec
-from spanmend.errors import EnvironmentFailure
+from spanmend.errors import EnvironmentFailure, require_extra
 from spanmend.sandboxes.choose import uses_docker
 from spanmend.sandboxes.project import Project
 from spanmend.sandboxes.protocol import SandboxOptions
@@ -99,8 +98,7 @@ class OwnToolsEnvironment(BridgeEnvironment):
 
 
 def _python_with_the_sdk() -> Path:
-    if not find_spec("mcp"):
-        raise EnvironmentFailure("--mcp needs the MCP SDK: pip install 'spanmend[mcp]'")
+    require_extra("mcp", "--mcp needs", "mcp")
     return Path(sys.executable)
 
 

@@ -1,0 +1,1 @@
+../src/spanmend/demo/cases/agent-spoils-its-fix.yaml
