@@ -5,9 +5,11 @@ import json
 import shutil
 import stat
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
+import zstandard
 
 import spanmend
 from spanmend.cli.script import as_script
@@ -175,21 +177,39 @@ def test_a_secret_that_is_only_in_packed_history_or_a_manual_is_withheld(tmp_pat
     assert [Path(path).suffix for path in withheld(made)] == ["", "", ".idx", ".pack", ".md"]
 
 
-@pytest.mark.parametrize("kind", ["zip", "gztar", "xztar"])
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "bztar", "xztar"])
 def test_an_archive_is_withheld_if_a_file_in_it_would_be(tmp_path, kind):
-    def pack(folder, target, name, content):
-        (folder := tmp_path / folder).mkdir()
-        (folder / name).write_bytes(content)
-        return Path(shutil.make_archive(str(tmp_path / target), kind, folder))
+    def packed(name, content):
+        (folder := Path(tempfile.mkdtemp(dir=tmp_path))).joinpath(name).write_bytes(content)
+        return Path(shutil.make_archive(f"{folder}.out", kind, folder)).read_bytes()
 
-    harmless = pack("a", "start/harmless", "notes.txt", b"nothing\n")
-    named = pack("b", "start/named", ".env", b"A=1\n")
-    inner = pack("c", "inner", "settings.py", b"DB_PASSWORD = 'Code0madeup9'\n")
-    nested = pack("d", "start/nested", inner.name, inner.read_bytes())
-    (harmless.parent / "old.log.gz").write_bytes(gzip.compress(b"mysql -pLog0madeup9\n"))
-    (harmless.parent / f"torn-{harmless.name}").write_bytes(harmless.read_bytes()[:40])
-    made = run(ReplaySettings, tmp_path, shell_case("ls"), files=str(harmless.parent))
-    assert withheld(made) == [named.name, nested.name, "old.log.gz"]
+    secret = {
+        "bare-copy": b"Code0madeup9\n",
+        "bare-copy.zst": zstandard.compress(b"\n" * 99 + b"Code0madeup9\n" * 9),
+        "named.bak": packed(".env", b"SALT=purplemonkey\n"),
+        "nested.jar": packed("inner", packed("settings.py", b"DB_PASSWORD = 'Code0madeup9'\n")),
+        "torn.gz": gzip.compress(b"It cannot be read to its end.\n")[:-9],
+    }
+    (start := tmp_path / "start").mkdir()
+    for name, content in {**secret, "harmless": packed("notes.txt", b"nothing\n")}.items():
+        (start / name).write_bytes(content)
+    case = shell_case("echo SALT=purple''monkey")
+    made = run(ReplaySettings, tmp_path, case, files=str(start))
+    assert (withheld(made), files_with(made, "purplemonkey")) == (list(secret), [])
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_an_archive_that_is_only_in_the_history_is_searched(tmp_path, packed):
+    (start := tmp_path / "start").mkdir()
+    (start / "old.gz").write_bytes(gzip.compress(b"x = 1\n" * 9 + b"DB_PASSWORD = 'Old0madeup9'\n"))
+    git(start, "init", "-q")
+    git(start, "add", ".")
+    git(start, "commit", "-qm", "Begin")
+    (start / "old.gz").unlink()
+    if packed:
+        git(start, "gc", "-q")
+    made = run(ReplaySettings, tmp_path, shell_case("ls"), files=str(start))
+    assert len(withheld(made)) == 1 + packed
 
 
 def test_what_is_too_large_to_search_is_withheld(tmp_path, monkeypatch):

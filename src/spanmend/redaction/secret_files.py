@@ -1,11 +1,12 @@
 """Which of a case's files hold secrets, and which values those are."""
 
 import hashlib
+import io
 import re
 import tarfile
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from posixpath import normpath
 
 from spanmend.redaction.finding import find_secrets
@@ -60,23 +61,20 @@ def find_secret_files(
     searched = {id for name, id in ids.items() if not _INSTALLED.search(name)}
     secret, values = set(), set(known)
     for member in (each for each in files if each.name[-_LOOSE_NAME_LENGTH:] not in copies):
-        name = normpath(member.name)
         is_private = member.name in private and not is_image
-        pieces = _pieces(archive, member)
-        if _PACK.search(name):
-            pieces = (each for each in pieces if _id_in_git(each) not in searched)
-        found = {value for piece in pieces for value in values_in(name, piece, is_private)}
-        values |= found
-        is_secret = found or is_private or is_secret_by_name(name)
-        if is_secret or (not is_image and _may_pack_a_secret(archive, member)):
+        if is_private:
             secret.add(member.name)
+        with _counting_as_secret(member, secret):
+            for path, content in _contents(archive, member, known_objects=searched):
+                values.update(found := values_in(path, content, is_private))
+                if found or is_secret_by_name(path):
+                    secret.add(member.name)
     # Copies of those, in bytecode, a log or a note. An ordinary word would be found by chance.
-    if sought := [value.encode(errors="replace") for value in values if looks_generated(value)]:
-        secret |= {
-            member.name
-            for member in files
-            if any(value in piece for piece in _pieces(archive, member) for value in sought)
-        }
+    sought = [value.encode(errors="replace") for value in values if looks_generated(value)]
+    for member in (each for each in files if sought and each.name not in secret):
+        with _counting_as_secret(member, secret):
+            if any(value in text for _, text in _contents(archive, member) for value in sought):
+                secret.add(member.name)
     secret |= _copies_in_git(archive, files, {ids[name] for name in secret & ids.keys()})
     secret |= {name.removesuffix("pack") + "idx" for name in secret if _PACK.search(name)}
     return secret | {each.name for each in archive if each.islnk() and each.linkname in secret}
@@ -84,6 +82,15 @@ def find_secret_files(
 
 def is_secret_by_name(path: str) -> bool:
     return bool(_BY_NAME.search(path))
+
+
+def secrets_of(name: str, content: bytes, is_private: bool) -> list[str]:
+    """Give all that is to be hidden if a step prints this withheld file, or a file inside it."""
+    found = [*values_in(name, content, is_private), *settings_in(name, content)]
+    with suppress(NotSearchable):
+        for path, inner in files_inside(name, io.BytesIO(content)):
+            found += [*values_in(path, inner), *settings_in(path, inner)]
+    return found
 
 
 def values_in(name: str, content: bytes, is_private: bool = False) -> list[str]:
@@ -115,19 +122,29 @@ def settings_in(name: str, content: bytes) -> list[str]:
     ]
 
 
-def _may_pack_a_secret(archive: tarfile.TarFile, member: tarfile.TarInfo) -> bool:
-    """Say whether a file packs one with a secret, or packs more than can be searched."""
-    if _PACK.search(member.name):
-        return member.size > _LARGEST_PACK
-    file = archive.extractfile(member)
-    assert file
+@contextmanager
+def _counting_as_secret(member: tarfile.TarInfo, secret: set[str]) -> Iterator[None]:
+    """Add the file to the secret ones if it turns out that it cannot be searched."""
     try:
-        return any(
-            is_secret_by_name(path) or values_in(path, content)
-            for path, content in files_inside(normpath(member.name), file)
-        )
+        yield
     except NotSearchable:
-        return True
+        secret.add(member.name)
+
+
+def _contents(
+    archive: tarfile.TarFile, member: tarfile.TarInfo, known_objects: Collection[bytes] = ()
+) -> Iterator[tuple[str, bytes]]:
+    """Give its own pieces and the files that it packs, each with a path."""
+    name = normpath(member.name)
+    is_of_git = _PACK.search(name) or _LOOSE_OBJECT.search(name)
+    for piece in _pieces(archive, member):
+        if not is_of_git:
+            yield name, piece
+        elif _id_in_git(piece) not in known_objects:
+            yield name, piece
+            yield from files_inside(f"{name}/object", io.BytesIO(piece))
+    if not is_of_git and (file := archive.extractfile(member)):
+        yield from files_inside(name, file)
 
 
 def _private(files: list[tarfile.TarInfo]) -> set[str]:
@@ -145,7 +162,9 @@ def _pieces(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Iterator[bytes
             yield zlib.decompressobj().decompress(file.read(_PIECE), _PIECE).partition(b"\0")[2]
         return
     if _PACK.search(member.name):
-        yield from texts_in_pack(file.read()) if member.size <= _LARGEST_PACK else ()
+        if member.size > _LARGEST_PACK:
+            raise NotSearchable
+        yield from texts_in_pack(file.read())
         return
     for start in range(0, member.size, _PIECE):
         file.seek(start)

@@ -14,8 +14,8 @@ from spanmend.cases.archives import copy_members, naming_a_bad_source, write_arc
 from spanmend.cases.case import Case, WithheldFile
 from spanmend.errors import InputError
 from spanmend.redaction.redactor import Redactor
-from spanmend.redaction.secret_files import find_secret_files, settings_in, values_in
-from spanmend.sandboxes.image_archive import is_build_context
+from spanmend.redaction.secret_files import find_secret_files, secrets_of
+from spanmend.sandboxes.image_archive import is_a_saved_image, is_build_context
 from spanmend.sandboxes.scratch import scratch_folder
 from spanmend.text import name_some, printable
 
@@ -32,7 +32,8 @@ def write_without_secrets(
         with tarfile.open(fileobj=whole) as archive:
             # A Dockerfile's `bin` or `opt` is its author's own, and is searched as start files are.
             is_a_system = is_image and not is_build_context(archive)
-            secret = find_secret_files(archive, known, is_image=is_a_system)
+            is_whole = is_a_system and is_a_saved_image(archive)  # it is useless without a layer
+            secret = set() if is_whole else find_secret_files(archive, known, is_image=is_a_system)
             with tarfile.open(fileobj=target, mode="w") as stored:
                 copy_members(archive, (each for each in archive if each.name not in secret), stored)
             return dict(_read(field, archive, each) for each in archive if each.name in secret)
@@ -51,8 +52,8 @@ def learn_from_files(redactor: Redactor, case: Case) -> None:
     """Teaches the redactor the secrets in those of the case's withheld files that it has."""
     for number, file in enumerate(case.withheld_files, 1):
         content = redactor.files.get(file.sha256, b"")
-        values = values_in(file.path, content, is_private=not file.mode & 0o044)
-        redactor.learn_from_file(number, [*values, *settings_in(file.path, content)])
+        is_private = not file.mode & 0o044
+        redactor.learn_from_file(number, secrets_of(file.path, content, is_private))
 
 
 def lacking(case: Case, redactor: Redactor) -> list[WithheldFile]:
@@ -61,7 +62,8 @@ def lacking(case: Case, redactor: Redactor) -> list[WithheldFile]:
 
 def ask_for(files: Sequence[WithheldFile]) -> str:
     names = name_some([file.path for file in files])
-    return f"{names}, kept out of the run as secret; --secret-files DIR names a folder with them"
+    why = "kept out of the run as secret or unsearchable"
+    return f"{names}, {why}; --secret-files DIR names a folder with them"
 
 
 @contextmanager

@@ -53,6 +53,12 @@ def is_build_context(archive: tarfile.TarFile) -> bool:
     return has_dockerfile
 
 
+def is_a_saved_image(archive: tarfile.TarFile) -> bool:
+    """Tell whether `docker save` wrote it. A root file system may have a manifest too."""
+    names = {clean_name(member.name) for member in archive}
+    return "manifest.json" in names and names.isdisjoint(("bin", "usr"))
+
+
 def needs_building(archive: Path) -> bool:
     with suppress(OSError, *_UNREADABLE), tarfile.open(archive) as opened:
         return is_build_context(opened)
@@ -78,7 +84,7 @@ def flatten(archive: Path, digest: str, target: IO[bytes]) -> Image:
 def _parts(outer: tarfile.TarFile) -> tuple[Any, list[tarfile.TarInfo | None]]:
     """The config and the layers. A root file system is its own only layer, given as None."""
     members = {clean_name(member.name): member for member in outer}
-    if "manifest.json" not in members or "bin" in members or "usr" in members:
+    if not is_a_saved_image(outer):
         return None, [None]
     images = json.load(_opened(outer, members["manifest.json"]))
     if len(images) != 1:
