@@ -108,7 +108,7 @@ def _seen_failing(explanation: Explanation) -> str:
     if noticed := next((each for each in explanation.broke if each.noticed_at), None):
         which = wording.name_tests(noticed.tests) if len(noticed.tests) == 1 else "a broken test"
         return f"The log shows {which} failing in the output of step {noticed.noticed_at}."
-    which = "a test of that name" if len(tests) == 1 else "one of these tests"
+    which = wording.name_tests(tests) if len(tests) == 1 else "one of these tests"
     if not (step := explanation.seen_failing_at):
         return f"No output in the log shows {which} failing."
     later = ", but not after it was broken for good" if explanation.broke else ""

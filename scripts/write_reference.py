@@ -49,8 +49,10 @@ def flag_of(parameter, command):
         return Flag(parameter.name.upper() + "..." * (parameter.nargs < 0), meaning, "", default)
     usage, _ = parameter.get_help_record(command.context_class(command))
     name, _, value = usage.partition(" ")
-    if "|" in value:
-        meaning += f" The choices are {value.strip('<>').replace('|', ', ')}."
+    if choices := re.search(r"\w+(\|\w+)+", value):
+        meaning += f" The choices are {choices[0].replace('|', ', ')}."
+    if (panel := parameter.rich_help_panel or "").startswith("With --"):
+        meaning = f"{meaning} It applies only {panel.lower()}."
     value = value if value.isupper() or not value else "N" if "int" in value else "VALUE"
     return Flag(name, meaning, value, default or str(parameter.default or ""))
 

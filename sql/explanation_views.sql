@@ -21,7 +21,7 @@ SELECT
     value ->> 'reason' AS reason
 FROM explained ORDER BY case_id;
 
--- Each row is a cause: a few lines of a file, or a change to a tool call.
+-- Each row is one cause of an explanation.
 CREATE TABLE causes AS
 WITH listed AS (
     SELECT case_id, unnest(causes) AS value, generate_subscripts(causes, 1)::INTEGER AS number

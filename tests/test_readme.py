@@ -13,7 +13,7 @@ from tests.sessions.scripted import TESTS, Desk
 UV = ROOT / ".tools/bin/uv"
 PRINTS = {
     "uv tool install .": "Installed 1 executable: spanmend",
-    "spanmend doctor": "works",
+    "spanmend doctor": "spanmend is ready.",
     "spanmend explain examples/free-shipping.yaml": "Step 4 broke test_free_from_fifty.",
     "spanmend repair examples/free-shipping.yaml": "deleting it makes the check pass",
     "spanmend explain": "Step 2 broke test_double.",

@@ -48,7 +48,7 @@ class OutOfBudget(Exception):
 def how_to_install(extra: str) -> str:
     return (
         f"In a clone of spanmend, run `uv tool install '.[{extra}]'` or `pip install '.[{extra}]'`,"
-        f" as you installed it, or `make {extra}` for the clone's own .venv"
+        f" as you installed it, with your other extras too. `make {extra}` serves the clone's .venv"
     )
 
 

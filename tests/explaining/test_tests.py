@@ -99,6 +99,7 @@ def test_where_there_is_none_the_trade_is_named(tmp_path):
     result = explain(tmp_path, with_tests("sed -i '1s/.*/one/' f", setup=[numbers(9)], tests=tests))
     assert (result.explanation.also_breaks, result.explanation.complete) == (("new",), False)
     assert "the agent traded one test for another" in result.finding
+    assert "mends old" in result.finding and "mends it" not in result.finding
 
 
 def test_a_state_on_which_the_check_hangs_blames_no_step(tmp_path):

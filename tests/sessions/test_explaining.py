@@ -295,6 +295,14 @@ def test_a_linked_worktree_has_its_history(tmp_path, monkeypatch):
     assert (result.ended, result.replay.diverged) == ("explained", ())
 
 
+def test_a_change_that_breaks_another_test_is_not_offered_as_a_mend(claude):
+    claude.begin().run(TESTS)
+    claude.edit("lib.py", "RATE = 2", "RATE = 3")
+    claude.write("test_new.py", TEST.replace("double(2), 4", "RATE, 3").replace("_double", "_rate"))
+    last = cli("explain", "--no-prefect", "--check-runs", 1).stdout.splitlines()[-1]
+    assert last.startswith("To apply the change, after which you must mend test_rate: spanmend")
+
+
 def test_a_stash_that_is_popped_later_leads_back_to_the_edit(claude):
     claude.begin().run(TESTS)
     claude.edit("lib.py", "RATE = 2", "RATE = 3")

@@ -158,7 +158,8 @@ def show(
     case: Annotated[
         str,
         Argument(
-            help="A case's id, its first characters, or its task's id. Default: the only one."
+            help="A case's id. Its first characters or its task's id will do, if they fit only "
+            "one case. Default: the only one."
         ),
     ] = "",
     format: Annotated[

@@ -12,6 +12,9 @@ from spanmend.cli.config import fill_settings
 from spanmend.cli.flags import AsJson
 from spanmend.settings.flows import Settings
 
+_READY = "\nspanmend is ready. The absent parts are optional."
+_BROKEN = "\nMend the parts that are broken. The absent ones are optional."
+
 
 def doctor(
     model: Annotated[str, Option(help="Send this model one short request.")] = "",
@@ -30,11 +33,13 @@ def doctor(
         health.check_server(),
         health.check_endpoint(settings),
     ]
+    is_broken = any(each.state == "broken" for each in found)
     if as_json:
         terminal.print_json([each.model_dump() for each in found])
     else:
         terminal.print_table(("part", "state", "detail"), ([*dict(e).values()] for e in found))
-    raise typer.Exit(any(each.state == "broken" for each in found))
+        terminal.say(_BROKEN if is_broken else _READY)
+    raise typer.Exit(is_broken)
 
 
 class _Examined(Settings):

@@ -14,6 +14,7 @@ from spanmend.cli.progress import printing_progress
 from spanmend.cli.starting_prefect import starting_prefect
 from spanmend.demo import demo_cases
 from spanmend.errors import EveryCaseErred, InputError
+from spanmend.explaining.wording import name_tests
 from spanmend.logs import telling_early
 from spanmend.records.folder import RunFolder
 from spanmend.records.manifest import Manifest
@@ -216,7 +217,10 @@ def _how_to_go_on(run: RunFolder, path: Path) -> str:
             "The check passes on your files as they are now. If another fails, give it as --verify."
         )
     if project and folder.patch_file.exists():
-        return f"To mend it: {show} --format patch | {join(['git', '-C', project, 'apply'])}"
+        apply = f"{show} --format patch | {join(['git', '-C', project, 'apply'])}"
+        if (found := folder.result().explanation) and (broken := found.also_breaks):
+            return f"To apply the change, after which you must mend {name_tests(broken)}: {apply}"
+        return f"To mend it: {apply}"
     return f"The case: {show}"
 
 

@@ -118,7 +118,7 @@ def describe_change(explanation: Explanation) -> str:
     changes = f"{_NUMBERS[number] if number < len(_NUMBERS) else number} change{'s' * (number > 1)}"
     origin = "" if (source := _source(explanation)) == "run" else f" from the {source}"
     mend = "mends" if number == 1 else "together mend"
-    whole = explanation.complete or (len(explanation.failing) == 1)
+    whole = explanation.complete or (len(explanation.failing) == 1 and not explanation.also_breaks)
     return f"{changes}{origin} {mend} {'it' if whole else name_tests(explanation.mends)}."
 
 

@@ -51,13 +51,13 @@ class _Recipe(SettingsGroup):
     )
     batch_size: int = Field(8, ge=1, description="Examples for each step of the optimiser.")
     learning_rate: float = Field(
-        2e-4, gt=0, le=1, description="The rate after a 5% warm-up. It then falls to 0."
+        2e-4, gt=0, le=1, description="The rate after a 5% warm-up. It then falls linearly."
     )
     rank: int = Field(16, ge=1, le=1024, description="The rank of the LoRA matrices.")
     layers: int = Field(0, ge=0, description="Adapt only the top N layers. Default: all.")
     max_length: int = Field(8192, ge=1, description="Leave out examples of more tokens.")
     seed: int = Field(
-        0, ge=0, lt=2**32, description="Seeds the adapter's start and the examples' order."
+        0, ge=0, lt=2**32, description="Seeds the adapter's start and the order. Default: 0."
     )
     checkpoint_steps: int = Field(50, ge=1, description="Steps between checkpoints.")
 

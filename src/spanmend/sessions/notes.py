@@ -43,7 +43,7 @@ def of_the_check(case: Case, tests: TestRun | None) -> str:
     number = [n for n, step in enumerate(case.steps, 1) if step.author == "agent"][tests.step - 1]
     return (
         f"The check is `{tests.command}`, the session's widest run of tests (step {number}). "
-        "--verify names another."
+        "For another, give --verify COMMAND."
     )
 
 
@@ -51,10 +51,10 @@ def of_the_tools(tools: Sequence[str], tree: WorkingTree) -> str:
     names = [without_home(each.removeprefix(f"{tree.root}/")) for each in tools]
     ignored = (each.removesuffix("/") for each in tree.repository.ignored_entries())
     left_out = [each for each in ignored if tree.may_hold(each) and not is_kept_by_a_tool(each)]
-    shown = f"The sandbox shows {name_some(names, 8)}. " if tools else ""
-    shown += "A run stores no tools, so `verify --re-execute` needs this folder. " * bool(tools)
+    shown = f"The sandbox gets your tools in {name_some(names, 8)}. " if tools else ""
+    shown += "They are not stored, so the run can be executed again only here. " * bool(tools)
     if left_out:
-        shown += f"Ignored files stay out ({name_some(left_out, 3)}); --mount PATH shows one."
+        shown += f"Ignored files stay out ({name_some(left_out, 3)}); --mount PATH lets one in."
     return shown.strip()
 
 

@@ -22,7 +22,9 @@ class SearchSettings(SettingsGroup):
         "Default: delete and reference, donor with --tools or --mcp, and model if one is named.",
     )
     adapter: str = Field("", description="A folder that `train` wrote, whose model also proposes.")
-    min_span_length: int = Field(0, ge=0, description="The shortest span to try; 0 inserts.")
+    min_span_length: int = Field(
+        0, ge=0, description="The shortest span to try; 0 inserts. Default: 0."
+    )
     max_span_length: int = Field(4, ge=0, description="The longest span to try.")
     max_replacement_length: int = Field(5, ge=1, description="The longest slice of a donor.")
     max_model_spans: int = Field(6, ge=1, description="The spans that the model is asked about.")
@@ -102,7 +104,9 @@ class RegenerationSettings(SettingsGroup):
     samples: int = Field(1, ge=1, le=1000, description="The trials of each method.")
     max_steps: int = Field(50, ge=1, description="The most new steps after one prefix.")
     step_budget: int = Field(200, ge=1, description="The most new steps in one trial.")
-    token_budget: int = Field(0, ge=0, description="The most tokens in one trial; 0 is no cap.")
+    token_budget: int = Field(
+        0, ge=0, description="The most tokens sent and received in one trial; 0 is no cap."
+    )
 
     def terms(self) -> RegenerationTerms:
         return RegenerationTerms.model_validate(self, from_attributes=True)

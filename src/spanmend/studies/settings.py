@@ -32,7 +32,9 @@ class ControlledSettings(OutputSettings):
     eval_count: int = Field(
         64, ge=0, le=99_999, description="Failures a seed on which units and audits run too."
     )
-    min_span_length: int = Field(0, ge=0, description="The shortest span to try; 0 inserts.")
+    min_span_length: int = Field(
+        0, ge=0, description="The shortest span to try; 0 inserts. Default: 0."
+    )
     max_span_length: int = Field(4, ge=0, description="The longest span to try.")
     min_steps: int = Field(6, ge=6, le=64, description="The fewest calls in a task.")
     max_steps: int = Field(16, ge=6, le=64, description="The most calls in a task.")
