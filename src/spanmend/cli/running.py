@@ -100,7 +100,7 @@ def run_demo(flags: Mapping[str, Any]) -> int:
     with terminal.wrapped_at(_DEMO_COLUMNS):
         terminal.print_case(first, facts=False)
         terminal.say()
-        _print_findings((view.id, view.ended, view.headline) for view in others)
+        _print_findings((each.id, each.ended, each.finding.partition(". ")[0]) for each in others)
     terminal.say("These runs are examples written for the demo, not runs of a model.")
     return _summarise(run, with_tables=False)
 
