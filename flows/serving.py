@@ -2,9 +2,11 @@
 
 import asyncio
 import signal
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from prefect import Flow, State
@@ -22,6 +24,7 @@ from spanmend.errors import InputError, SpanmendError, describe_invalid
 from spanmend.flows import cases, learning, scheduled, studies
 from spanmend.flows.parameters import forget_secrets, without_secrets
 from spanmend.runs import workers
+from spanmend.sandboxes.scratch import scratch_folder
 from spanmend.settings.flows import Settings
 
 _SECONDS_BETWEEN_LOOKS = 3
@@ -75,7 +78,25 @@ def serve_flows(
     served: list[tuple[Flow[..., Any], dict[str, Any]]], ready: Callable[[], None], say: Say
 ) -> None:
     """Until Ctrl-C or SIGTERM, which cancel the runs under way and pause the schedules."""
-    runner = Runner("spanmend", query_seconds=_SECONDS_BETWEEN_LOOKS, prefetch_seconds=0)
+    with scratch_folder() as private:
+        _serve(_runner_in(private), served, ready, say)
+
+
+def _runner_in(folder: Path) -> Runner:
+    """Prefect would use /tmp/runner_storage, which belongs to the first user who makes it."""
+    usual, tempfile.tempdir = tempfile.tempdir, str(folder)
+    try:
+        return Runner("spanmend", query_seconds=_SECONDS_BETWEEN_LOOKS, prefetch_seconds=0)
+    finally:
+        tempfile.tempdir = usual
+
+
+def _serve(
+    runner: Runner,
+    served: list[tuple[Flow[..., Any], dict[str, Any]]],
+    ready: Callable[[], None],
+    say: Say,
+) -> None:
     tell: list[Any] = [partial(_tell, say)]
     try:
         for block in (ModelEndpoint, RunStore, Sandbox, SigningKey):

@@ -81,8 +81,11 @@ class Served:
 
 @contextmanager
 def serving(root, *flags):
+    (root / "tmp").mkdir(exist_ok=True)
+    (root / "tmp/runner_storage").touch()  # as unusable as the folder that another user has made
     env = {
         **os.environ,
+        "TMPDIR": str(root / "tmp"),
         "PREFECT_HOME": str(root / "prefect"),
         "XDG_CONFIG_HOME": str(root / "config"),
         "MARKER": (marker := uuid.uuid4().hex),
