@@ -32,7 +32,7 @@ _COMMON = (
 )
 _SWITCHES = {
     "no_prefect": ("--no-prefect", _NO_PREFECT, _FIRST),
-    "dry_run": ("--dry-run", "List what would be done and what is excluded, and stop.", _FIRST),
+    "dry_run": ("--dry-run", "List what would be done, and stop.", _FIRST),
     "list_sessions": ("--list", "List your project's sessions, and stop.", _FIRST),
     "as_json": ("--json", _AS_JSON, "Options"),
 }

@@ -168,8 +168,7 @@ class OutputSettings(SettingsGroup):
 
     out: str = Field(
         "",
-        description="A new folder, or a run to resume. Default: under runs/, or for a session in "
-        "your repository under your data folder.",
+        description="A new folder, or a run to resume. Default: under runs/.",
     )
     key: str = Field(
         "",
