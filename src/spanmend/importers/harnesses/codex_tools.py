@@ -39,9 +39,11 @@ _REFUSED = re.compile(
 _NOT_STARTED = ("Failed to create unified exec process", "exec_command failed")
 _STOPPED_MIDWAY = re.compile(r"(?s:exec_command failed.*?Sandbox\(?Denied \{|(?:.{,90}\n)?aborted)")
 _WRITE_FAILED = re.compile(r"Failed to (?:write|create|delete|remove) ")
+# An atomic group, since before Python 3.11.5 `*+` goes wrong on a group with a lookahead.
 _HEREDOC = re.compile(
     r"""\bapply_?patch *<<-? *(['"]?)(\w+)\1 *\n"""
-    r"(\*\*\* Begin Patch(?:\n(?!\*\*\* (?:Begin|End) Patch).*)*+\n\*\*\* End Patch) *\n+\2$",
+    r"(\*\*\* Begin Patch(?>(?:\n(?!\*\*\* (?:Begin|End) Patch).*)*)"
+    r"\n\*\*\* End Patch) *\n+\2$",
     re.MULTILINE,
 )
 _PATCHED_PATH = re.compile(r"^(\*\*\* (?:\w+ File|Move to): )(.+)", re.MULTILINE)
